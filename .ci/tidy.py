@@ -1,0 +1,35 @@
+"""Runs clang-tidy on every C++ source file, with the flags that it is built with."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def tidy(build: Path, source: Path) -> bool:
+    command = ["clang-tidy", "--quiet", "-p", str(build), str(source)]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        print(result.stdout, result.stderr, flush=True)
+    return result.returncode == 0
+
+
+def main() -> int:
+    builds: dict[Path, Path] = {}
+    for build in (ROOT / "build/python", ROOT / "build/test"):
+        for entry in json.loads((build / "compile_commands.json").read_text()):
+            source = Path(entry["file"])
+            if source.is_relative_to(ROOT) and not source.is_relative_to(ROOT / ".venv"):
+                builds[source] = build
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        failures = list(pool.map(tidy, builds.values(), builds)).count(False)
+    print(f"clang-tidy: {failures} of {len(builds)} files have findings")
+    return min(failures, 1)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

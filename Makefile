@@ -1,0 +1,70 @@
+# Everything is installed into .venv and built under build/.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+PIP := $(BIN)/python -m pip install --quiet
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+CXX_FILES = $(shell find include src bindings tests bench examples -name '*.[ch]pp')
+
+# Installs those of the Debian packages $(1) that are missing.
+debian = if ! command -v dpkg >/dev/null; then echo "Not Debian: install your system's $(1)"; \
+	elif ! dpkg -s $(1) >/dev/null 2>&1; then $(SUDO) apt-get update -qq && \
+	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends $(1) >/dev/null; fi
+
+.PHONY: install demo test test-cpp test-sanitize test-python lint format bench native clean
+
+.venv/.ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(PIP) 'pip>=25.1' build cmake ninja
+	$(BIN)/python -c "import build; print(*build.ProjectBuilder('.').build_system_requires, sep='\n')" >.venv/build.txt
+	$(PIP) -r .venv/build.txt
+	touch $@
+
+.venv/.group-%: .venv/.ready
+	$(PIP) --group $*
+	touch $@
+
+install: .venv/.ready
+	$(PIP) --no-build-isolation --editable . -Cbuild-dir=build/python -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
+
+demo: install .venv/.group-demo
+	$(BIN)/python examples/flights.py build/flights.csv
+	$(BIN)/modeweave cp build/flights.csv --modes carrier,origin,dest,time_hour:hour --rank 6
+
+native: .venv/.ready
+	@$(call debian,libgtest-dev libopenblas-dev libxsimd-dev)
+	cmake --preset test
+	cmake --build build/test
+
+test: test-cpp test-python test-sanitize lint
+
+test-cpp: native
+	ctest --test-dir build/test --output-on-failure
+
+test-sanitize: native
+	cmake --preset sanitize
+	cmake --build build/sanitize
+	ctest --test-dir build/sanitize --output-on-failure
+
+test-python: install native .venv/.group-test
+	@$(if $(filter x86_64,$(shell uname -m)),$(call debian,qemu-user g++-aarch64-linux-gnu))
+	$(BIN)/pytest
+
+lint: install native .venv/.group-lint
+	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/python .ci/tidy.py
+
+format: .venv/.group-lint
+	$(BIN)/clang-format -i $(CXX_FILES)
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+bench: install native .venv/.group-bench
+	@$(call debian,dict-gcide linux-doc)
+	$(BIN)/python bench/run.py $(ARGS)
+
+clean:
+	rm -rf build .venv

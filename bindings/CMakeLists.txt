@@ -1,0 +1,12 @@
+python_package_dir(nanobind nanobind_dir)
+find_package(nanobind CONFIG REQUIRED HINTS "${nanobind_dir}/cmake")
+
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS module.cpp tensor.cpp files.cpp products.cpp cp.cpp)
+target_link_libraries(_core PRIVATE modeweave_internals)
+set_target_properties(_core PROPERTIES INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/_libs")
+
+install(TARGETS _core LIBRARY DESTINATION modeweave)
+install(DIRECTORY "${MODEWEAVE_BUNDLED_DIR}/" DESTINATION modeweave/_libs
+        PATTERN cmake EXCLUDE PATTERN pkgconfig EXCLUDE)
+file(GLOB_RECURSE openblas_licence "${MODEWEAVE_BUNDLED_DIR}/../../scipy_openblas32-*/LICENSE*")
+install(FILES ${openblas_licence} DESTINATION modeweave/_libs)

@@ -1,0 +1,82 @@
+// NumPy arrays as the engine's views, and its results as NumPy arrays, with no copies.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include <memory>
+
+#include "modeweave/modeweave.hpp"
+
+namespace modeweave::python {
+
+namespace nb = nanobind;
+
+template <class T>
+using InMatrix = nb::ndarray<const T, nb::ndim<2>, nb::device::cpu>;
+template <class T>
+using InVector = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using InCoordinates = std::variant<InMatrix<std::int64_t>, InMatrix<std::int32_t>>;
+using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
+
+template <class T>
+MatrixView<T> view(const InMatrix<T>& array) {
+  return {array.data(), array.shape(0), array.shape(1), array.stride(0), array.stride(1)};
+}
+
+template <class T>
+std::span<const T> view(const InVector<T>& array) {
+  return {array.data(), array.shape(0)};
+}
+
+template <class T>
+std::vector<MatrixView<T>> view(const std::vector<InMatrix<T>>& arrays) {
+  std::vector<MatrixView<T>> views;
+  views.reserve(arrays.size());
+  for (const InMatrix<T>& array : arrays) views.push_back(view(array));
+  return views;
+}
+
+inline Coordinates view(const InCoordinates& coords) {
+  return std::visit([](const auto& array) { return Coordinates(view(array)); }, coords);
+}
+
+template <class Body>
+auto without_gil(const Body& body) {
+  const nb::gil_scoped_release released;
+  return body();
+}
+
+template <class T, class Owner>
+nb::object adopt(Owner owner, std::initializer_list<std::size_t> shape) {
+  auto held = std::make_unique<Owner>(std::move(owner));
+  T* data = held->data();
+  const nb::capsule keeper(held.release(),
+                           [](void* kept) noexcept { delete static_cast<Owner*>(kept); });
+  return nb::ndarray<nb::numpy, T>(data, shape, keeper).cast();
+}
+
+template <class T>
+nb::object to_numpy(Matrix<T> matrix) {
+  const std::size_t rows = matrix.rows();
+  const std::size_t cols = matrix.cols();
+  return adopt<T>(std::move(matrix), {rows, cols});
+}
+
+template <class T>
+nb::object to_numpy(std::vector<T> items) {
+  const std::size_t size = items.size();
+  return adopt<T>(std::move(items), {size});
+}
+
+void bind_tensor(nb::module_& module);
+void bind_files(nb::module_& module);
+void bind_products(nb::module_& module);
+void bind_cp(nb::module_& module);
+
+}  // namespace modeweave::python

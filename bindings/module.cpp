@@ -1,0 +1,45 @@
+#include "arrays.hpp"
+
+namespace modeweave::python {
+namespace {
+
+// OSError's constructor picks the subclass, such as FileNotFoundError, from the number.
+void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const std::filesystem::filesystem_error& error) {
+    errno = error.code().value();
+    PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
+  } catch (const MemoryError& error) {
+    PyErr_SetString(PyExc_MemoryError, error.what());
+  }
+}
+
+void bind_resources(nb::module_& module) {
+  nb::enum_<Device>(module, "Device")
+      .value("cpu", Device::cpu)
+      .value("cuda", Device::cuda)
+      .value("fpga-sim", Device::fpga_sim)
+      .value("fpga", Device::fpga);
+  nb::class_<Resources>(module, "Resources").def(nb::init<int, Device>());
+  module.def("devices", [] {
+    nb::list rows;
+    for (const DeviceStatus& status : devices()) {
+      rows.append(nb::make_tuple(status.name, status.available, status.detail));
+    }
+    return rows;
+  });
+}
+
+}  // namespace
+}  // namespace modeweave::python
+
+NB_MODULE(_core, module) {
+  using namespace modeweave::python;
+  nb::register_exception_translator(translate_error);
+  bind_resources(module);
+  bind_tensor(module);
+  bind_files(module);
+  bind_products(module);
+  bind_cp(module);
+}

@@ -1,0 +1,32 @@
+# A wheel takes its dependencies from PyPI's packages, and a plain build from installed copies.
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+function(python_package_dir package result)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -c
+            "import importlib.util as u; print(u.find_spec('${package}').submodule_search_locations[0])"
+    OUTPUT_VARIABLE directory OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set(${result} "${directory}" PARENT_SCOPE)
+endfunction()
+
+if(MODEWEAVE_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  python_package_dir(pythran MODEWEAVE_XSIMD_DIR)
+  python_package_dir(scipy_openblas32 openblas_dir)
+  set(MODEWEAVE_BUNDLED_DIR "${openblas_dir}/lib")
+  set(MODEWEAVE_BLAS "${MODEWEAVE_BUNDLED_DIR}/libscipy_openblas${CMAKE_SHARED_LIBRARY_SUFFIX}")
+  set(MODEWEAVE_BLAS_DEFINITIONS MODEWEAVE_OPENBLAS MODEWEAVE_SCIPY_OPENBLAS)
+else()
+  find_path(MODEWEAVE_XSIMD_DIR xsimd/xsimd.hpp REQUIRED)
+  find_package(LAPACK REQUIRED)
+  set(MODEWEAVE_BLAS LAPACK::LAPACK)
+  include(CheckCXXSourceCompiles)
+  set(CMAKE_REQUIRED_LIBRARIES LAPACK::LAPACK)
+  check_cxx_source_compiles(
+    "extern \"C\" int openblas_get_num_threads(); int main() { return openblas_get_num_threads(); }"
+    MODEWEAVE_HAS_OPENBLAS)
+  unset(CMAKE_REQUIRED_LIBRARIES)
+  if(MODEWEAVE_HAS_OPENBLAS)
+    set(MODEWEAVE_BLAS_DEFINITIONS MODEWEAVE_OPENBLAS)
+  endif()
+endif()

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "modeweave/cp.hpp"
+#include "modeweave/sparse_tensor.hpp"
+
+namespace modeweave {
+
+struct ReadOptions {
+  /// The first index of a .tns file: 0 or 1. Unset: 1, unless a zero appears.
+  std::optional<int> index_base = {};
+  /// A .bitif file is mapped as it is, unless this asks for another traversal.
+  BuildOptions build = {};
+};
+
+/// Reads a .tns, SPLATT .bin or .bitif file, by its extension. Errors name file, line and cause.
+SparseTensor read(const std::filesystem::path& path, const ReadOptions& options = {});
+
+/// Writes a .tns, SPLATT .bin or .bitif file, by its extension. A failure leaves `path` as it was.
+void write(const SparseTensor& x, const std::filesystem::path& path);
+
+/// Writes SPLATT's mode1.mat, mode2.mat, ... and lambda.mat, making `directory` if need be.
+template <class T>
+void export_splatt(const CpView<T>& model, const std::filesystem::path& directory);
+
+}  // namespace modeweave

@@ -1,0 +1,10 @@
+// The whole public API. Names in `modeweave::detail` are not part of it.
+#pragma once
+
+#include "modeweave/cp.hpp"
+#include "modeweave/errors.hpp"
+#include "modeweave/io.hpp"
+#include "modeweave/matrix.hpp"
+#include "modeweave/products.hpp"
+#include "modeweave/resources.hpp"
+#include "modeweave/sparse_tensor.hpp"

@@ -1,0 +1,52 @@
+from argparse import Namespace
+
+from .. import _arguments as arguments
+from .. import _core
+from .._files import is_text, write
+from .._paths import extension
+from .inputs import check_writable, read_input
+from .text import Outcome, describe, note
+
+FORMAT_NAMES = {"bitif": "Bit-IF", "coo": "COO", "csf": "CSF", "hicoo": "HiCOO"}
+
+
+def info(args: Namespace) -> Outcome:
+    x, facts = read_input(args)
+    index = x._tensor.index_bytes(arguments.thread_count(args.threads))
+    whole = {name: size + x.nnz * x.dtype.itemsize for name, size in index.items()}
+    whole["bitif"] = x.nbytes
+    count = max(x.nnz, 1)
+    facts |= {
+        "dtype": x.dtype.name,
+        "traversal": x.traversal,
+        "nbytes": x.nbytes,
+        "bytes_per_nonzero": {name: size / count for name, size in whole.items()},
+        "index_bytes_per_nonzero": {name: size / count for name, size in index.items()},
+    }
+    return facts, [
+        f"{describe(x)}, {x.dtype}, {x.traversal} traversal",
+        "",
+        "Bytes a nonzero    index  with values",
+        *(
+            f"{title:<15}{index[name] / count:>9.2f}{whole[name] / count:>13.2f}"
+            for name, title in FORMAT_NAMES.items()
+        ),
+    ]
+
+
+def convert(args: Namespace) -> Outcome:
+    is_text(args.out)
+    check_writable(args.out)
+    x, facts = read_input(args)
+    write(x, args.out)
+    if x.labels is not None and extension(args.out) != ".bitif":
+        note(f"{args.out}: this format has no labels; .bitif keeps them")
+    size = args.out.stat().st_size
+    return facts | {"file_bytes": size}, [f"Wrote {args.out}: {describe(x)}, {size:,} bytes"]
+
+
+def devices(_: Namespace) -> Outcome:
+    found = _core.devices()
+    facts = {name: {"available": ready, "detail": detail} for name, ready, detail in found}
+    lines = [f"{name:<10}{'ready' if ready else 'missing':<9}{why}" for name, ready, why in found]
+    return facts, lines

@@ -1,0 +1,61 @@
+import gzip
+from collections.abc import Iterable
+from pathlib import Path
+
+from . import _arguments as arguments
+from . import _core, _labels
+from ._arguments import PathLike
+from ._paths import extension, is_gzipped, naming, open_bytes, replacing
+from ._tensor import SparseTensor, engine_tensor
+
+TEXT_EXTENSIONS = (".tns", ".sptensor")
+BINARY_EXTENSIONS = (".bin", ".bitif")
+CHUNK_BYTES = 8 << 20
+
+
+def is_text(path: Path) -> bool:
+    """Whether a tensor file is text. Refuses a name that is no tensor file's."""
+    if extension(path) not in TEXT_EXTENSIONS and path.suffix.lower() not in BINARY_EXTENSIONS:
+        raise ValueError(f"{path}: a tensor file's name must end in .tns, .tns.gz, .bin or .bitif")
+    return extension(path) in TEXT_EXTENSIONS
+
+
+def read(
+    path: PathLike,
+    index_base: int | None = None,
+    *,
+    duplicates: str = "sum",
+    traversal: str = "auto",
+    mode_order: Iterable[int] | None = None,
+    threads: int | None = None,
+) -> SparseTensor:
+    """Reads a .tns, .tns.gz, SPLATT .bin or .bitif file.
+
+    A .tns file's indices start at `index_base`: by default 1, or 0 if a zero appears. A .bitif
+    file is mapped, not copied, unless a traversal is asked for. The rest is as in `SparseTensor`.
+    """
+    path = Path(path)
+    options = arguments.build_options(duplicates, traversal, mode_order, threads)
+    base = None if index_base is None else arguments.integer("index_base", index_base, 0, 1)
+    if is_text(path):
+        parser = _core.TnsParser(base, options)
+        with naming(path), open_bytes(path) as file:
+            while chunk := file.read(CHUNK_BYTES):
+                parser.feed(chunk)
+            return SparseTensor._wrap(parser.to_tensor(), None)
+    tensor = _core.read(path, options)
+    with naming(path):
+        return SparseTensor._wrap(tensor, _labels.decode(_core.stored_labels(tensor), tensor.shape))
+
+
+def write(x: SparseTensor, path: PathLike) -> None:
+    """Writes a .tns, .tns.gz, SPLATT .bin or .bitif file. Only .bitif keeps labels and dtype.
+
+    If it fails, an earlier file at `path` is left as it was.
+    """
+    tensor, path = engine_tensor(x), Path(path)
+    if is_text(path) and is_gzipped(path):
+        with replacing(path) as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as compressed:
+            _core.stream_tns(tensor, compressed.write)
+    else:
+        _core.write(tensor, path, _labels.encode(x._labelling))

@@ -1,0 +1,24 @@
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeAlias
+
+Report: TypeAlias = Callable[[int, float], object]
+
+
+@contextmanager
+def reporting(progress: bool | Report, max_iters: int) -> Iterator[Report | None]:
+    """The caller's own function, or one that draws a bar on a terminal, or None."""
+    if callable(progress):
+        yield progress
+    elif not progress or sys.stderr is None or not sys.stderr.isatty():
+        yield None
+    else:
+        from rich.console import Console
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+        columns = ("CP-ALS", BarColumn(), MofNCompleteColumn(), "{task.description}")
+        console = Console(stderr=True)
+        with Progress(*columns, TimeElapsedColumn(), console=console, transient=True) as bar:
+            task = bar.add_task("", total=max_iters)
+            yield lambda done, fit: bar.update(task, completed=done, description=f"fit {fit:.6f}")

@@ -1,0 +1,79 @@
+#include "modeweave/io.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "api/checks.hpp"
+#include "core/threads.hpp"
+#include "io/bitif_file.hpp"
+#include "io/splatt_files.hpp"
+#include "io/tns_file.hpp"
+#include "sparse/build.hpp"
+
+namespace modeweave {
+
+using namespace detail;
+
+namespace {
+
+enum class Format { tns, splatt_bin, bitif };
+
+Format format_of(const Path& path) {
+  std::string extension = path.extension().string();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (extension == ".tns" || extension == ".sptensor") return Format::tns;
+  if (extension == ".bin") return Format::splatt_bin;
+  if (extension == ".bitif") return Format::bitif;
+  refuse(path.string(), ": a tensor file's name must end in .tns, .bin or .bitif");
+}
+
+Bitif with_layout(Bitif stored, const BuildOptions& options) {
+  if (options.traversal == Traversal::automatic && options.mode_order.empty()) return stored;
+  BitifSource source(stored);
+  Bitif tensor = build(source, options);
+  tensor.labels = std::move(stored.labels);
+  return tensor;
+}
+
+Bitif read_as(Format format, const Path& path, const ReadOptions& options) {
+  if (format == Format::splatt_bin) return read_splatt_bin(map_file(path), options.build);
+  if (format == Format::bitif) {
+    return with_layout(read_bitif(map_file(path), resolve_threads(options.build.threads)),
+                       options.build);
+  }
+  TnsParser parser(options.index_base, options.build);
+  stream_file(path, [&](std::string_view bytes) { parser.feed(bytes); });
+  return parser.to_tensor();
+}
+
+}  // namespace
+
+SparseTensor read(const std::filesystem::path& path, const ReadOptions& options) {
+  const Format format = format_of(path);
+  try {
+    return Bitif::wrap(read_as(format, path, options));
+  } catch (const std::invalid_argument& error) {
+    refuse(path.string(), ": ", error.what());
+  }
+}
+
+void write(const SparseTensor& x, const std::filesystem::path& path) {
+  const Format format = format_of(path);
+  const auto writer = format == Format::tns     ? write_tns
+                      : format == Format::bitif ? write_bitif
+                                                : write_splatt_bin;
+  AtomicFile file(path);
+  writer(Bitif::of(x), [&](std::string_view bytes) { file.write(bytes); });
+  file.commit();
+}
+
+template <class T>
+void export_splatt(const CpView<T>& model, const std::filesystem::path& directory) {
+  check_model(model);
+  write_splatt_model(model, directory);
+}
+
+template void export_splatt(const CpView<float>&, const std::filesystem::path&);
+template void export_splatt(const CpView<double>&, const std::filesystem::path&);
+
+}  // namespace modeweave

@@ -1,0 +1,105 @@
+#include "modeweave/products.hpp"
+
+#include "api/checks.hpp"
+#include "core/memory.hpp"
+#include "cpu/mttkrp_engine.hpp"
+#include "cpu/products.hpp"
+
+namespace modeweave {
+
+using namespace detail;
+
+namespace {
+
+void check_product_mode(const SparseTensor& x, std::size_t mode) {
+  if (x.order() < 2) refuse("products need a tensor of order 2 or more");
+  check_mode(mode, x.order());
+}
+
+}  // namespace
+
+template <class T>
+SparseTensor ttv(const SparseTensor& x, std::span<const T> vector, std::size_t mode,
+                 const Resources& resources) {
+  const int threads = cpu_threads(resources);
+  check_product_mode(x, mode);
+  if (vector.size() != x.shape()[mode]) {
+    refuse("the vector has length ", vector.size(), ", but mode ", mode, " has dimension ",
+           x.shape()[mode]);
+  }
+  check_matrix<T>({vector.data(), vector.size(), 1}, vector.size(), 1, "the vector");
+  return Bitif::wrap(cpu_ttv(Bitif::of(x), vector, mode, threads));
+}
+
+template <class T>
+SemiSparseTensor<T> ttm(const SparseTensor& x, MatrixView<T> matrix, std::size_t mode,
+                        const Resources& resources) {
+  const int threads = cpu_threads(resources);
+  check_product_mode(x, mode);
+  if (matrix.rows < 1 || matrix.rows > kMaxDimension)
+    refuse("the matrix must have 1 to ", kMaxDimension, " rows");
+  check_matrix(matrix, matrix.rows, x.shape()[mode], "the matrix");
+  return cpu_ttm(Bitif::of(x), matrix, mode, threads);
+}
+
+template <class T>
+Matrix<T> to_dense(const SemiSparseTensor<T>& x) {
+  check_shape(x.shape);
+  check_mode(x.mode, x.shape.size());
+  if (x.coords.cols() + 1 != x.shape.size() || x.values.rows() != x.coords.rows() ||
+      x.values.cols() != x.shape[x.mode]) {
+    refuse("the fibers' coordinates and values do not match the shape");
+  }
+  double bytes = sizeof(T);
+  for (const Index dimension : x.shape) bytes *= dimension;
+  require_memory(bytes, "the dense array");
+  std::vector<std::size_t> strides(x.shape.size(), 1);
+  for (std::size_t m = strides.size() - 1; m > 0; --m) strides[m - 1] = strides[m] * x.shape[m];
+  Matrix<T> dense(x.shape[0], strides[0], 0);
+  for (std::size_t fiber = 0; fiber < x.coords.rows(); ++fiber) {
+    T* first = dense.data();
+    for (std::size_t c = 0; c < x.coords.cols(); ++c) {
+      const std::size_t mode = c < x.mode ? c : c + 1;
+      const auto index = static_cast<std::size_t>(x.coords(fiber, c));
+      if (index >= x.shape[mode]) refuse("fiber ", fiber, " lies outside the shape");
+      first += index * strides[mode];
+    }
+    for (std::size_t j = 0; j < x.values.cols(); ++j)
+      first[j * strides[x.mode]] = x.values(fiber, j);
+  }
+  return dense;
+}
+
+template <class T>
+Matrix<T> mttkrp(const SparseTensor& x, const std::vector<MatrixView<T>>& factors, std::size_t mode,
+                 const Resources& resources) {
+  const int threads = cpu_threads(resources);
+  check_product_mode(x, mode);
+  if (factors.size() != x.order()) {
+    refuse("there are ", factors.size(), " factors, but the tensor has ", x.order(), " modes");
+  }
+  const std::size_t rank = factors[mode == 0 ? 1 : 0].cols;
+  check_rank(rank);
+  for (std::size_t m = 0; m < x.order(); ++m) {
+    if (m != mode) check_matrix(factors[m], x.shape()[m], rank, concat("factor ", m));
+  }
+  MttkrpEngine<T> engine(Bitif::of(x), rank, mode, threads);
+  for (std::size_t m = 0; m < x.order(); ++m) {
+    if (m != mode) engine.set_factor(m, factors[m]);
+  }
+  engine.replace_with_mttkrp(mode);
+  return engine.factor(mode);
+}
+
+#define MODEWEAVE_INSTANTIATE(T)                                                                 \
+  template SparseTensor ttv(const SparseTensor&, std::span<const T>, std::size_t,                \
+                            const Resources&);                                                   \
+  template SemiSparseTensor<T> ttm(const SparseTensor&, MatrixView<T>, std::size_t,              \
+                                   const Resources&);                                            \
+  template Matrix<T> to_dense(const SemiSparseTensor<T>&);                                       \
+  template Matrix<T> mttkrp(const SparseTensor&, const std::vector<MatrixView<T>>&, std::size_t, \
+                            const Resources&);
+MODEWEAVE_INSTANTIATE(float)
+MODEWEAVE_INSTANTIATE(double)
+
+}  // namespace modeweave

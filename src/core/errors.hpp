@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+#include "modeweave/errors.hpp"
+
+namespace modeweave::detail {
+
+template <class... Parts>
+std::string concat(const Parts&... parts) {
+  std::ostringstream text;
+  (text << ... << parts);
+  return text.str();
+}
+
+template <class... Parts>
+[[noreturn]] void refuse(const Parts&... parts) {
+  throw std::invalid_argument(concat(parts...));
+}
+
+// A fault in one input nonzero. A reader that knows its line can name that instead.
+class EntryError : public std::invalid_argument {
+ public:
+  EntryError(std::uint64_t entry, const std::string& cause)
+      : std::invalid_argument(concat("entry ", entry, ": ", cause)), entry_(entry), cause_(cause) {}
+  [[nodiscard]] std::uint64_t entry() const { return entry_; }
+  [[nodiscard]] const char* cause() const { return cause_.what(); }
+
+ private:
+  std::uint64_t entry_;
+  std::runtime_error cause_;
+};
+
+}  // namespace modeweave::detail

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "modeweave/matrix.hpp"
+
+namespace modeweave::detail {
+
+inline constexpr std::size_t kCacheLine = 64;
+inline constexpr std::size_t kHugePage = std::size_t{2} << 20;
+
+// Throws MemoryError, naming `what`, if `bytes` exceeds the memory that this process may use.
+// A double, so that no product of dimensions overflows on the way here.
+void require_memory(double bytes, const std::string& what);
+
+// Unlike clear(), gives the memory back.
+template <class Container>
+void release(Container& container) {
+  Container().swap(container);
+}
+
+}  // namespace modeweave::detail

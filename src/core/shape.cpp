@@ -1,0 +1,65 @@
+#include "core/shape.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/errors.hpp"
+
+namespace modeweave::detail {
+
+void check_order(std::size_t order) {
+  if (order < 1 || order > kMaxOrder) {
+    refuse("the order is ", order, ", but must be 1 to ", kMaxOrder);
+  }
+}
+
+void check_shape(const Shape& shape) {
+  check_order(shape.size());
+  for (std::size_t mode = 0; mode < shape.size(); ++mode) {
+    if (shape[mode] == 0) refuse("mode ", mode, " has dimension 0, but must have at least 1");
+  }
+}
+
+void check_mode(std::size_t mode, std::size_t order) {
+  if (mode >= order) refuse("mode ", mode, " is not in a tensor of order ", order);
+}
+
+void check_rank(std::size_t rank) {
+  if (rank < 1 || rank > kMaxRank) refuse("the rank is ", rank, ", but must be 1 to ", kMaxRank);
+}
+
+void check_mode_order(const ModeOrder& modes, std::size_t order) {
+  if (!std::ranges::is_permutation(modes, natural_order(order))) {
+    refuse("mode_order must name each of the modes 0 to ", order - 1, " once");
+  }
+}
+
+ModeOrder natural_order(std::size_t order) {
+  ModeOrder modes(order);
+  std::iota(modes.begin(), modes.end(), std::size_t{0});
+  return modes;
+}
+
+ModeOrder shortest_first(const Shape& shape) {
+  ModeOrder modes = natural_order(shape.size());
+  std::ranges::stable_sort(modes, {}, [&](std::size_t mode) { return shape[mode]; });
+  return modes;
+}
+
+template <class T>
+void check_matrix(MatrixView<T> matrix, std::size_t rows, std::size_t cols, std::string_view name) {
+  if (matrix.rows != rows || matrix.cols != cols) {
+    refuse(name, " is ", matrix.rows, " x ", matrix.cols, ", but must be ", rows, " x ", cols);
+  }
+  for (std::size_t row = 0; row < rows; ++row) {
+    bool finite = true;
+    for (std::size_t col = 0; col < cols; ++col) finite &= std::isfinite(matrix(row, col));
+    if (!finite) refuse(name, " holds NaN or infinity in row ", row);
+  }
+}
+
+template void check_matrix(MatrixView<float>, std::size_t, std::size_t, std::string_view);
+template void check_matrix(MatrixView<double>, std::size_t, std::size_t, std::string_view);
+
+}  // namespace modeweave::detail

@@ -1,0 +1,65 @@
+#include "core/threads.hpp"
+
+#include <omp.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <exception>
+#include <mutex>
+
+#include "core/errors.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+// A forked child has none of its parent's workers, and GCC's runtime would wait for them for ever.
+// Retiring them before the fork lets both sides start new ones. LLVM's runtime does this itself.
+void retire_workers_before_fork() {
+#ifndef KMP_VERSION_MAJOR
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+#endif
+}
+
+}  // namespace
+
+int resolve_threads(int requested) {
+  if (requested < 0 || requested > kMaxThreads) {
+    refuse("threads is ", requested, ", but must be 1 to ", kMaxThreads);
+  }
+  retire_workers_before_fork();
+  if (requested != 0) return requested;
+  return std::min({omp_get_max_threads(), omp_get_num_procs(), kMaxThreads});
+}
+
+void parallel_for(std::size_t tasks, int threads,
+                  const std::function<void(std::size_t, std::size_t)>& body) {
+  if (tasks <= 1 || threads == 1) {
+    for (std::size_t task = 0; task < tasks; ++task) body(task, 0);
+    return;
+  }
+  std::atomic<std::size_t> taken = 0;
+  std::atomic<std::size_t> first_failed = tasks;
+  std::exception_ptr failure;
+  std::mutex failure_lock;
+  // The team keeps its size whatever the task count, since shrinking it ends threads.
+#pragma omp parallel num_threads(threads)
+  {
+    const auto worker = static_cast<std::size_t>(omp_get_thread_num());
+    const auto team = static_cast<std::size_t>(omp_get_num_threads());
+    for (std::size_t task = worker; task < first_failed; task = team + taken++) {
+      try {
+        body(task, worker);
+      } catch (...) {
+        const std::scoped_lock lock(failure_lock);
+        if (task < first_failed) {
+          first_failed = task;
+          failure = std::current_exception();
+        }
+      }
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace modeweave::detail

@@ -1,0 +1,54 @@
+#include "cp/least_squares.hpp"
+
+#include <cmath>
+
+#include "core/blas.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+double largest_row_sum(const Matrix<double>& matrix) {
+  double largest = 0;
+  for (std::size_t i = 0; i < matrix.rows(); ++i) {
+    double sum = 0;
+    for (std::size_t j = 0; j < matrix.cols(); ++j) sum += std::abs(matrix(i, j));
+    largest = std::max(largest, sum);
+  }
+  return largest;
+}
+
+}  // namespace
+
+RowRule least_squares_rule(Matrix<double> normal, double epsilon) {
+  const std::size_t rank = normal.rows();
+  RowRule rule;
+  // Multiplying by an inverse loses as many digits as the condition number has.
+  Matrix<double> inverse = normal;
+  if (invert_positive_definite(inverse) &&
+      largest_row_sum(normal) * largest_row_sum(inverse) < 0.1 / std::sqrt(epsilon)) {
+    rule.steps.push_back(std::move(inverse));
+    return rule;
+  }
+  // Going into the eigenvectors' basis and back keeps the rounding errors in the directions that
+  // hardly change the model.
+  const std::vector<double> eigenvalues = diagonalize(normal);
+  const double cutoff = eigenvalues.back() * epsilon * std::sqrt(16.0 + static_cast<double>(rank));
+  Matrix<double> into_basis(rank, rank);
+  for (std::size_t i = 0; i < rank; ++i) {
+    for (std::size_t k = 0; k < rank; ++k) {
+      into_basis(i, k) = eigenvalues[k] > cutoff ? normal(k, i) / eigenvalues[k] : 0;
+    }
+  }
+  rule.steps.push_back(std::move(into_basis));
+  rule.steps.push_back(std::move(normal));
+  return rule;
+}
+
+void scale_sides(Matrix<double>& matrix, std::span<const double> rows,
+                 std::span<const double> cols) {
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    for (std::size_t j = 0; j < cols.size(); ++j) matrix(i, j) = matrix(i, j) * rows[i] * cols[j];
+  }
+}
+
+}  // namespace modeweave::detail

@@ -1,0 +1,76 @@
+// The inner loops, which are compiled once for each instruction set (see simd/). Their arguments
+// are plain data. Matrix rows are `stride` apart: a whole number of cache lines, padded with zeros.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "sparse/block.hpp"
+
+namespace modeweave::detail {
+
+// A run is a stretch of a block's nonzeros that share their first few levels. Its sum over the
+// other levels stays the same while only those first levels' factors change, and so can be kept.
+enum class RunSums { none, fill, reuse };
+
+template <class T>
+struct MttkrpPass {
+  const std::byte* stream;
+  const std::uint64_t* offsets;
+  std::size_t order;
+  std::size_t target;
+  const T* factors[kMaxOrder];
+  std::size_t stride;
+  double scale;
+  RunSums run_sums;
+  std::size_t run_levels;
+  const std::size_t* runs_before_block;
+  T* sums;
+};
+
+template <class T>
+struct RowSolve {
+  std::size_t rank;
+  std::size_t stride;
+  const T* steps[2];  // The second may be null.
+};
+
+// solve_rows works on this many rows at a time, and needs three times as many as scratch.
+inline constexpr std::size_t kSolveChunk = 64;
+
+template <class T>
+struct TypedKernels {
+  // Adds the MTTKRP of some blocks to `out`, which starts at row `first_row`.
+  void (*accumulate)(const MttkrpPass<T>& pass, const std::size_t* blocks, std::size_t count,
+                     T* out, Index first_row);
+  // sums[f] = the sum of values[i] times matrix[rows[i]], for i from starts[f] to starts[f + 1].
+  void (*sum_fibers)(const std::uint32_t* starts, std::size_t fibers, const T* values,
+                     const Index* rows, const T* matrix, std::size_t stride, T* sums);
+  // Applies the steps to each row in place. Adds to the upper triangle of `gram`, and to `dots`.
+  void (*solve_rows)(const RowSolve<T>& solve, T* rows, std::size_t count, T* scratch, double* gram,
+                     double* dots);
+};
+
+struct KernelTable {
+  const char* name;
+  // As BlockReader's decode and distinct_indices.
+  void (*decode)(const std::byte* block, std::size_t order, Batch& batch);
+  std::size_t (*distinct_indices)(const std::byte* block, std::size_t order, std::size_t level,
+                                  Index* out);
+  TypedKernels<float> for_float;
+  TypedKernels<double> for_double;
+};
+
+// The best table that this CPU runs, or the one that MODEWEAVE_SIMD caps it at.
+const KernelTable& kernels();
+
+template <class T>
+const TypedKernels<T>& kernels_for() {
+  if constexpr (sizeof(T) == sizeof(float)) {
+    return kernels().for_float;
+  } else {
+    return kernels().for_double;
+  }
+}
+
+}  // namespace modeweave::detail

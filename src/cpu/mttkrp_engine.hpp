@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "cpu/kernel_table.hpp"
+#include "cpu/schedule.hpp"
+
+namespace modeweave::detail {
+
+// Holds padded factors, and replaces one at a time with its MTTKRP.
+template <class T>
+class MttkrpEngine {
+ public:
+  // Gets rows whose sums are complete, while they are still in cache. Calls with one `slot` come
+  // one after another, in an order that does not change from run to run.
+  using FinishRows = std::function<void(std::size_t slot, T* rows, std::size_t count)>;
+
+  // For ALS: every mode in turn, on the values times `scale`.
+  MttkrpEngine(const Bitif& tensor, std::size_t rank, double scale, int threads);
+  // For one MTTKRP of `mode`, with no FinishRows.
+  MttkrpEngine(const Bitif& tensor, std::size_t rank, std::size_t mode, int threads);
+
+  void set_factor(std::size_t mode, MatrixView<T> factor);
+  [[nodiscard]] Matrix<T> factor(std::size_t mode) const;
+  void replace_with_mttkrp(std::size_t mode, const FinishRows& finish = {});
+
+  [[nodiscard]] std::size_t slots() const;
+  [[nodiscard]] const T* row(std::size_t level, std::size_t row) const {
+    return factors_[level] + row * pass_.stride;
+  }
+
+ private:
+  void choose_run_sums();
+  void allocate();
+  void run_task(const Schedule& schedule, std::size_t task, const FinishRows& finish);
+  void run_merges(const Schedule& schedule, std::size_t task, const FinishRows& finish);
+
+  const Bitif& tensor_;
+  std::size_t rank_;
+  int threads_;
+  const TypedKernels<T>& kernels_ = kernels_for<T>();
+  MttkrpPass<T> pass_{};
+  std::vector<Schedule> schedules_;
+  std::vector<std::size_t> runs_before_block_ = {0};
+  bool run_sums_current_ = false;
+  Buffer<T> store_;
+  T* factors_[kMaxOrder] = {};
+  T* copies_ = nullptr;
+};
+
+}  // namespace modeweave::detail

@@ -1,0 +1,53 @@
+// Matrices as the kernels want them: in a level's numbering, with rows of whole cache lines.
+#pragma once
+
+#include <algorithm>
+
+#include "core/memory.hpp"
+#include "core/threads.hpp"
+#include "sparse/bitif.hpp"
+
+namespace modeweave::detail {
+
+template <class T>
+std::size_t padded_stride(std::size_t cols) {
+  return round_up(cols, kCacheLine / sizeof(T));
+}
+
+// Random accesses to rows run up to twice as fast on huge pages, even well below one page's size.
+template <class T>
+Buffer<T> make_row_store(std::size_t items) {
+  const bool large = items * sizeof(T) >= kHugePage / 8;
+  return Buffer<T>(large ? round_up(items, kHugePage / sizeof(T)) : items);
+}
+
+inline constexpr std::size_t kRowGrain = 2048;
+
+template <class T>
+void pad_rows(MatrixView<T> matrix, const Level& level, T* padded, int threads) {
+  const std::size_t stride = padded_stride<T>(matrix.cols);
+  parallel_chunks(level.rows(), kRowGrain, threads, [&](auto, auto begin, auto end) {
+    for (std::size_t row = begin; row < end; ++row) {
+      const Index index = level.index_of(row);
+      T* out = padded + row * stride;
+      for (std::size_t col = 0; col < matrix.cols; ++col) out[col] = matrix(index, col);
+      std::fill(out + matrix.cols, out + stride, T{0});
+    }
+  });
+}
+
+// Indices that have no row get zeros.
+template <class T>
+Matrix<T> unpad_rows(const T* padded, std::size_t cols, const Level& level, int threads) {
+  const std::size_t stride = padded_stride<T>(cols);
+  Matrix<T> matrix = level.rows() == level.dimension ? Matrix<T>(level.dimension, cols)
+                                                     : Matrix<T>(level.dimension, cols, 0);
+  parallel_chunks(level.rows(), kRowGrain, threads, [&](auto, auto begin, auto end) {
+    for (std::size_t row = begin; row < end; ++row) {
+      std::copy_n(padded + row * stride, cols, &matrix(level.index_of(row), 0));
+    }
+  });
+  return matrix;
+}
+
+}  // namespace modeweave::detail

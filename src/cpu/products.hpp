@@ -1,0 +1,19 @@
+// The CPU's products. Their arguments have been checked.
+#pragma once
+
+#include <span>
+
+#include "modeweave/products.hpp"
+#include "sparse/bitif.hpp"
+
+namespace modeweave::detail {
+
+// The result keeps the other levels' numbering and stripes.
+template <class T>
+Bitif cpu_ttv(const Bitif& tensor, std::span<const T> vector, std::size_t mode, int threads);
+
+template <class T>
+SemiSparseTensor<T> cpu_ttm(const Bitif& tensor, MatrixView<T> matrix, std::size_t mode,
+                            int threads);
+
+}  // namespace modeweave::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "cpu/kernel_table.hpp"
+#include "kernels/cp_workspace.hpp"
+
+namespace modeweave::detail {
+
+// Applies a RowRule to padded rows from many threads. Each slot keeps its own totals, and they are
+// added up in slot order, so the summary does not depend on timing.
+template <class T>
+class RowSolver {
+ public:
+  RowSolver(std::size_t rank, std::size_t slots);
+
+  void start(const RowRule& rule);
+  void solve(std::size_t slot, T* rows, std::size_t count);
+  [[nodiscard]] ModeSummary summary() const;
+
+ private:
+  struct Slot {
+    Buffer<T> scratch;
+    Buffer<double> totals;  // The Gram matrix's rows, and then the dots.
+    bool used = false;
+  };
+
+  const TypedKernels<T>& kernels_ = kernels_for<T>();
+  RowSolve<T> solve_;
+  Buffer<T> steps_;
+  std::vector<Slot> slots_;
+};
+
+}  // namespace modeweave::detail

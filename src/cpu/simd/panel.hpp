@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <xsimd/xsimd.hpp>
+
+#include "core/memory.hpp"
+#include "sparse/isa.hpp"
+
+namespace modeweave::detail {
+inline namespace MODEWEAVE_ISA {
+
+template <class T>
+using Vector = xsimd::batch<T>;
+
+template <class T>
+inline constexpr std::size_t kLineItems = kCacheLine / sizeof(T);
+inline constexpr std::size_t kLineVectors = kCacheLine / sizeof(Vector<float>);
+
+// Some whole cache lines of a matrix row, held in registers.
+template <class T, std::size_t Lines>
+struct Panel {
+  static constexpr std::size_t kVectors = Lines * kLineVectors;
+  static constexpr std::size_t kLanes = Vector<T>::size;
+  Vector<T> part[kVectors];
+
+  template <class Make>
+  [[gnu::always_inline]] static Panel from(const Make& make) {
+    Panel panel;
+#pragma GCC unroll 16
+    for (std::size_t v = 0; v < kVectors; ++v) panel.part[v] = make(v);
+    return panel;
+  }
+  [[gnu::always_inline]] static Panel filled(T value) {
+    return from([&](std::size_t) { return Vector<T>(value); });
+  }
+  [[gnu::always_inline]] static Panel load(const T* row) {
+    return from([&](std::size_t v) { return Vector<T>::load_aligned(row + v * kLanes); });
+  }
+  [[gnu::always_inline]] void store(T* row) const {
+#pragma GCC unroll 16
+    for (std::size_t v = 0; v < kVectors; ++v) part[v].store_aligned(row + v * kLanes);
+  }
+  [[gnu::always_inline]] Panel operator+(const Panel& other) const {
+    return from([&](std::size_t v) { return part[v] + other.part[v]; });
+  }
+  [[gnu::always_inline]] Panel operator*(const Panel& other) const {
+    return from([&](std::size_t v) { return part[v] * other.part[v]; });
+  }
+  [[gnu::always_inline]] Panel plus_product(const Panel& a, const Panel& b) const {
+    return from([&](std::size_t v) { return xsimd::fma(a.part[v], b.part[v], part[v]); });
+  }
+};
+
+// Covers columns [begin, end) with body.operator()<Lines>(column), widest panels first.
+template <class T, std::size_t Lines, class Body>
+void for_each_panel(std::size_t begin, std::size_t end, const Body& body) {
+  for (; end - begin >= Lines * kLineItems<T>; begin += Lines * kLineItems<T>) {
+    body.template operator()<Lines>(begin);
+  }
+  if constexpr (Lines > 1) for_each_panel<T, Lines - 1>(begin, end, body);
+}
+
+}  // namespace MODEWEAVE_ISA
+}  // namespace modeweave::detail

@@ -1,0 +1,31 @@
+// Compiled once for each instruction set, with MODEWEAVE_ISA naming it.
+#include "cpu/kernel_table.hpp"
+#include "cpu/simd/block_mttkrp.hpp"
+#include "cpu/simd/solve_rows.hpp"
+
+#define MODEWEAVE_JOIN(a, b) a##b
+#define MODEWEAVE_TABLE(isa) MODEWEAVE_JOIN(kernels_, isa)
+#define MODEWEAVE_QUOTE(text) #text
+#define MODEWEAVE_NAME(isa) MODEWEAVE_QUOTE(isa)
+
+namespace modeweave::detail {
+namespace {
+
+void decode(const std::byte* block, std::size_t order, Batch& batch) {
+  BlockReader(block, order).decode(batch);
+}
+
+std::size_t distinct_indices(const std::byte* block, std::size_t order, std::size_t level,
+                             Index* out) {
+  return BlockReader(block, order).distinct_indices(level, out);
+}
+
+template <class T>
+constexpr TypedKernels<T> kTyped = {accumulate<T>, sum_fibers<T>, solve_rows<T>};
+
+}  // namespace
+
+extern constinit const KernelTable MODEWEAVE_TABLE(MODEWEAVE_ISA) = {
+    MODEWEAVE_NAME(MODEWEAVE_ISA), decode, distinct_indices, kTyped<float>, kTyped<double>};
+
+}  // namespace modeweave::detail

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "sparse/bitif.hpp"
+
+namespace modeweave::detail {
+
+using Path = std::filesystem::path;
+// Takes the next bytes of a file.
+using ByteSink = std::function<void(std::string_view)>;
+
+// Maps a whole file, which must not be empty. Unlike other SharedBytes, it has no spare bytes.
+SharedBytes map_file(const Path& path);
+
+// Passes a file to `sink` a few megabytes at a time.
+void stream_file(const Path& path, const ByteSink& sink);
+
+// Written under a temporary name beside `path`, which changes only at commit().
+class AtomicFile {
+ public:
+  explicit AtomicFile(Path path);
+  ~AtomicFile();
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+
+  void write(std::string_view bytes);
+  // Puts all that was written on the disk, so that commit() has only to rename.
+  void sync();
+  void commit();
+
+ private:
+  Path path_;
+  Path temporary_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+};
+
+template <class T>
+std::string_view bytes_of(const T* items, std::size_t count = 1) {
+  return {reinterpret_cast<const char*>(items), count * sizeof(T)};
+}
+
+// Walks through a binary file, refusing to pass its end.
+class ByteCursor {
+ public:
+  explicit ByteCursor(SharedBytes file) : file_(std::move(file)) {}
+
+  [[nodiscard]] std::size_t remaining() const { return file_.size - position_; }
+  void align(std::size_t multiple) { take(round_up(position_, multiple) - position_); }
+  SharedBytes take(std::uint64_t count, std::size_t item_size = 1);
+
+  template <class T>
+  T next() {
+    T item;
+    std::memcpy(&item, take(sizeof item).data.get(), sizeof item);
+    return item;
+  }
+
+  template <class T>
+  std::vector<T> next(std::uint64_t count) {
+    const SharedBytes bytes = take(count, sizeof(T));
+    std::vector<T> items(count);
+    std::copy_n(bytes.data.get(), bytes.size, reinterpret_cast<std::byte*>(items.data()));
+    return items;
+  }
+
+ private:
+  SharedBytes file_;
+  std::size_t position_ = 0;
+};
+
+}  // namespace modeweave::detail

@@ -1,0 +1,214 @@
+#include "io/tns_file.hpp"
+
+#include <algorithm>
+
+#include "core/memory.hpp"
+#include "core/threads.hpp"
+#include "io/text_output.hpp"
+#include "io/tns_lines.hpp"
+#include "sparse/build.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+constexpr std::size_t kMaxLineBytes = std::size_t{1} << 20;
+constexpr std::size_t kSmallestPiece = std::size_t{64} << 10;
+
+std::string_view take_prefix(std::string_view& text, std::size_t size) {
+  const std::string_view prefix = text.substr(0, size);
+  text.remove_prefix(prefix.size());
+  return prefix;
+}
+
+}  // namespace
+
+TnsParser::TnsParser(std::optional<int> index_base, BuildOptions options)
+    : index_base_(index_base), options_(std::move(options)) {
+  if (index_base && *index_base != 0 && *index_base != 1) refuse("index_base must be 0 or 1");
+  options_.threads = resolve_threads(options_.threads);
+}
+
+void TnsParser::feed(std::string_view bytes) {
+  if (const std::size_t first_end = bytes.find('\n'); first_end != std::string_view::npos) {
+    take_lines(unfinished_line_.append(take_prefix(bytes, first_end + 1)));
+    unfinished_line_.clear();
+    take_lines(take_prefix(bytes, bytes.rfind('\n') + 1));
+  }
+  if (unfinished_line_.append(bytes).size() > kMaxLineBytes) {
+    refuse("line ", next_line_, ": it is longer than the limit of ", kMaxLineBytes, " bytes");
+  }
+}
+
+void TnsParser::take_lines(std::string_view lines) {
+  while (header_.order == 0 && !lines.empty()) {
+    const std::string_view line = take_prefix(lines, lines.find('\n') + 1);
+    header_.add(next_line_++, line.substr(0, line.size() - 1));
+    if (header_.has_enough()) end_header();
+  }
+  parse_entries(lines);
+}
+
+void TnsParser::end_header() {
+  const std::uint64_t resume_line = next_line_;
+  for (const TnsHeader::Line& line : header_.resolve()) {
+    next_line_ = line.number;
+    parse_entries(line.text + '\n');
+  }
+  next_line_ = resume_line;
+}
+
+void TnsParser::parse_entries(std::string_view lines) {
+  const std::size_t grain =
+      std::max(kSmallestPiece, lines.size() / static_cast<std::size_t>(options_.threads));
+  std::vector<std::string_view> texts;
+  while (!lines.empty()) {
+    texts.push_back(take_prefix(lines, lines.find('\n', std::min(grain, lines.size() - 1)) + 1));
+  }
+  std::vector<std::size_t> line_counts(texts.size());
+  parallel_for(texts.size(), options_.threads, [&](std::size_t i, std::size_t /*worker*/) {
+    line_counts[i] = static_cast<std::size_t>(std::ranges::count(texts[i], '\n'));
+  });
+  const std::size_t first_piece = pieces_.size();
+  for (const std::size_t count : line_counts) {
+    pieces_.emplace_back().first_line = std::exchange(next_line_, next_line_ + count);
+  }
+  parallel_for(texts.size(), options_.threads, [&](std::size_t i, std::size_t /*worker*/) {
+    pieces_[first_piece + i].parse(texts[i], line_counts[i], header_.order);
+  });
+  for (Piece& piece : std::span(pieces_).subspan(first_piece)) {
+    piece.first_entry = std::exchange(size, size + piece.entries);
+  }
+  const std::size_t bytes_to_build = header_.order * sizeof(Index) + 3 * sizeof(double);
+  require_memory(static_cast<double>(size * bytes_to_build),
+                 concat("its first ", size, " entries"));
+}
+
+void TnsParser::Piece::parse(std::string_view lines, std::size_t line_count, std::size_t order) {
+  indices.resize(line_count * order);
+  values.resize(line_count);
+  const char* text = lines.data();
+  std::size_t count = 0;
+  for (std::size_t line = 0; line < line_count; ++line) {
+    const bool is_entry = on_line(first_line + line, [&] {
+      return parse_entry(text, lines.data() + lines.size(), order, &indices[count * order],
+                         values[count]);
+    });
+    if (is_entry) {
+      ++count;
+    } else {
+      entries_before_gaps.push_back(count);
+    }
+  }
+  entries = count;
+  for (std::size_t mode = 0; mode < order; ++mode) {
+    Index low = smallest;
+    Index high = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+      low = std::min(low, indices[i * order + mode]);
+      high = std::max(high, indices[i * order + mode]);
+    }
+    smallest = low;
+    largest[mode] = high;
+  }
+}
+
+Bitif TnsParser::to_tensor() {
+  if (!unfinished_line_.empty()) feed("\n");
+  if (header_.order == 0) end_header();
+  if (header_.stated_count && *header_.stated_count != size) {
+    refuse("the header states ", *header_.stated_count, " entries, but the file has ", size);
+  }
+  const bool has_zero =
+      std::ranges::any_of(pieces_, [](const Piece& p) { return p.smallest == 0; });
+  index_base_ = index_base_.value_or(has_zero ? 0 : 1);
+  shape = header_.shape;
+  for (std::size_t mode = shape.size(); mode < header_.order; ++mode) {
+    std::uint64_t dimension = 1;
+    for (const Piece& piece : pieces_) {
+      dimension =
+          std::max(dimension, std::uint64_t{piece.largest[mode]} + (index_base_ == 0 ? 1 : 0));
+    }
+    shape.push_back(static_cast<Index>(std::min(dimension, kMaxDimension)));
+  }
+  try {
+    return build(*this, options_);
+  } catch (const EntryError& error) {
+    refuse("line ", line_of(error.entry()), ": ", error.cause());
+  }
+}
+
+std::size_t TnsParser::piece_of(std::uint64_t entry) const {
+  const auto after = std::ranges::upper_bound(pieces_, entry, {}, &Piece::first_entry);
+  return static_cast<std::size_t>(after - pieces_.begin()) - 1;
+}
+
+std::uint64_t TnsParser::line_of(std::uint64_t entry) const {
+  const Piece& piece = pieces_[piece_of(entry)];
+  const std::uint64_t place = entry - piece.first_entry;
+  const auto& gaps = piece.entries_before_gaps;
+  return piece.first_line + place +
+         static_cast<std::uint64_t>(std::ranges::upper_bound(gaps, place) - gaps.begin());
+}
+
+void TnsParser::read(std::uint64_t first, Batch& batch) const {
+  const std::size_t order = shape.size();
+  const Index base = index_base_ == 0 ? 0 : 1;
+  for (std::size_t filled = 0; filled < batch.count;) {
+    const Piece& piece = pieces_[piece_of(first + filled)];
+    const std::size_t skip = first + filled - piece.first_entry;
+    const std::size_t taken = std::min(piece.entries - skip, batch.count - filled);
+    for (std::size_t mode = 0; mode < order; ++mode) {
+      const Index* written = &piece.indices[skip * order + mode];
+      Index* out = batch.index[mode] + filled;
+      for (std::size_t i = 0; i < taken; ++i) out[i] = written[i * order] - base;
+      const bool all_inside = piece.smallest >= base && piece.largest[mode] - base < shape[mode];
+      for (std::size_t i = 0; !all_inside && i < taken; ++i) {
+        if (out[i] < shape[mode]) continue;
+        throw EntryError(first + filled + i,
+                         concat("index ", written[i * order], " in column ", mode + 1,
+                                " is outside the shape, which runs from ", base, " to ",
+                                shape[mode] - 1 + base));
+      }
+    }
+    std::copy_n(&piece.values[skip], taken, batch.value + filled);
+    filled += taken;
+  }
+}
+
+void TnsParser::finish() {
+  for (Piece& piece : pieces_) {
+    release(piece.indices);
+    release(piece.values);
+  }
+}
+
+void write_tns(const Bitif& tensor, const ByteSink& sink) {
+  Batch batch;
+  Shape implied(tensor.order(), 0);
+  for (std::size_t block = 0; block < tensor.blocks(); ++block) {
+    tensor.read_entries(block, batch);
+    for (std::size_t mode = 0; mode < tensor.order(); ++mode) {
+      const Index largest = *std::max_element(batch.index[mode], batch.index[mode] + batch.count);
+      implied[mode] = std::max(implied[mode], largest + 1);
+    }
+  }
+  std::string text;
+  if (implied != tensor.shape) {
+    text = concat(kShapeComment, ' ');
+    for (const Index dimension : tensor.shape) append_number(text, dimension, ' ');
+    text.back() = '\n';
+  }
+  for (std::size_t block = 0; block < tensor.blocks(); ++block) {
+    tensor.read_entries(block, batch);
+    for (std::size_t i = 0; i < batch.count; ++i) {
+      for (std::size_t mode = 0; mode < tensor.order(); ++mode) {
+        append_number(text, batch.index[mode][i] + 1, ' ');
+      }
+      append_number(text, batch.value[i], '\n');
+    }
+    if (text.size() > kSmallestPiece) sink(std::exchange(text, {}));
+  }
+  sink(text);
+}
+
+}  // namespace modeweave::detail

@@ -1,0 +1,159 @@
+#include "sparse/block_writer.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "core/errors.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+// With the width known at compile time, every shift and store below is a constant one.
+template <unsigned Width>
+void pack_groups(const std::uint32_t* fields, std::size_t groups, std::byte* out) {
+  for (; groups != 0; --groups, fields += 32) {
+    std::uint64_t pending = 0;
+    unsigned filled = 0;
+#pragma GCC unroll 32
+    for (unsigned i = 0; i < 32; ++i) {
+      pending |= (fields[i] & ((std::uint64_t{1} << Width) - 1)) << filled;
+      filled += Width;
+      if (filled >= 32) {
+        std::memcpy(out, &pending, 4);
+        out += 4;
+        pending >>= 32;
+        filled -= 32;
+      }
+    }
+  }
+}
+
+constexpr auto kPackers = []<unsigned... Width>(std::integer_sequence<unsigned, Width...>) {
+  return std::array{&pack_groups<Width>...};
+}(std::make_integer_sequence<unsigned, 33>{});
+
+// Writes the plane of the nonzero increments, and moves those to the front.
+void write_plane(std::uint32_t* increments, std::size_t count, std::byte* out) {
+  alignas(64) std::uint8_t changed[kBlockCapacity] = {};
+  for (std::size_t i = 1; i < count; ++i) changed[i] = increments[i] != 0 ? 1 : 0;
+  std::uint32_t* kept = increments + 1;
+  for (std::size_t first = 0; first < count; first += 64) {
+    std::uint64_t word = 0;
+    for (std::size_t byte = 0; byte < 8; ++byte) {
+      std::uint64_t flags = 0;
+      std::memcpy(&flags, changed + first + 8 * byte, 8);
+      word |= (flags * 0x0102040810204080U >> 56) << (8 * byte);  // Eight flags into eight bits.
+    }
+    std::memcpy(out + first / 8, &word, 8);
+    for (; word != 0; word &= word - 1) {
+      *kept++ = increments[first + static_cast<std::size_t>(std::countr_zero(word))];
+    }
+  }
+}
+
+LevelHeader write_level(const Index* index, std::size_t count, std::byte*& out) {
+  alignas(64) std::uint32_t increments[kBlockRoom];
+  std::uint32_t magnitudes = 0;
+  std::uint32_t changes = 0;
+  for (std::size_t i = 1; i < count; ++i) {
+    const std::uint32_t step = index[i] - index[i - 1];
+    increments[i] = step;
+    magnitudes |= step ^ static_cast<std::uint32_t>(static_cast<std::int32_t>(step) >> 31);
+    changes += step != 0 ? 1 : 0;
+  }
+  if (changes == 0) return {index[0], 0, 0, 0};
+  const auto width = static_cast<std::uint8_t>(std::bit_width(magnitudes) + 1);
+  if (plane_bytes(count, changes) != 0) write_plane(increments, count, out);
+  out += plane_bytes(count, changes);
+  pack_fields(increments + 1, changes, width, out);
+  out += packed_bytes(changes, width);
+  return {index[0], static_cast<std::uint16_t>(changes), width, 0};
+}
+
+std::uint64_t bits_of(double value) { return std::bit_cast<std::uint64_t>(value); }
+
+// Compares bits, so that a negative zero is no integer.
+bool write_integers(std::span<const double> values, BlockHeader& header, std::byte* out) {
+  constexpr double kLeavesIntegerInLowBits = 0x1.8p52;
+  alignas(64) std::uint32_t fields[kBlockRoom];
+  std::uint64_t inexact = 0;
+  std::int32_t low = std::numeric_limits<std::int32_t>::max();
+  std::int32_t high = std::numeric_limits<std::int32_t>::min();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto integer = static_cast<std::int32_t>(bits_of(values[i] + kLeavesIntegerInLowBits));
+    inexact |= bits_of(integer) ^ bits_of(values[i]);
+    low = std::min(low, integer);
+    high = std::max(high, integer);
+    fields[i] = static_cast<std::uint32_t>(integer);
+  }
+  if (inexact != 0) return false;
+  const auto base = static_cast<std::uint32_t>(low);
+  for (std::size_t i = 0; i < values.size(); ++i) fields[i] -= base;
+  header.value_kind = ValueKind::integer;
+  header.value_width =
+      static_cast<std::uint8_t>(std::bit_width(static_cast<std::uint32_t>(high) - base));
+  header.value_base = low;
+  pack_fields(fields, values.size(), header.value_width, out);
+  return true;
+}
+
+void write_values(std::span<const double> values, DType dtype, BlockHeader& header,
+                  std::byte* out) {
+  alignas(64) double rounded[kBlockCapacity];
+  if (dtype == DType::float32) {
+    for (std::size_t i = 0; i < values.size(); ++i) rounded[i] = static_cast<float>(values[i]);
+    values = {rounded, values.size()};
+  }
+  if (write_integers(values, header, out)) return;
+  alignas(64) float narrow[kBlockCapacity];
+  std::uint64_t inexact = 0;
+  std::uint64_t overflowed = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    narrow[i] = static_cast<float>(values[i]);
+    inexact |= bits_of(narrow[i]) ^ bits_of(values[i]);
+    overflowed |= bits_of(values[i] - values[i]);  // NaN unless the value is finite.
+  }
+  if (overflowed != 0) {
+    refuse("a sum of values overflows ", dtype == DType::float32 ? "float32" : "float64");
+  }
+  header.value_kind = inexact == 0 ? ValueKind::float32 : ValueKind::float64;
+  header.value_width = inexact == 0 ? 32 : 64;
+  const void* source = inexact == 0 ? static_cast<const void*>(narrow) : values.data();
+  std::memcpy(out, source, packed_bytes(values.size(), header.value_width));
+}
+
+}  // namespace
+
+void pack_fields(std::uint32_t* fields, std::size_t count, unsigned width, std::byte* out) {
+  std::fill(fields + count, fields + round_up(count, 32), 0);
+  kPackers[width](fields, ceil_div(count, 32), out);
+}
+
+void BlockRun::append(const LevelArrays& indices, std::size_t order, std::span<const double> values,
+                      DType dtype) {
+  alignas(64) std::byte block[largest_block_bytes(kMaxOrder)];
+  std::byte* out = block + sizeof(BlockHeader) + order * sizeof(LevelHeader);
+  for (std::size_t level = 0; level < order; ++level) {
+    const LevelHeader part = write_level(indices[level], values.size(), out);
+    std::memcpy(block + sizeof(BlockHeader) + level * sizeof part, &part, sizeof part);
+  }
+  BlockHeader header{static_cast<std::uint16_t>(values.size()), ValueKind::integer, 0, 0};
+  write_values(values, dtype, header, out);
+  std::memcpy(block, &header, sizeof header);
+  out += packed_bytes(values.size(), header.value_width);
+  bytes.insert(bytes.end(), block, out);
+  sizes.push_back(static_cast<std::uint32_t>(out - block));
+  nnz += values.size();
+}
+
+void BlockRun::append(const Batch& batch, std::size_t order, DType dtype) {
+  LevelArrays indices{};
+  for (std::size_t level = 0; level < order; ++level) indices[level] = batch.index[level];
+  append(indices, order, {batch.value, batch.count}, dtype);
+}
+
+}  // namespace modeweave::detail

@@ -1,0 +1,201 @@
+#include "sparse/build.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/errors.hpp"
+#include "core/memory.hpp"
+#include "core/threads.hpp"
+#include "sparse/curve_keys.hpp"
+#include "sparse/radix_sort.hpp"
+#include "sparse/tile_keys.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+// A tensor with no blocks yet, and with levels that keep the user's numbering.
+Bitif choose_layout(const EntrySource& source, const BuildOptions& options) {
+  Bitif tensor;
+  tensor.shape = source.shape;
+  tensor.dtype = source.dtype;
+  tensor.traversal = options.traversal;
+  const bool automatic = options.traversal == Traversal::automatic;
+  if (automatic) {
+    const bool all_short = std::ranges::max(source.shape) <= kShortMode;
+    tensor.traversal = all_short ? Traversal::lexicographic : Traversal::tiled;
+  }
+  ModeOrder modes = options.mode_order;
+  if (modes.empty()) {
+    // Short modes first make the longest runs of shared indices.
+    modes = automatic || options.traversal == Traversal::tiled ? shortest_first(source.shape)
+                                                               : natural_order(source.shape.size());
+  }
+  check_mode_order(modes, source.shape.size());
+  for (const std::size_t mode : modes) {
+    tensor.levels.push_back(Level::whole(mode, source.shape[mode]));
+  }
+  return tensor;
+}
+
+bool strictly_ascends(const LevelArrays& indices, std::size_t order, std::size_t count) {
+  alignas(64) std::int32_t above_previous[kBlockCapacity] = {};
+  for (std::size_t l = order; l-- > 0;) {
+    const Index* index = indices[l];
+    for (std::size_t i = 1; i < count; ++i) {
+      above_previous[i] = std::int32_t{index[i] > index[i - 1]} |
+                          (std::int32_t{index[i] == index[i - 1]} & above_previous[i]);
+    }
+  }
+  std::int32_t all = 1;
+  for (std::size_t i = 1; i < count; ++i) all &= above_previous[i];
+  return all != 0;
+}
+
+// Encodes in one pass, or returns false at the first entry out of lexicographic order.
+bool encode_if_ordered(const EntrySource& source, int threads, Bitif& tensor) {
+  using Cell = std::array<Index, kMaxOrder>;
+  std::vector<BlockRun> runs(ceil_div(source.size, kEntryGrain));
+  std::atomic<bool> ordered = true;
+  parallel_chunks(source.size, kEntryGrain, threads, [&](auto chunk, auto begin, auto end) {
+    Cell previous{};
+    const auto cell_at = [&](const Batch& batch, std::size_t i) {
+      Cell cell{};
+      for (std::size_t l = 0; l < tensor.order(); ++l)
+        cell[l] = batch.index[tensor.levels[l].mode][i];
+      return cell;
+    };
+    const auto encode = [&](std::uint64_t first, const Batch& batch) {
+      if (first >= begin) {
+        LevelArrays indices{};
+        for (std::size_t l = 0; l < tensor.order(); ++l)
+          indices[l] = batch.index[tensor.levels[l].mode];
+        if (first != 0 && cell_at(batch, 0) <= previous) return false;
+        if (!strictly_ascends(indices, tensor.order(), batch.count)) return false;
+        runs[chunk].append(indices, tensor.order(), {batch.value, batch.count}, tensor.dtype);
+      }
+      previous = cell_at(batch, batch.count - 1);
+      return true;
+    };
+    if (!ordered) return;
+    if (begin != 0) source.scan(begin - 1, begin, encode);
+    if (!source.scan(begin, end, encode)) ordered = false;
+  });
+  if (ordered) tensor.set_blocks(runs, threads);
+  return ordered;
+}
+
+// Calls visit(entry, key, value) on the entries [begin, end).
+template <std::size_t Words, class Keys, class Visit>
+void scan_keys(const EntrySource& source, const Keys& keys, std::uint64_t begin, std::uint64_t end,
+               const Visit& visit) {
+  source.scan(begin, end, [&](std::uint64_t first, Batch& batch) {
+    const std::size_t count = batch.count;
+    KeyColumns<Words> columns(count);
+    keys.pack(batch, columns);
+    for (std::size_t i = 0; i < count; ++i) visit(first + i, columns[i], batch.value[i]);
+    return true;
+  });
+}
+
+template <std::size_t Words, class Keys>
+void refuse_duplicates(const EntrySource& source, const Keys& keys,
+                       std::span<const Record<Words>> sorted) {
+  const auto repeated = std::ranges::adjacent_find(sorted, key_equal<Words>, &Record<Words>::key);
+  if (repeated == sorted.end()) return;
+  bool seen = false;
+  scan_keys<Words>(source, keys, 0, source.size, [&](auto entry, const Key<Words>& key, double) {
+    if (key_equal(key, repeated->key) && std::exchange(seen, true)) {
+      throw EntryError(entry,
+                       "its cell is a duplicate of an earlier one; sum them or take their mean");
+    }
+  });
+}
+
+template <std::size_t Words>
+std::size_t average_equal_keys(std::span<Record<Words>> records) {
+  std::size_t kept = 0;
+  for (std::size_t begin = 0, end = 0; begin < records.size(); begin = end) {
+    long double sum = 0;  // Wide enough that values whose mean is finite do not overflow.
+    for (; end < records.size() && key_equal(records[end].key, records[begin].key); ++end) {
+      sum += records[end].value;
+    }
+    records[kept] = records[begin];
+    if (end - begin > 1) records[kept].value = static_cast<double>(sum / (end - begin));
+    ++kept;
+  }
+  return kept;
+}
+
+// Cuts blocks at their capacity and at the edges of tiles.
+template <std::size_t Words, class Keys>
+void encode_sorted(std::span<const Record<Words>> records, const Keys& keys, const Bitif& tensor,
+                   BlockRun& run) {
+  Batch batch;
+  while (!records.empty()) {
+    const auto room = records.first(std::min(kBlockCapacity, records.size()));
+    const Index tile = keys.tile().get(room[0].key);
+    const auto block = std::span(
+        room.begin(), std::ranges::partition_point(
+                          room, [&](const auto& r) { return keys.tile().get(r.key) == tile; }));
+    batch.count = block.size();
+    keys.unpack(block, batch);
+    for (std::size_t i = 0; i < block.size(); ++i) batch.value[i] = block[i].value;
+    run.append(batch, tensor.order(), tensor.dtype);
+    records = records.subspan(block.size());
+  }
+}
+
+template <std::size_t Words, class Keys>
+void sort_and_encode(EntrySource& source, const Keys& keys, Duplicates duplicates, int threads,
+                     Bitif& tensor) {
+  require_memory(2.0 * static_cast<double>(source.size) * sizeof(Record<Words>),
+                 concat("sorting ", source.size, " nonzeros"));
+  Buffer<Record<Words>> records(source.size);
+  parallel_chunks(source.size, kEntryGrain, threads, [&](auto, auto begin, auto end) {
+    scan_keys<Words>(
+        source, keys, begin, end,
+        [out = records.data()](auto entry, auto key, double value) { out[entry] = {key, value}; });
+  });
+  if (duplicates != Duplicates::error) source.finish();
+  radix_sort<Words>(records, Buffer<Record<Words>>(records.size()).data(), threads);
+  if (duplicates == Duplicates::error) refuse_duplicates<Words>(source, keys, records);
+
+  std::vector<std::size_t> cuts = {0};
+  while (cuts.back() < records.size()) {
+    std::size_t cut = std::min(cuts.back() + kEntryGrain, records.size());
+    while (cut < records.size() && key_equal(records[cut].key, records[cut - 1].key)) ++cut;
+    cuts.push_back(cut);
+  }
+  std::vector<BlockRun> runs(cuts.size() - 1);
+  parallel_for(runs.size(), threads, [&](std::size_t run, std::size_t /*worker*/) {
+    const auto part = std::span(records).subspan(cuts[run], cuts[run + 1] - cuts[run]);
+    const std::size_t distinct =
+        duplicates == Duplicates::mean ? average_equal_keys(part) : sum_equal_keys(part);
+    encode_sorted<Words>(part.first(distinct), keys, tensor, runs[run]);
+  });
+  release(records);
+  tensor.set_blocks(runs, threads);
+}
+
+}  // namespace
+
+Bitif build(EntrySource& source, const BuildOptions& options) {
+  check_shape(source.shape);
+  const int threads = resolve_threads(options.threads);
+  Bitif tensor = choose_layout(source, options);
+  const auto encode = [&](const auto& keys) {
+    with_key_words(keys.words(), [&]<std::size_t Words>() {
+      sort_and_encode<Words>(source, keys, options.duplicates, threads, tensor);
+    });
+  };
+  if (tensor.traversal == Traversal::tiled) {
+    encode(TileKeys(tensor.levels, tile_levels(source, tensor.levels, threads)));
+  } else if (tensor.traversal != Traversal::lexicographic) {
+    encode(CurveKeys(tensor.levels, tensor.traversal == Traversal::hilbert));
+  } else if (!encode_if_ordered(source, threads, tensor)) {
+    encode(TileKeys(tensor.levels, std::vector<RowLookup>(tensor.order())));
+  }
+  return tensor;
+}
+
+}  // namespace modeweave::detail

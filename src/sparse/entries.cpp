@@ -1,0 +1,128 @@
+#include "sparse/entries.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "core/errors.hpp"
+#include "core/threads.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+// Indices that no shape holds are left for read_indices to name.
+template <class Stored>
+Shape smallest_shape(MatrixView<Stored> coords, int threads) {
+  if (coords.rows == 0) refuse("a tensor with no entries needs its shape");
+  std::vector<Shape> partial(ceil_div(coords.rows, kEntryGrain));
+  parallel_chunks(coords.rows, kEntryGrain, threads, [&](auto chunk, auto begin, auto end) {
+    for (std::size_t mode = 0; mode < coords.cols; ++mode) {
+      Stored largest = 0;
+      for (std::size_t i = begin; i < end; ++i) largest = std::max(largest, coords(i, mode));
+      const auto capped = std::min(static_cast<std::uint64_t>(largest), kMaxDimension - 1);
+      partial[chunk].push_back(static_cast<Index>(capped + 1));
+    }
+  });
+  Shape shape(coords.cols, 1);
+  for (const Shape& part : partial) {
+    for (std::size_t m = 0; m < shape.size(); ++m) shape[m] = std::max(shape[m], part[m]);
+  }
+  return shape;
+}
+
+}  // namespace
+
+template <class Stored>
+void read_indices(MatrixView<Stored> coords, std::size_t mode, Index dimension, std::uint64_t first,
+                  std::size_t count, Index* out) {
+  if (count == 0) return;
+  const Stored* column = &coords(first, mode);
+  const std::ptrdiff_t stride = coords.row_stride;
+  // A negative index sets the top bit itself, and one too large sets it in the difference.
+  std::uint64_t outside = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto index = static_cast<std::uint64_t>(std::int64_t{column[std::ptrdiff_t(i) * stride]});
+    outside |= index | (std::uint64_t{dimension} - 1 - index);
+    out[i] = static_cast<Index>(index);
+  }
+  if (outside >> 63 == 0) return;
+  for (std::uint64_t entry = first;; ++entry) {
+    const std::int64_t index = coords(entry, mode);
+    if (index >= 0 && index < std::int64_t{dimension}) continue;
+    const std::string cause = index < 0 ? " is negative"
+                              : index >= std::int64_t{kMaxDimension}
+                                  ? concat(" is past the largest dimension, ", kMaxDimension)
+                                  : concat(" is outside its dimension, ", dimension);
+    throw EntryError(entry, concat("index ", index, " of mode ", mode, cause));
+  }
+}
+
+template void read_indices(MatrixView<std::int32_t>, std::size_t, Index, std::uint64_t, std::size_t,
+                           Index*);
+template void read_indices(MatrixView<std::int64_t>, std::size_t, Index, std::uint64_t, std::size_t,
+                           Index*);
+
+void check_values(std::uint64_t first, const Batch& batch) {
+  std::uint64_t not_finite = 0;
+  for (std::size_t i = 0; i < batch.count; ++i) {
+    not_finite |= std::bit_cast<std::uint64_t>(batch.value[i] - batch.value[i]);
+  }
+  for (std::size_t i = 0; not_finite != 0 && i < batch.count; ++i) {
+    if (!std::isfinite(batch.value[i])) {
+      throw EntryError(first + i, concat("the value ", batch.value[i], " is not finite"));
+    }
+  }
+}
+
+ArraySource::ArraySource(const Coordinates& coords, const Values& values, const Shape& given_shape,
+                         int threads)
+    : coords_(coords), values_(values) {
+  size = std::visit([](auto span) { return span.size(); }, values);
+  dtype = std::holds_alternative<std::span<const float>>(values) ? DType::float32 : DType::float64;
+  std::visit(
+      [&](auto view) {
+        check_order(view.cols);
+        if (view.rows != size)
+          refuse("there are ", view.rows, " coordinates but ", size, " values");
+        shape = given_shape.empty() ? smallest_shape(view, threads) : given_shape;
+        if (shape.size() != view.cols) {
+          refuse("the coordinates have ", view.cols, " modes, but the shape has ", shape.size());
+        }
+      },
+      coords);
+}
+
+void ArraySource::read(std::uint64_t first, Batch& batch) const {
+  std::visit(
+      [&](auto view) {
+        for (std::size_t mode = 0; mode < shape.size(); ++mode) {
+          read_indices(view, mode, shape[mode], first, batch.count, batch.index[mode]);
+        }
+      },
+      coords_);
+  std::visit([&](auto span) { std::copy_n(&span[first], batch.count, batch.value); }, values_);
+  check_values(first, batch);
+}
+
+BitifSource::BitifSource(const Bitif& tensor) : tensor_(tensor), starts_(tensor.entry_offsets()) {
+  shape = tensor.shape;
+  size = tensor.nnz;
+  dtype = tensor.dtype;
+}
+
+void BitifSource::read(std::uint64_t first, Batch& batch) const {
+  auto block = static_cast<std::size_t>(std::ranges::upper_bound(starts_, first) - starts_.begin());
+  Batch whole;
+  for (std::size_t filled = 0; filled < batch.count; ++block) {
+    tensor_.read_entries(block - 1, whole);
+    const std::size_t skip = first + filled - starts_[block - 1];
+    const std::size_t taken = std::min(whole.count - skip, batch.count - filled);
+    for (std::size_t mode = 0; mode < shape.size(); ++mode) {
+      std::copy_n(whole.index[mode] + skip, taken, batch.index[mode] + filled);
+    }
+    std::copy_n(whole.value + skip, taken, batch.value + filled);
+    filled += taken;
+  }
+}
+
+}  // namespace modeweave::detail

@@ -1,0 +1,206 @@
+// Ranges are split by their leading digit until they fit the cache, then finished digit by digit
+// from the low end. Only bits that vary within a range are looked at.
+#include "sparse/radix_sort.hpp"
+
+#include <bit>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "core/threads.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+constexpr std::size_t kInsertionLimit = 24;
+constexpr std::size_t kCacheBytes = std::size_t{512} << 10;
+constexpr unsigned kMaxDigitBits = 11;
+constexpr std::size_t kMaxLowPasses = 5;
+
+// Records at `data`, which must end up sorted at `spare` if `move` is set, and else in place.
+template <std::size_t Words>
+struct Range {
+  Record<Words>* data;
+  Record<Words>* spare;
+  std::size_t size;
+  bool move;
+
+  // The part that a scatter put at [begin, end) of `spare`.
+  [[nodiscard]] Range scattered(std::size_t begin, std::size_t end) const {
+    return {spare + begin, data + begin, end - begin, !move};
+  }
+  void settle() const {
+    if (move) std::copy_n(data, size, spare);
+  }
+};
+
+template <std::size_t Words>
+struct Survey {
+  Key<Words> varying{};
+  bool sorted = true;
+
+  void add(const Record<Words>* records, std::size_t begin, std::size_t end) {
+    Key<Words> bits = varying;
+    bool descends = false;
+    for (std::size_t i = std::max<std::size_t>(begin, 1); i < end; ++i) {
+      for (std::size_t w = 0; w < Words; ++w) bits[w] |= records[i].key[w] ^ records[i - 1].key[w];
+      descends |= key_less(records[i].key, records[i - 1].key);
+    }
+    varying = bits;
+    sorted &= !descends;
+  }
+
+  [[nodiscard]] KeyField leading_digit(unsigned bits) const {
+    std::size_t word = Words - 1;
+    while (varying[word] == 0) --word;
+    const auto top = static_cast<unsigned>(std::bit_width(varying[word]));
+    bits = std::min(bits, top);
+    return {word, top - bits, bits};
+  }
+
+  // Covers the varying bits from the low end. Returns more than kMaxLowPasses if they do not fit.
+  std::size_t low_digits(unsigned bits, KeyField* digits) const {
+    std::size_t count = 0;
+    for (std::size_t word = 0; word < Words; ++word) {
+      for (std::uint64_t left = varying[word]; left != 0; ++count) {
+        if (count == kMaxLowPasses) return count + 1;
+        const auto shift = static_cast<unsigned>(std::countr_zero(left));
+        const std::uint64_t window = left >> shift & ((std::uint64_t{1} << bits) - 1);
+        digits[count] = {word, shift, static_cast<unsigned>(std::bit_width(window))};
+        left ^= window << shift;
+      }
+    }
+    return count;
+  }
+};
+
+template <std::size_t Words, class Count>
+void tally(const Record<Words>* records, std::size_t size, KeyField digit, Count* counts) {
+  std::fill_n(counts, digit.mask() + 1, 0);
+  for (std::size_t i = 0; i < size; ++i) ++counts[digit.get(records[i].key)];
+}
+
+template <std::size_t Words, class Count>
+void scatter(const Record<Words>* from, std::size_t size, KeyField digit, Count* next,
+             Record<Words>* to) {
+  for (std::size_t i = 0; i < size; ++i) {
+    const Record<Words> record = from[i];
+    to[next[digit.get(record.key)]++] = record;
+  }
+}
+
+// Leaves each bucket's end in `ends`.
+template <std::size_t Words, class Count>
+void distribute(const Range<Words>& range, KeyField digit, Count* ends) {
+  tally(range.data, range.size, digit, ends);
+  std::exclusive_scan(ends, ends + digit.mask() + 1, ends, Count{0});
+  scatter(range.data, range.size, digit, ends, range.spare);
+}
+
+template <std::size_t Words>
+void insertion_sort(const Range<Words>& range) {
+  Record<Words>* out = range.move ? range.spare : range.data;
+  for (std::size_t i = 0; i < range.size; ++i) {
+    const Record<Words> record = range.data[i];
+    std::size_t place = i;
+    for (; place > 0 && key_less(record.key, out[place - 1].key); --place) {
+      out[place] = out[place - 1];
+    }
+    out[place] = record;
+  }
+}
+
+template <std::size_t Words>
+void sort_by_low_digits(Range<Words> range, std::span<const KeyField> digits) {
+  std::uint32_t ends[std::size_t{1} << kMaxDigitBits];
+  for (const KeyField digit : digits) {
+    distribute(range, digit, ends);
+    range = range.scattered(0, range.size);
+  }
+  range.settle();
+}
+
+template <std::size_t Words>
+void sort_serially(const Range<Words>& range) {
+  if (range.size <= kInsertionLimit) return insertion_sort(range);
+  Survey<Words> survey;
+  survey.add(range.data, 0, range.size);
+  if (survey.sorted) return range.settle();
+  const unsigned bits = std::min(kMaxDigitBits, bits_for(range.size));
+  const bool cached = range.size * sizeof(Record<Words>) <= kCacheBytes;
+  if (cached) {
+    KeyField digits[kMaxLowPasses];
+    const std::size_t passes = survey.low_digits(bits, digits);
+    if (passes <= kMaxLowPasses) return sort_by_low_digits(range, {digits, passes});
+  }
+  const KeyField digit = survey.leading_digit(cached ? bits : 8);
+  std::vector<std::size_t> ends(digit.mask() + 1);
+  distribute(range, digit, ends.data());
+  std::size_t begin = 0;
+  for (const std::size_t end : ends) {
+    sort_serially(range.scattered(std::exchange(begin, end), end));
+  }
+}
+
+// Splits with all threads until each piece is small enough for one of them.
+template <std::size_t Words>
+void split_in_parallel(const Range<Words>& range, std::size_t piece_limit, int threads,
+                       std::vector<Range<Words>>& pieces) {
+  if (range.size <= piece_limit) {
+    if (range.size != 0) pieces.push_back(range);
+    return;
+  }
+  const std::size_t grain = ceil_div(range.size, static_cast<std::size_t>(threads));
+  std::vector<Survey<Words>> parts(ceil_div(range.size, grain));
+  parallel_chunks(range.size, grain, threads, [&](auto part, auto begin, auto end) {
+    parts[part].add(range.data, begin, end);
+  });
+  Survey<Words> survey;
+  for (const Survey<Words>& part : parts) {
+    for (std::size_t w = 0; w < Words; ++w) survey.varying[w] |= part.varying[w];
+    survey.sorted &= part.sorted;
+  }
+  if (survey.sorted) return range.settle();
+
+  const KeyField digit = survey.leading_digit(8);
+  const std::size_t buckets = digit.mask() + 1;
+  Matrix<std::size_t> next(parts.size(), buckets);
+  parallel_chunks(range.size, grain, threads, [&](auto part, auto begin, auto end) {
+    tally(range.data + begin, end - begin, digit, &next(part, 0));
+  });
+  std::size_t total = 0;
+  for (std::size_t bucket = 0; bucket < buckets; ++bucket) {
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+      total += std::exchange(next(part, bucket), total);
+    }
+  }
+  parallel_chunks(range.size, grain, threads, [&](auto part, auto begin, auto end) {
+    scatter(range.data + begin, end - begin, digit, &next(part, 0), range.spare);
+  });
+  for (std::size_t bucket = 0, begin = 0; bucket < buckets; ++bucket) {
+    const std::size_t end = next(parts.size() - 1, bucket);
+    split_in_parallel(range.scattered(std::exchange(begin, end), end), piece_limit, threads,
+                      pieces);
+  }
+}
+
+}  // namespace
+
+template <std::size_t Words>
+void radix_sort(std::span<Record<Words>> records, Record<Words>* scratch, int threads) {
+  const Range<Words> whole{records.data(), scratch, records.size(), false};
+  if (threads == 1) return sort_serially(whole);
+  const std::size_t piece_limit =
+      std::max(kCacheBytes / sizeof(Record<Words>),
+               records.size() / (4 * static_cast<std::size_t>(threads)));
+  std::vector<Range<Words>> pieces;
+  split_in_parallel(whole, piece_limit, threads, pieces);
+  std::ranges::sort(pieces, std::greater{}, &Range<Words>::size);
+  parallel_for(pieces.size(), threads, [&](auto piece, auto) { sort_serially(pieces[piece]); });
+}
+
+template void radix_sort(std::span<Record<1>>, Record<1>*, int);
+template void radix_sort(std::span<Record<2>>, Record<2>*, int);
+template void radix_sort(std::span<Record<kMaxKeyWords>>, Record<kMaxKeyWords>*, int);
+
+}  // namespace modeweave::detail

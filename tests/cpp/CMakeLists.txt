@@ -1,0 +1,5 @@
+find_package(GTest REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(modeweave_tests ${sources})
+target_link_libraries(modeweave_tests PRIVATE modeweave_internals GTest::gtest_main)
+add_test(NAME modeweave_tests COMMAND modeweave_tests --gtest_brief=1)

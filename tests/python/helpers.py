@@ -1,0 +1,82 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import modeweave as mw
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+TRAVERSALS = ["auto", "lexicographic", "z", "hilbert", "tiled"]
+LETTERS = "abcdefgh"
+
+
+def random_dense(shape, density=0.4, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.standard_normal(shape) * (rng.random(shape) < density)
+
+
+def random_factors(shape, rank, seed=1):
+    rng = np.random.default_rng(seed)
+    return [rng.standard_normal((size, rank)) for size in shape]
+
+
+def sparse(dense, **options):
+    return mw.SparseTensor(np.argwhere(dense), dense[dense != 0], dense.shape, **options)
+
+
+def densify(x):
+    coords, values = x.to_coo()
+    dense = np.zeros(x.shape, values.dtype)
+    dense[tuple(coords.T)] = values
+    return dense
+
+
+def cells(x):
+    """Each stored cell's value, by its labels if it has any."""
+    coords, values = x.to_coo()
+    columns = (
+        coords.T if x.labels is None else [a[i] for a, i in zip(x.labels, coords.T, strict=True)]
+    )
+    return dict(zip(zip(*(c.tolist() for c in columns), strict=True), values.tolist(), strict=True))
+
+
+def full(weights, factors):
+    modes = LETTERS[: len(factors)]
+    return np.einsum(
+        f"r,{','.join(m + 'r' for m in modes)}->{modes}", weights, *factors, dtype=float
+    )
+
+
+def run_python(code, **options):
+    result = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, timeout=120, **options
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+class Command:
+    """Runs the command line in this process."""
+
+    def __init__(self, capture):
+        self.capture = capture
+
+    def run(self, *args):
+        from modeweave._cli import main
+
+        try:
+            status = main([str(arg) for arg in args])
+        except SystemExit as stop:
+            status = stop.code
+        return (status, *self.capture.readouterr())
+
+    def json(self, *args):
+        status, out, err = self.run(*args, "--json")
+        assert status == 0, err
+        return json.loads(out)
+
+    def error(self, *args):
+        status, out, err = self.run(*args)
+        assert (status, out, err.count("\n")) == (2, "", 1), err
+        return err

@@ -1,0 +1,90 @@
+"""The product as others get it: installed, and on other CPUs. `make test` prepares build/test."""
+
+import json
+import platform
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT
+
+NATIVE = ROOT / "build/test"
+RANK_ONE = "1 1 1 3\n1 1 2 4\n"
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates from x86-64")
+
+
+def run(*command, cwd=None):
+    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_a_wheel_built_from_a_git_url_works_outside_the_checkout(tmp_path):
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, f"git+{ROOT.as_uri()}")
+    run(sys.executable, "-m", "venv", tmp_path / "venv")
+    run(tmp_path / "venv/bin/pip", "install", *tmp_path.glob("*.whl"))
+    (tmp_path / "t.csv").write_text("a,b,n\nx,y,3\nx,z,4\n")
+    command = ["cp", "t.csv", "--modes", "a,b", "--value", "n", "--rank", "1", "--json"]
+    facts = json.loads(run(tmp_path / "venv/bin/modeweave", *command, cwd=tmp_path))
+    assert facts["components"][0]["weight"] == pytest.approx(5)
+
+
+def test_the_cpp_example_builds_against_the_installed_package(tmp_path):
+    run("cmake", "--install", NATIVE, "--prefix", tmp_path / "prefix")
+    run(
+        "cmake",
+        "-S",
+        ROOT / "examples/cpp",
+        "-B",
+        tmp_path,
+        f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix",
+    )
+    run("cmake", "--build", tmp_path)
+    (tmp_path / "x.tns").write_text(RANK_ONE)
+    assert run(tmp_path / "decompose", tmp_path / "x.tns", "1") == "2 nonzeros, fit 1, weights 5\n"
+
+
+@on_x86
+@pytest.mark.parametrize(("cpu", "kernels"), [("Nehalem", "baseline"), ("Haswell", "avx2")])
+def test_the_package_runs_on_an_older_cpu(cpu, kernels):
+    code = """
+import numpy as np, modeweave as mw
+dense = np.einsum("i,j,k->ijk", *(np.arange(1.0, n) for n in (5, 9, 40)))
+x = mw.SparseTensor(np.argwhere(dense), dense.ravel())
+assert np.allclose(mw.ttm(x, np.ones((1, 8)), 1).to_dense()[:, 0], dense.sum(1))
+assert np.allclose(mw.ttv(x, np.ones(4), 0).to_coo()[1].sum(), dense.sum())
+assert mw.cp(x, 2).fit > 0.9999 and mw.cp(x, 1, dtype="float32").fit > 0.999
+print(mw._core.devices()[0][2])
+"""
+    assert kernels in run("qemu-x86_64", "-cpu", cpu, sys.executable, "-c", code)
+
+
+@on_x86
+@pytest.mark.parametrize("isa", ["avx2", "avx512"])
+def test_the_linker_cannot_share_code_between_instruction_sets(isa):
+    (kernels,) = NATIVE.glob(f"src/CMakeFiles/modeweave_{isa}.dir/**/*.o")
+    symbols = run("nm", "--demangle", "--defined-only", kernels)
+    assert f"kernels_{isa}" in symbols
+    assert [name for name in re.findall(r" [TW] (.*)", symbols) if f"::{isa}::" not in name] == []
+
+
+@on_x86
+def test_the_baseline_kernels_compile_for_arm(tmp_path):
+    xsimd = re.search("MODEWEAVE_XSIMD_DIR:PATH=(.*)", (NATIVE / "CMakeCache.txt").read_text())[1]
+    shutil.copytree(f"{xsimd}/xsimd", tmp_path / "xsimd")
+    flags = [
+        "-std=c++20",
+        "-fopenmp",
+        "-DMODEWEAVE_ISA=baseline",
+        f"-I{ROOT}/src",
+        f"-I{ROOT}/include",
+        "-I.",
+    ]
+    sources = [
+        ROOT / "src/cpu" / name
+        for name in ("simd/table.cpp", "kernel_table.cpp", "mttkrp_engine.cpp")
+    ]
+    run("aarch64-linux-gnu-g++", "-c", *flags, *sources, cwd=tmp_path)
+    assert "AArch64" in run("readelf", "-h", tmp_path / "table.o")
