@@ -14,6 +14,8 @@ constexpr std::size_t kNarrowestStripe = 2048;
 // More tiles than this allows would leave too many blocks nearly empty.
 constexpr double kNonzerosPerTile = 1024;
 constexpr double kMaxTiles = 1 << 20;
+// A row costs about as much as this many nonzeros, which keeps stripes of rare rows narrow.
+constexpr std::uint64_t kRowWork = 4;
 
 using Counts = Buffer<std::uint64_t>;
 
@@ -71,7 +73,7 @@ std::vector<Counts> count_slots(const EntrySource& source, const std::vector<Lev
   return std::move(counts[0]);
 }
 
-// Numbers the used slots by falling count. Returns the nonzeros in each kStripeUnit rows.
+// Numbers the used slots by falling count. Returns the work in each kStripeUnit rows.
 Counts number_by_frequency(const Counts& counts, Level& level, RowLookup& lookup, int threads) {
   Buffer<Record<1>> ranking;
   ranking.reserve(counts.size());
@@ -81,12 +83,12 @@ Counts number_by_frequency(const Counts& counts, Level& level, RowLookup& lookup
   sort_records(ranking, threads);
   const std::size_t rows = ranking.size();
   Buffer<Index> indices(round_up(rows, 32));
-  Counts unit_counts(ceil_div(rows, kStripeUnit), 0);
+  Counts unit_work(ceil_div(rows, kStripeUnit), 0);
   for (std::size_t row = 0; row < rows; ++row) {
     const auto slot = static_cast<Index>(ranking[row].value);
     lookup.rows[slot] = static_cast<Index>(row);
     indices[row] = lookup.used.empty() ? slot : lookup.used[slot];
-    unit_counts[row / kStripeUnit] += ~ranking[row].key[0];
+    unit_work[row / kStripeUnit] += ~ranking[row].key[0] + kRowWork;
   }
   Buffer<std::byte> packed(packed_bytes(indices.size(), level.index_width()));
   pack_fields(indices.data(), rows, level.index_width(), packed.data());
@@ -94,19 +96,19 @@ Counts number_by_frequency(const Counts& counts, Level& level, RowLookup& lookup
   level.numbering =
       SharedBytes::make(size, [&](auto* out) { std::copy_n(packed.data(), size, out); });
   level.stripe_starts = {0, static_cast<Index>(rows)};
-  return unit_counts;
+  return unit_work;
 }
 
-// Each stripe is as narrow as it can be while holding `least_nonzeros`.
-void cut_stripes(const Counts& unit_counts, double least_nonzeros, Level& level) {
+// Each stripe is as narrow as it can be while holding `least_work`.
+void cut_stripes(const Counts& unit_work, double least_work, Level& level) {
   const Index rows = level.rows();
   level.stripe_starts = {0};
   std::uint64_t held = 0;
-  for (std::size_t unit = 1; unit < unit_counts.size() && rows > kShortMode; ++unit) {
-    held += unit_counts[unit - 1];
+  for (std::size_t unit = 1; unit < unit_work.size() && rows > kShortMode; ++unit) {
+    held += unit_work[unit - 1];
     const auto row = static_cast<Index>(unit * kStripeUnit);
     if (row - level.stripe_starts.back() >= kNarrowestStripe &&
-        static_cast<double>(held) >= least_nonzeros) {
+        static_cast<double>(held) >= least_work) {
       level.stripe_starts.push_back(row);
       held = 0;
     }
@@ -146,10 +148,10 @@ std::vector<RowLookup> tile_levels(const EntrySource& source, std::vector<Level>
   }
   const auto nnz = static_cast<double>(source.size);
   const double tile_budget = std::clamp(nnz / kNonzerosPerTile, 1.0, kMaxTiles);
-  for (double least_nonzeros = nnz / 1024;; least_nonzeros *= 1.125) {
+  for (double least_work = nnz / 1024;; least_work *= 1.125) {
     double tiles = 1;
     for (std::size_t l = 0; l < levels.size(); ++l) {
-      cut_stripes(counts[l], least_nonzeros, levels[l]);
+      cut_stripes(counts[l], least_work, levels[l]);
       tiles *= static_cast<double>(levels[l].stripes());
     }
     if (tiles <= tile_budget) return lookups;

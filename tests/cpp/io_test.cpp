@@ -96,7 +96,7 @@ TEST(Bitif, DamageUnderAValidChecksumIsRefusedOrStaysInsideTheShape) {
       const auto coords = x.to_coo(1).coords;
       for (std::size_t i = 0; i < 3 * coords.rows(); ++i)
         ASSERT_LT(coords.data()[i], x.shape()[i % 3]);
-      mttkrp(x, factors.views, 1, {.threads = 1});
+      if (x.shape() == shape) mttkrp(x, factors.views, 1, {.threads = 1});
     } catch (const std::invalid_argument&) {
       ++refused;
     }

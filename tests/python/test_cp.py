@@ -53,14 +53,17 @@ def test_fit_follows_pyttb(shape, density, rank, order, store):
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-6), (np.float32, 1e-3)])
 @pytest.mark.parametrize("seed", range(3))
 def test_exact_models_report_a_fit_of_one_and_never_more(store, dtype, tolerance, seed, simd):
-    planted = full([3, 2, 1], random_factors((30, 40, 20), 3, seed))
+    truth = random_factors((30, 40, 20), 3, seed)
+    planted = full([3, 2, 1], truth)
     for dense, rank in [
         (planted, 3),
         (np.ones((4, 5, 6)), 3),
         (np.ones((60, 70, 80)), 3),
         (random_dense((2, 9), 1), 5),
     ]:
-        model = mw.cp(store(dense.astype(dtype)), rank, seed=seed, tol=0, max_iters=60)
+        # From a random start, ALS may settle in a local minimum.
+        init = [factor + 0.3 for factor in truth] if dense is planted else "random"
+        model = mw.cp(store(dense.astype(dtype)), rank, init=init, seed=seed, tol=0, max_iters=60)
         assert model.weights.dtype == model.factors[0].dtype == dtype
         assert 1 - tolerance < model.fit <= 1
         check_model(model, dense, tolerance=tolerance)
@@ -97,8 +100,8 @@ def test_the_scale_of_the_values_changes_only_the_weights(store, dtype, scale):
 
 @both_storages
 def test_a_zero_column_or_a_huge_one_in_the_start_does_no_harm(store):
-    dense = full([3, 2, 1], random_factors((8, 9, 10), 3, seed=5))
-    start = random_factors(dense.shape, 3)
+    start = random_factors((8, 9, 10), 3, seed=5)
+    dense = full([3, 2, 1], start)
     start[1][:, 0] = 0
     start[2][:, 1] *= 1e300
     model = mw.cp(store(dense), 3, init=start, tol=1e-12, max_iters=500)

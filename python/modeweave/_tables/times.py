@@ -67,7 +67,7 @@ def bin_times(column: pd.Series, bins: str) -> tuple[Array, Mode]:
     times = _parse(column)
     zone = None if times.tz is None else str(times.tz)
     if size is None:
-        codes = np.asarray(getattr(times, bins)) - CYCLES[bins][0]
+        codes = np.asarray(getattr(times, bins.replace("weekday", "day_of_week"))) - CYCLES[bins][0]
         return codes, Mode(str(column.name), np.array(CYCLES[bins], np.int64), bins, zone)
 
     step = int(size[1]) * SECONDS[size[2]]

@@ -59,7 +59,9 @@ def frame_to_tensor(
     amounts = None if value is None else _select(df, value)
     dropped = np.zeros(len(df), bool) if amounts is None else has_no_value(amounts)
     for key in keys:
-        dropped = dropped | (key.isna() | key.isin([""])).to_numpy(bool)
+        dropped = dropped | key.isna().to_numpy(bool)
+        if key.dtype.kind in "OU":
+            dropped |= (key == "").to_numpy(bool, na_value=False)
     kept = np.flatnonzero(~dropped)
     if len(kept) == 0:
         raise ValueError("every row has an empty key or value" if len(df) else "the table is empty")
