@@ -32,7 +32,7 @@ demo: install .venv/.group-demo
 	$(BIN)/modeweave cp build/flights.csv --modes carrier,origin,dest,time_hour:hour --rank 6
 
 native: .venv/.ready
-	@$(call debian,libgtest-dev libopenblas-dev libxsimd-dev)
+	@$(call debian,libgtest-dev libopenblas-dev)
 	cmake --preset test
 	cmake --build build/test
 

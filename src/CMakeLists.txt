@@ -16,9 +16,8 @@ target_link_libraries(modeweave_internals INTERFACE modeweave OpenMP::OpenMP_CXX
 function(add_kernels isa)
   add_library(modeweave_${isa} OBJECT cpu/simd/table.cpp)
   target_compile_definitions(modeweave_${isa} PRIVATE MODEWEAVE_ISA=${isa})
-  target_compile_options(modeweave_${isa} PRIVATE ${ARGN})
+  target_compile_options(modeweave_${isa} PRIVATE -ffp-contract=fast ${ARGN})
   target_include_directories(modeweave_${isa} PRIVATE . ../include)
-  target_include_directories(modeweave_${isa} SYSTEM PRIVATE "${MODEWEAVE_XSIMD_DIR}")
   target_sources(modeweave PRIVATE $<TARGET_OBJECTS:modeweave_${isa}>)
 endfunction()
 

@@ -155,6 +155,37 @@ inline void repeat_until_changes(const Plane& plane, std::size_t count, const In
   }
 }
 
+#ifdef __AVX512F__
+inline void list_set_bits(const Plane& plane, std::size_t count, std::uint32_t* out) {
+  Lanes positions = lane_numbers();
+  for (std::size_t i = 0; i < count; i += 16, positions += 16) {
+    std::uint16_t mask = 0;
+    std::memcpy(&mask, reinterpret_cast<const std::byte*>(plane.words) + i / 8, sizeof mask);
+    // The zero-masked form would wait for its destination register on some CPUs.
+    _mm512_storeu_si512(out, _mm512_mask_compress_epi32(__m512i(positions), mask, __m512i(positions)));
+    out += count_bits(mask);
+  }
+}
+
+template <class T>
+void row_addresses(const Index* rows, std::size_t count, std::uintptr_t first, Index row_bytes, T** out) {
+  for (std::size_t i = 0; i < count; i += 8) {
+    const __m512i wide = _mm512_maskz_cvtepu32_epi64(0xFF, _mm256_loadu_epi32(rows + i));
+    const __m512i offsets = _mm512_maskz_mul_epu32(0xFF, wide, _mm512_set1_epi64(row_bytes));
+    _mm512_storeu_si512(out + i, offsets + static_cast<long long>(first));
+  }
+}
+#else
+template <class T>
+void row_addresses(const Index* rows, std::size_t count, std::uintptr_t first, Index row_bytes, T** out) {
+#pragma GCC unroll 2
+  for (std::size_t i = 0; i < count; i += 4) {
+    const __m256i wide = _mm256_cvtepu32_epi64(_mm_loadu_si128(reinterpret_cast<const __m128i*>(rows + i)));
+    const __m256i offsets = _mm256_mul_epu32(wide, _mm256_set1_epi64x(row_bytes));
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + i), offsets + static_cast<long long>(first));
+  }
+}
+
 inline void list_set_bits(const Plane& plane, std::size_t count, std::uint32_t* out) {
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(plane.words);
   __m256i position = _mm256_setzero_si256();
@@ -166,6 +197,8 @@ inline void list_set_bits(const Plane& plane, std::size_t count, std::uint32_t* 
     out += count_bits(byte);
   }
 }
+
+#endif
 
 inline std::uint64_t gather_bits(std::uint64_t word, std::uint64_t mask) {
   return _pext_u64(word, mask);
@@ -202,6 +235,14 @@ inline void list_set_bits(const Plane& plane, std::size_t count, std::uint32_t* 
     for (std::uint64_t bits = plane.words[first / 64]; bits != 0; bits &= bits - 1) {
       *out++ = first + static_cast<std::uint32_t>(__builtin_ctzll(bits));
     }
+  }
+}
+
+// Where each row lies, given the address that row 0 would have.
+template <class T>
+void row_addresses(const Index* rows, std::size_t count, std::uintptr_t first, Index row_bytes, T** out) {
+  for (std::size_t i = 0; i < count; ++i) {
+    out[i] = __builtin_bit_cast(T*, first + std::uintptr_t{rows[i]} * row_bytes);
   }
 }
 

@@ -80,6 +80,8 @@ class BlockReader {
     });
   }
 
+  [[nodiscard]] bool has_one_value() const { return header_.value_width == 0; }
+
   template <class T>
   void values(double scale, T* out) const {
     const std::byte* stream = block_ + offsets_[order_];
@@ -87,7 +89,7 @@ class BlockReader {
     const auto base = static_cast<std::uint32_t>(header_.value_base);
     if (header_.value_kind == ValueKind::float64) return convert<double>(stream, scale, out);
     if (header_.value_kind == ValueKind::float32) return convert<float>(stream, scale, out);
-    if (header_.value_width == 0) {
+    if (has_one_value()) {
       const auto value = static_cast<T>(header_.value_base * scale);
       for (std::size_t i = 0; i < n; ++i) out[i] = value;
       return;

@@ -14,18 +14,20 @@ class TileKeys {
  public:
   TileKeys(const std::vector<Level>& levels, std::vector<RowLookup> lookups)
       : levels_(levels), lookups_(std::move(lookups)), unit_stripes_(levels.size()) {
-    std::size_t tiles = 1;
     for (std::size_t l = levels.size(); l-- > 0;) {
-      const Level& level = levels[l];
       Index widest = 0;
-      for (std::size_t s = 0; s < level.stripes(); ++s) {
-        widest = std::max(widest, level.stripe_rows(s));
+      for (std::size_t s = 0; s < levels[l].stripes(); ++s) {
+        widest = std::max(widest, levels[l].stripe_rows(s));
       }
       fields_[l] = layout_.add(bits_for(widest));
+    }
+    // The last level is the longest. Its stripe changes slowest, so its rows are read only once.
+    std::size_t tiles = 1;
+    for (std::size_t l = 0; l < levels.size(); ++l) {
+      const Level& level = levels[l];
       for (std::size_t row = 0; level.stripes() > 1 && row < level.rows(); row += kStripeUnit) {
         const std::size_t stripe = level.stripe_of(static_cast<Index>(row));
-        unit_stripes_[l].push_back(
-            {level.stripe_starts[stripe], static_cast<Index>(stripe * tiles)});
+        unit_stripes_[l].push_back({level.stripe_starts[stripe], static_cast<Index>(stripe * tiles)});
       }
       tiles *= level.stripes();
     }
@@ -57,7 +59,7 @@ class TileKeys {
   template <std::size_t Words>
   void unpack(std::span<const Record<Words>> records, Batch& batch) const {
     std::size_t tile = tile_.get(records[0].key);
-    for (std::size_t l = levels_.size(); l-- > 0;) {
+    for (std::size_t l = 0; l < levels_.size(); ++l) {
       const Level& level = levels_[l];
       fields_[l].get(records, level.stripe_starts[tile % level.stripes()], batch.index[l]);
       tile /= level.stripes();

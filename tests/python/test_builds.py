@@ -3,7 +3,6 @@
 import json
 import platform
 import re
-import shutil
 import subprocess
 import sys
 
@@ -72,15 +71,13 @@ def test_the_linker_cannot_share_code_between_instruction_sets(isa):
 
 @on_x86
 def test_the_baseline_kernels_compile_for_arm(tmp_path):
-    xsimd = re.search("MODEWEAVE_XSIMD_DIR:PATH=(.*)", (NATIVE / "CMakeCache.txt").read_text())[1]
-    shutil.copytree(f"{xsimd}/xsimd", tmp_path / "xsimd")
     flags = [
         "-std=c++20",
         "-fopenmp",
         "-DMODEWEAVE_ISA=baseline",
         f"-I{ROOT}/src",
         f"-I{ROOT}/include",
-        "-I.",
+        
     ]
     sources = [
         ROOT / "src/cpu" / name

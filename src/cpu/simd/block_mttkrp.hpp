@@ -42,66 +42,55 @@ void accumulate_block(const MttkrpPass<T>& pass, std::size_t number, T* out, Ind
   } else {
     while (split.levels < pass.run_levels) split.runs.split_by(block, split.levels++);
   }
-  const bool reuse = pass.run_sums == RunSums::reuse;
-  const bool target_per_run = pass.target < split.levels;
-
-  alignas(64) Index rows[kMaxOrder][kBlockRoom];
-  alignas(64) std::uint32_t starts[kBlockRoom];
-  alignas(64) T values[kBlockRoom];
+  const std::size_t runs = split.runs.count;
   RunWork<T> work;
+  work.form = pass.run_sums == RunSums::reuse ? Form::reuse
+              : pass.target < split.levels    ? Form::gather
+                                              : Form::scatter;
+  work.runs = runs;
+  work.nonzeros = block.count();
+  work.per_run = work.per_nonzero = 0;
   work.stride = pass.stride;
-  work.runs = split.runs.count;
-  work.starts = starts;
-  work.values = values;
-  work.per_nonzero_count = work.per_run_count = 0;
-  work.out = out;
-  work.out_rows = rows[pass.target];
   work.sums = pass.run_sums == RunSums::none
                   ? nullptr
                   : pass.sums + pass.runs_before_block[number] * pass.stride;
-  for (std::size_t l = 0; l < split.levels; ++l) {
-    block.run_indices(l, split.runs.starts, work.runs, rows[l]);
-    if (l != pass.target) work.per_run[work.per_run_count++] = {pass.factors[l], rows[l]};
-  }
-  for (std::size_t l = split.levels; !reuse && l < pass.order; ++l) {
-    block.indices(l, rows[l]);
-    if (l != pass.target) work.per_nonzero[work.per_nonzero_count++] = {pass.factors[l], rows[l]};
-  }
-  const std::size_t outputs = target_per_run ? work.runs : block.count();
-  for (std::size_t i = 0; first_row != 0 && i < outputs; ++i) rows[pass.target][i] -= first_row;
 
-  if (reuse) {
-    return for_each_loop<T>(pass.stride, work.per_run_count,
-                            [&]<std::size_t Lines, std::size_t Count>(std::size_t column) {
-                              reuse_runs<T, Lines, Count>(work, column);
-                            });
+  const auto row_bytes = static_cast<Index>(pass.stride * sizeof(T));
+  const std::size_t decoded_levels = work.form == Form::reuse ? split.levels : pass.order;
+  for (std::size_t l = 0; l < decoded_levels; ++l) {
+    const bool per_run = l < split.levels;
+    const std::size_t count = per_run ? runs : work.nonzeros;
+    alignas(64) Index rows[kBlockRoom];
+    if (per_run) {
+      block.run_indices(l, split.runs.starts, runs, rows);
+    } else {
+      block.indices(l, rows);
+    }
+    if (l == pass.target) {
+      const auto row_zero = reinterpret_cast<std::uintptr_t>(out) - std::size_t{first_row} * row_bytes;
+      row_addresses(rows, count, row_zero, row_bytes, work.out);
+    } else {
+      const T** addresses = work.in[per_run ? kMaxOrder - 1 - work.per_run++ : work.per_nonzero++];
+      row_addresses(rows, count, reinterpret_cast<std::uintptr_t>(pass.factors[l]), row_bytes, addresses);
+    }
   }
-  block.values(pass.scale, values);
-  if (work.runs > 1) list_set_bits(split.runs.starts, block.count(), starts);
-  starts[work.runs] = static_cast<std::uint32_t>(block.count());
-  for_each_loop<T>(pass.stride, work.per_nonzero_count,
-                   [&]<std::size_t Lines, std::size_t Count>(std::size_t column) {
-                     if constexpr (Count > 0) {
-                       if (target_per_run) return gather_runs<T, Lines, Count>(work, column);
-                     }
-                     scatter_runs<T, Lines, Count>(work, column);
-                   });
+  work.one_value = block.has_one_value();
+  if (work.form != Form::reuse) {
+    if (work.one_value) {
+      work.values[0] = static_cast<T>(block.header().value_base * pass.scale);
+    } else {
+      block.values(pass.scale, work.values);
+    }
+    if (runs > 1) list_set_bits(split.runs.starts, work.nonzeros, work.starts);
+    work.starts[runs] = static_cast<std::uint32_t>(work.nonzeros);
+  }
+  run_loops(work);
 }
 
 template <class T>
 void accumulate(const MttkrpPass<T>& pass, const std::size_t* blocks, std::size_t count, T* out,
                 Index first_row) {
   for (std::size_t b = 0; b < count; ++b) accumulate_block(pass, blocks[b], out, first_row);
-}
-
-template <class T>
-void sum_fibers(const std::uint32_t* starts, std::size_t fibers, const T* values, const Index* rows,
-                const T* matrix, std::size_t stride, T* sums) {
-  const RunWork<T> work{stride, fibers,  starts,  values, {{matrix, rows}}, 1, {},
-                        0,      nullptr, nullptr, sums};
-  for_each_panel<T, kWidestPanel>(0, stride, [&]<std::size_t Lines>(std::size_t column) {
-    gather_runs<T, Lines, 1>(work, column);
-  });
 }
 
 }  // namespace MODEWEAVE_ISA

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <xsimd/xsimd.hpp>
+
 
 #include "core/memory.hpp"
 #include "sparse/isa.hpp"
@@ -9,18 +9,30 @@
 namespace modeweave::detail {
 inline namespace MODEWEAVE_ISA {
 
+#if defined(__AVX512F__)
+inline constexpr std::size_t kVectorBytes = 64;
+#elif defined(__AVX2__)
+inline constexpr std::size_t kVectorBytes = 32;
+#else
+inline constexpr std::size_t kVectorBytes = 16;
+#endif
+
+// Exactly one register wide: GCC sends wider vectors through the stack.
 template <class T>
-using Vector = xsimd::batch<T>;
+using Vector [[gnu::vector_size(kVectorBytes)]] = T;
 
 template <class T>
 inline constexpr std::size_t kLineItems = kCacheLine / sizeof(T);
-inline constexpr std::size_t kLineVectors = kCacheLine / sizeof(Vector<float>);
+inline constexpr std::size_t kLineVectors = kCacheLine / kVectorBytes;
+
+// The most lines that fit in half of the registers, or that are worth compiling for.
+inline constexpr std::size_t kWidestPanel = kLineVectors <= 2 ? 4 : 2;
 
 // Some whole cache lines of a matrix row, held in registers.
 template <class T, std::size_t Lines>
 struct Panel {
   static constexpr std::size_t kVectors = Lines * kLineVectors;
-  static constexpr std::size_t kLanes = Vector<T>::size;
+  
   Vector<T> part[kVectors];
 
   template <class Make>
@@ -31,23 +43,20 @@ struct Panel {
     return panel;
   }
   [[gnu::always_inline]] static Panel filled(T value) {
-    return from([&](std::size_t) { return Vector<T>(value); });
+    return from([&](std::size_t) { return value - Vector<T>{}; });
   }
   [[gnu::always_inline]] static Panel load(const T* row) {
-    return from([&](std::size_t v) { return Vector<T>::load_aligned(row + v * kLanes); });
+    return from([&](std::size_t v) { return reinterpret_cast<const Vector<T>*>(row)[v]; });
   }
   [[gnu::always_inline]] void store(T* row) const {
 #pragma GCC unroll 16
-    for (std::size_t v = 0; v < kVectors; ++v) part[v].store_aligned(row + v * kLanes);
+    for (std::size_t v = 0; v < kVectors; ++v) reinterpret_cast<Vector<T>*>(row)[v] = part[v];
   }
   [[gnu::always_inline]] Panel operator+(const Panel& other) const {
     return from([&](std::size_t v) { return part[v] + other.part[v]; });
   }
   [[gnu::always_inline]] Panel operator*(const Panel& other) const {
     return from([&](std::size_t v) { return part[v] * other.part[v]; });
-  }
-  [[gnu::always_inline]] Panel plus_product(const Panel& a, const Panel& b) const {
-    return from([&](std::size_t v) { return xsimd::fma(a.part[v], b.part[v], part[v]); });
   }
 };
 

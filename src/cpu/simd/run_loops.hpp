@@ -1,5 +1,6 @@
-// MTTKRP's loops over decoded nonzeros. A matrix whose row is fixed within a run is read once a
-// run, and the others once a nonzero.
+// MTTKRP's loops over one decoded block. A factor whose row is fixed within a run is read once a
+// run, and the others once a nonzero. The decoder hands over addresses rather than indices, since
+// it computes them many at a time.
 #pragma once
 
 #include "cpu/simd/panel.hpp"
@@ -8,72 +9,81 @@
 namespace modeweave::detail {
 inline namespace MODEWEAVE_ISA {
 
-template <class T>
-struct RowPicks {
-  const T* matrix;
-  const Index* rows;
+enum class Form {
+  gather,   // The output row is fixed within a run.
+  scatter,  // It changes within a run.
+  reuse,    // As gather, from the sums that gather stored.
 };
 
 template <class T>
 struct RunWork {
-  std::size_t stride;
+  // The rows to read: `per_nonzero` arrays from the front, and `per_run` from the back.
+  alignas(64) const T* in[kMaxOrder][kBlockRoom];
+  alignas(64) T* out[kBlockRoom];
+  alignas(64) T values[kBlockRoom];
+  alignas(64) std::uint32_t starts[kBlockRoom];  // One a run, and then the end.
+  Form form;
+  bool one_value;  // All values are values[0].
   std::size_t runs;
-  const std::uint32_t* starts;  // One a run, and then the end.
-  const T* values;
-  RowPicks<T> per_nonzero[kMaxOrder];
-  std::size_t per_nonzero_count;
-  RowPicks<T> per_run[kMaxOrder];
-  std::size_t per_run_count;
-  T* out;
-  const Index* out_rows;
-  T* sums;  // One row a run.
+  std::size_t nonzeros;
+  std::size_t per_nonzero;
+  std::size_t per_run;
+  std::size_t stride;
+  T* sums;  // One row a run, or null.
+
+  // Moves every address on to a later panel.
+  void advance(std::size_t items) {
+    const auto shift = [items](auto* addresses, std::size_t count) {
+      for (std::size_t i = 0; i < count; ++i) addresses[i] += items;
+    };
+    for (std::size_t m = 0; m < per_nonzero; ++m) shift(in[m], nonzeros);
+    for (std::size_t m = 0; m < per_run; ++m) shift(in[kMaxOrder - 1 - m], runs);
+    shift(out, form == Form::scatter ? nonzeros : runs);
+    if (sums != nullptr) sums += items;
+  }
 };
 
-// Stands for a count of matrices that is known only at run time.
+// Stands for a count of per-nonzero factors that is known only at run time.
 inline constexpr std::size_t kAnyCount = kMaxOrder;
-inline constexpr std::size_t kWidestPanel = kLineVectors <= 2 ? 4 : 2;
 
-// A private copy of some picks, which the compiler can keep in registers across the stores.
-template <class T, std::size_t Lines, std::size_t Count>
-class PickedRows {
- public:
+template <class T, std::size_t Lines>
+[[gnu::always_inline]] inline Panel<T, Lines> times_run_rows(Panel<T, Lines> product, const RunWork<T>& work,
+                                                             std::size_t count, std::size_t run) {
+#pragma GCC unroll 1
+  for (std::size_t m = 0; m < count; ++m) {
+    product = product * Panel<T, Lines>::load(work.in[kMaxOrder - 1 - m][run]);
+  }
+  return product;
+}
+
+// Nonzero i's value, unless all are the same, times its rows.
+template <class T, std::size_t Lines, std::size_t Count, bool OneValue>
+[[gnu::always_inline]] inline Panel<T, Lines> term(const RunWork<T>& work, std::size_t count, std::size_t i) {
   using Row = Panel<T, Lines>;
-
-  PickedRows(const RowPicks<T>* picks, std::size_t count, std::size_t stride, std::size_t column)
-      : count_(count), stride_(stride) {
-    for (std::size_t m = 0; m < size(); ++m) picks_[m] = {picks[m].matrix + column, picks[m].rows};
+  Row product = Row::filled(OneValue ? T{1} : work.values[i]);
+  if constexpr (Count == kAnyCount) {
+#pragma GCC unroll 1
+    for (std::size_t m = 0; m < count; ++m) product = product * Row::load(work.in[m][i]);
+  } else {
+    for (std::size_t m = 0; m != Count; ++m) product = product * Row::load(work.in[m][i]);
   }
-  [[nodiscard]] std::size_t size() const { return Count == kAnyCount ? count_ : Count; }
-  [[nodiscard, gnu::always_inline]] Row row(std::size_t m, std::size_t i) const {
-    return Row::load(picks_[m].matrix + picks_[m].rows[i] * stride_);
-  }
-  [[nodiscard, gnu::always_inline]] Row times(Row product, std::size_t i,
-                                              std::size_t from = 0) const {
-    for (std::size_t m = from; m < size(); ++m) product = product * row(m, i);
-    return product;
-  }
+  return product;
+}
 
- private:
-  RowPicks<T> picks_[Count == 0 ? 1 : Count]{};
-  std::size_t count_;
-  std::size_t stride_;
-};
-
-// For an output row that is fixed within a run. Either of `out` and `sums` may be null.
-template <class T, std::size_t Lines, std::size_t Count>
-[[gnu::noinline]] void gather_runs(const RunWork<T>& work, std::size_t column) {
+template <class T, std::size_t Lines, std::size_t Count, bool OneValue>
+[[gnu::noinline]] void gather_runs(const RunWork<T>& work) {
   using Row = Panel<T, Lines>;
-  const std::size_t stride = work.stride;
-  const PickedRows<T, Lines, Count> inner(work.per_nonzero, work.per_nonzero_count, stride, column);
-  const PickedRows<T, Lines, kAnyCount> outer(work.per_run, work.per_run_count, stride, column);
-  const T* const values = work.values;
-  for (std::size_t run = 0, i = 0; run < work.runs; ++run) {
+  const std::size_t per_nonzero = work.per_nonzero;
+  const std::size_t per_run = work.per_run;
+  const Row only_value = Row::filled(work.values[0]);
+  T* const sums = work.sums;
+  for (std::size_t run = 0, runs = work.runs, i = 0; run < runs; ++run) {
     const std::size_t end = work.starts[run + 1];
     Row sum = Row::filled(0);
     Row other_sum = sum;
     do {
-      const Row next = sum.plus_product(inner.times(Row::filled(values[i]), i, 1), inner.row(0, i));
-      if constexpr (Row::kVectors <= 2) {
+      const Row next = sum + term<T, Lines, Count, OneValue>(work, per_nonzero, i);
+      if constexpr (Row::kVectors == 1) {
         // Two sums take turns, so that no addition waits for the one before.
         sum = other_sum;
         other_sum = next;
@@ -81,65 +91,61 @@ template <class T, std::size_t Lines, std::size_t Count>
         sum = next;
       }
     } while (++i < end);
-    if constexpr (Row::kVectors <= 2) sum = sum + other_sum;
-    if (work.sums != nullptr) sum.store(work.sums + run * stride + column);
-    if (work.out == nullptr) continue;
-    T* const out = work.out + work.out_rows[run] * stride + column;
-    (Row::load(out) + outer.times(sum, run)).store(out);
+    if constexpr (Row::kVectors == 1) sum = sum + other_sum;
+    if constexpr (OneValue) sum = sum * only_value;
+    if (sums != nullptr) sum.store(sums + run * work.stride);
+    T* const out = work.out[run];
+    (Row::load(out) + times_run_rows(sum, work, per_run, run)).store(out);
   }
 }
 
-// For an output row that changes within a run.
-template <class T, std::size_t Lines, std::size_t Count>
-[[gnu::noinline]] void scatter_runs(const RunWork<T>& work, std::size_t column) {
+template <class T, std::size_t Lines, std::size_t Count, bool OneValue>
+[[gnu::noinline]] void scatter_runs(const RunWork<T>& work) {
   using Row = Panel<T, Lines>;
-  const std::size_t stride = work.stride;
-  const PickedRows<T, Lines, Count> inner(work.per_nonzero, work.per_nonzero_count, stride, column);
-  const PickedRows<T, Lines, kAnyCount> outer(work.per_run, work.per_run_count, stride, column);
-  const T* const values = work.values;
-  const Index* const out_rows = work.out_rows;
-  T* const first_out = work.out + column;
-  for (std::size_t run = 0, i = 0; run < work.runs; ++run) {
+  const std::size_t per_nonzero = work.per_nonzero;
+  const std::size_t per_run = work.per_run;
+  const Row only_value = Row::filled(OneValue ? work.values[0] : T{1});
+  for (std::size_t run = 0, runs = work.runs, i = 0; run < runs; ++run) {
     const std::size_t end = work.starts[run + 1];
-    const Row shared = outer.times(Row::filled(1), run);
+    const Row shared = times_run_rows(only_value, work, per_run, run);
     do {
-      T* const out = first_out + out_rows[i] * stride;
-      Row::load(out).plus_product(inner.times(Row::filled(values[i]), i), shared).store(out);
+      T* const out = work.out[i];
+      (Row::load(out) + term<T, Lines, Count, OneValue>(work, per_nonzero, i) * shared).store(out);
     } while (++i < end);
   }
 }
 
-// As gather_runs, from the sums that it stored.
-template <class T, std::size_t Lines, std::size_t Count>
-[[gnu::noinline]] void reuse_runs(const RunWork<T>& work, std::size_t column) {
+template <class T, std::size_t Lines>
+[[gnu::noinline]] void reuse_runs(const RunWork<T>& work) {
   using Row = Panel<T, Lines>;
+  const std::size_t per_run = work.per_run;
   const std::size_t stride = work.stride;
-  const PickedRows<T, Lines, Count> outer(work.per_run, work.per_run_count, stride, column);
-  const T* const sums = work.sums + column;
-  const Index* const out_rows = work.out_rows;
-  T* const first_out = work.out + column;
-  for (std::size_t run = 0, runs = work.runs; run < runs; ++run) {
-    T* const out = first_out + out_rows[run] * stride;
-    (Row::load(out) + outer.times(Row::load(sums + run * stride), run)).store(out);
+  const T* sum = work.sums;
+  for (std::size_t run = 0, runs = work.runs; run < runs; ++run, sum += stride) {
+    T* const out = work.out[run];
+    (Row::load(out) + times_run_rows(Row::load(sum), work, per_run, run)).store(out);
   }
 }
 
-// Calls body.operator()<Lines, Count>(column) for each panel of a row.
-template <class T, class Body>
-void for_each_loop(std::size_t stride, std::size_t count, const Body& body) {
-  for_each_panel<T, kWidestPanel>(0, stride, [&]<std::size_t Lines>(std::size_t column) {
-    switch (count) {
-      case 0:
-        return body.template operator()<Lines, 0>(column);
-      case 1:
-        return body.template operator()<Lines, 1>(column);
-      case 2:
-        return body.template operator()<Lines, 2>(column);
-      case 3:
-        return body.template operator()<Lines, 3>(column);
-      default:
-        return body.template operator()<Lines, kAnyCount>(column);
-    }
+template <class T, std::size_t Lines, std::size_t Count = 0>
+void run_panel(const RunWork<T>& work) {
+  if constexpr (Count < kAnyCount) {
+    if (work.per_nonzero != Count) return run_panel<T, Lines, (Count < 3 ? Count + 1 : kAnyCount)>(work);
+  }
+  if (work.form == Form::scatter) {
+    (work.one_value ? scatter_runs<T, Lines, Count, true> : scatter_runs<T, Lines, Count, false>)(work);
+  } else if constexpr (Count == 0) {
+    reuse_runs<T, Lines>(work);
+  } else {
+    (work.one_value ? gather_runs<T, Lines, Count, true> : gather_runs<T, Lines, Count, false>)(work);
+  }
+}
+
+template <class T>
+void run_loops(RunWork<T>& work) {
+  for_each_panel<T, kWidestPanel>(0, work.stride, [&]<std::size_t Lines>(std::size_t column) {
+    run_panel<T, Lines>(work);
+    if (column + Lines * kLineItems<T> < work.stride) work.advance(Lines * kLineItems<T>);
   });
 }
 

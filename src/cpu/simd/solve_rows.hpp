@@ -26,7 +26,7 @@ template <class T, std::size_t Lines, class Emit>
     const Row right = Row::load(b);
 #pragma GCC unroll 8
     for (std::size_t i = 0; i < kTileRows; ++i) {
-      sums[i] = sums[i].plus_product(Row::filled(a[i * a_row]), right);
+      sums[i] = sums[i] + Row::filled(a[i * a_row]) * right;
     }
   }
 #pragma GCC unroll 8
@@ -76,7 +76,7 @@ void replace_and_add_dots(T* rows, const T* solved, std::size_t count, std::size
     Row sum = Row::filled(0);
     for (std::size_t at = column; at < count * stride; at += stride) {
       const Row row = Row::load(solved + at);
-      sum = sum.plus_product(Row::load(rows + at), row);
+      sum = sum + Row::load(rows + at) * row;
       row.store(rows + at);
     }
     add_to_total(sum, dots + column);

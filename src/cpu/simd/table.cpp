@@ -2,6 +2,7 @@
 #include "cpu/kernel_table.hpp"
 #include "cpu/simd/block_mttkrp.hpp"
 #include "cpu/simd/solve_rows.hpp"
+#include "cpu/simd/sum_fibers.hpp"
 
 #define MODEWEAVE_JOIN(a, b) a##b
 #define MODEWEAVE_TABLE(isa) MODEWEAVE_JOIN(kernels_, isa)
