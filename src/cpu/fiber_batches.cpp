@@ -3,16 +3,17 @@
 #include <algorithm>
 #include <map>
 
+#include "core/simd.hpp"
 #include "core/threads.hpp"
-#include "sparse/radix_sort.hpp"
+#include "cpu/kernel_table.hpp"
 
 namespace modeweave::detail {
 namespace {
 
-// A batch this size sorts within a 1 MB cache.
-constexpr std::size_t kCachedBatch = 16384;
+// A batch this size keeps its fibers within a 1 MB cache.
+constexpr std::size_t kCachedBatch = 8192;
 // Larger batches decode fewer blocks twice, but none is planned past this or a share of the tensor.
-constexpr std::size_t kLargeBatch = 16 * kCachedBatch;
+constexpr std::size_t kLargeBatch = 8 * kCachedBatch;
 
 // Where a block lies along the leading level.
 struct Reach {
@@ -42,7 +43,7 @@ class GroupCutter {
     const std::vector<Index> cuts = starts(count);
     const std::size_t first = batches.size();
     for (std::size_t i = 0; i < cuts.size(); ++i) {
-      FiberBatch& batch = batches.emplace_back(FiberBatch{{}, group_.low, group_.high});
+      FiberBatch& batch = batches.emplace_back(FiberBatch{{}, 0, group_.low, group_.high});
       batch.low[lead_] = cuts[i];
       if (i + 1 < cuts.size()) batch.high[lead_] = cuts[i + 1] - 1;
     }
@@ -51,6 +52,7 @@ class GroupCutter {
       for (std::size_t i = range_of(cuts, reaches_[block].low); i <= last; ++i) {
         batches[first + i].blocks.push_back(block);
       }
+      batches[first + range_of(cuts, reaches_[block].sample)].nonzeros += reaches_[block].nonzeros;
     }
   }
 
@@ -95,12 +97,12 @@ std::vector<FiberBatch> plan_fiber_batches(const Bitif& tensor, std::size_t alon
     for (std::size_t b = begin; b < end; ++b) {
       const std::size_t count =
           table.distinct_indices(tensor.block_data(b), tensor.order(), lead, rows);
-      Reach reach{rows[0], rows[0], rows[0], tensor.block(b).count()};
-      for (std::size_t i = 1; i < count; ++i) {
-        reach.low = std::min(reach.low, rows[i]);
-        reach.high = std::max(reach.high, rows[i]);
-      }
-      reaches[b] = reach;
+      const auto [low, high] = vectorized([&rows, count] {
+        std::pair<Index, Index> ends = {rows[0], rows[0]};
+        for (std::size_t i = 0; i < count; ++i) ends = {std::min(ends.first, rows[i]), std::max(ends.second, rows[i])};
+        return ends;
+      });
+      reaches[b] = {low, high, rows[0], tensor.block(b).count()};
     }
   });
 
@@ -126,53 +128,5 @@ std::vector<FiberBatch> plan_fiber_batches(const Bitif& tensor, std::size_t alon
   }
   return batches;
 }
-
-std::size_t FiberKeys::keep_in_range(Batch& decoded, std::size_t lead, Index low,
-                                     Index span) const {
-  const Index* rows = decoded.index[lead];
-  const std::size_t count = decoded.count;
-  Index outside = 0;
-  for (std::size_t i = 0; i < count; ++i) outside |= rows[i] - low > span ? 1U : 0U;
-  if (outside == 0) return count;
-  std::uint16_t kept[kBlockCapacity];
-  std::size_t size = 0;
-  for (std::size_t i = 0; i < count; ++i) {
-    kept[size] = static_cast<std::uint16_t>(i);
-    size += rows[i] - low <= span ? 1 : 0;
-  }
-  for (std::size_t l = 0; l < tensor_.order(); ++l) {
-    for (std::size_t i = 0; i < size; ++i) decoded.index[l][i] = decoded.index[l][kept[i]];
-  }
-  for (std::size_t i = 0; i < size; ++i) decoded.value[i] = decoded.value[kept[i]];
-  return size;
-}
-
-template <std::size_t Words>
-std::span<Record<Words>> FiberSorter::sorted(const FiberKeys& keys, const KernelTable& table,
-                                             const double* weights) {
-  auto& records = std::get<Buffer<Record<Words>>>(records_);
-  std::size_t size = 0;
-  keys.scan<Words>(table, weights,
-                   [&](const auto& columns, const double* values, std::size_t count) {
-                     // The second half is the sort's scratch.
-                     if (records.size() < 2 * (size + count)) {
-                       Buffer<Record<Words>> larger(std::max(4 * kCachedBatch, 8 * (size + count)));
-                       std::copy_n(records.data(), size, larger.data());
-                       records.swap(larger);
-                     }
-                     Record<Words>* out = records.data() + size;
-                     for (std::size_t i = 0; i < count; ++i) out[i] = {columns[i], values[i]};
-                     size += count;
-                   });
-  radix_sort<Words>({records.data(), size}, records.data() + size, 1);
-  return {records.data(), size};
-}
-
-template std::span<Record<1>> FiberSorter::sorted(const FiberKeys&, const KernelTable&,
-                                                  const double*);
-template std::span<Record<2>> FiberSorter::sorted(const FiberKeys&, const KernelTable&,
-                                                  const double*);
-template std::span<Record<kMaxKeyWords>> FiberSorter::sorted(const FiberKeys&, const KernelTable&,
-                                                             const double*);
 
 }  // namespace modeweave::detail

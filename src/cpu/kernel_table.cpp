@@ -1,9 +1,6 @@
 #include "cpu/kernel_table.hpp"
 
-#include <cstdlib>
-#include <string_view>
-
-#include "core/errors.hpp"
+#include "core/simd.hpp"
 
 namespace modeweave::detail {
 
@@ -12,19 +9,10 @@ extern const KernelTable kernels_avx2;
 extern const KernelTable kernels_avx512;
 
 const KernelTable& kernels() {
-  const char* setting = std::getenv("MODEWEAVE_SIMD");
-  const std::string_view cap = setting != nullptr && *setting != '\0' ? setting : "avx512";
-  if (cap != "avx512" && cap != "avx2" && cap != "baseline") {
-    refuse("MODEWEAVE_SIMD is '", cap, "', but must be avx512, avx2 or baseline");
-  }
 #ifdef __x86_64__
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                    __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
-  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
-                      __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
-                      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
-  if (avx512 && cap == "avx512") return kernels_avx512;
-  if (avx2 && cap != "baseline") return kernels_avx2;
+  const Simd level = simd_level();
+  if (level == Simd::avx512) return kernels_avx512;
+  if (level == Simd::avx2) return kernels_avx2;
 #endif
   return kernels_baseline;
 }

@@ -43,9 +43,9 @@ struct TypedKernels {
   // Adds the MTTKRP of some blocks to `out`, which starts at row `first_row`.
   void (*accumulate)(const MttkrpPass<T>& pass, const std::size_t* blocks, std::size_t count,
                      T* out, Index first_row);
-  // sums[f] = the sum of values[i] times matrix[rows[i]], for i from starts[f] to starts[f + 1].
-  void (*sum_fibers)(const std::uint32_t* starts, std::size_t fibers, const T* values,
-                     const Index* rows, const T* matrix, std::size_t stride, T* sums);
+  // For each i, adds values[i] times row rows[i] of `matrix` to row fibers[i] of `sums`.
+  void (*add_rows)(std::size_t count, const double* values, const Index* rows, const T* matrix,
+                   const Index* fibers, T* sums, std::size_t stride);
   // Applies the steps to each row in place. Adds to the upper triangle of `gram`, and to `dots`.
   void (*solve_rows)(const RowSolve<T>& solve, T* rows, std::size_t count, T* scratch, double* gram,
                      double* dots);
@@ -61,7 +61,7 @@ struct KernelTable {
   TypedKernels<double> for_double;
 };
 
-// The best table that this CPU runs, or the one that MODEWEAVE_SIMD caps it at.
+// The table for simd_level().
 const KernelTable& kernels();
 
 template <class T>

@@ -1,5 +1,5 @@
 #include "core/threads.hpp"
-#include "cpu/fiber_batches.hpp"
+#include "cpu/fiber_table.hpp"
 #include "cpu/products.hpp"
 
 namespace modeweave::detail {
@@ -10,7 +10,7 @@ Bitif without_level(const Bitif& tensor, std::size_t along, DType dtype) {
   Bitif result;
   result.dtype = dtype;
   result.traversal =
-      tensor.traversal == Traversal::tiled ? Traversal::tiled : Traversal::lexicographic;
+      Traversal::tiled;
   result.shape = tensor.shape;
   result.shape.erase(result.shape.begin() + static_cast<std::ptrdiff_t>(mode));
   result.levels = tensor.levels;
@@ -19,19 +19,32 @@ Bitif without_level(const Bitif& tensor, std::size_t along, DType dtype) {
   return result;
 }
 
-template <std::size_t Words>
-void encode_fibers(std::span<const Record<Words>> fibers, const FiberKeys& keys,
-                   const FiberBatch& batch, std::size_t along, const Bitif& result, BlockRun& run) {
-  Batch out;
-  for (std::size_t first = 0; first < fibers.size(); first += kBlockCapacity) {
-    out.count = std::min(kBlockCapacity, fibers.size() - first);
-    const auto block = fibers.subspan(first, out.count);
-    for (std::size_t l = 0; l < result.order(); ++l) {
-      const std::size_t source = l < along ? l : l + 1;
-      keys.field(source).get(block, batch.low[source], out.index[l]);
+// Leaves each fiber's sum in `sums`, which may be longer.
+void sum_fibers(const FiberBatch& batch, std::size_t along, const double* weights, FiberTable& table,
+                Buffer<double>& sums) {
+  std::size_t cleared = 0;
+  table.scan(batch, [&](const Batch& nonzeros, const Index* fibers) {
+    if (sums.size() < table.size()) sums.resize(2 * std::max(table.size(), batch.nonzeros));
+    double* const out = sums.data();
+    std::fill(out + std::exchange(cleared, table.size()), out + table.size(), 0.0);
+    const Index* rows = nonzeros.index[along];
+    for (std::size_t i = 0, count = nonzeros.count; i < count; ++i) {
+      out[fibers[i]] += nonzeros.value[i] * weights[rows[i]];
     }
-    for (std::size_t i = 0; i < block.size(); ++i) out.value[i] = block[i].value;
-    run.append(out, result.order(), result.dtype);
+  });
+}
+
+void encode_fibers(const FiberTable& table, const double* sums, std::size_t along, const Bitif& result, BlockRun& run) {
+  Batch block;
+  LevelArrays rows{};
+  run.reserve(table.size(), result.order());
+  for (std::size_t first = 0; first < table.size(); first += kBlockCapacity) {
+    const std::size_t count = std::min(kBlockCapacity, table.size() - first);
+    for (std::size_t l = 0; l < result.order(); ++l) {
+      table.rows(l < along ? l : l + 1, first, count, block.index[l]);
+      rows[l] = block.index[l];
+    }
+    run.append(rows, result.order(), {sums + first, count}, result.dtype);
   }
 }
 
@@ -45,17 +58,13 @@ Bitif cpu_ttv(const Bitif& tensor, std::span<const T> vector, std::size_t mode, 
   for (std::size_t row = 0; row < weights.size(); ++row) weights[row] = vector[level.index_of(row)];
 
   Bitif result = without_level(tensor, along, sizeof(T) == 4 ? DType::float32 : DType::float64);
-  const KernelTable& table = kernels();
   const std::vector<FiberBatch> batches = plan_fiber_batches(tensor, along, threads);
-  std::vector<FiberSorter> sorters(static_cast<std::size_t>(threads));
+  std::vector<FiberTable> tables(static_cast<std::size_t>(threads), FiberTable(tensor, along));
+  std::vector<Buffer<double>> sums(tables.size());
   std::vector<BlockRun> runs(batches.size());
   parallel_for(batches.size(), threads, [&](std::size_t b, std::size_t worker) {
-    const FiberKeys keys(tensor, batches[b], along, false);
-    with_key_words(keys.layout().words(), [&]<std::size_t Words>() {
-      const auto terms = sorters[worker].sorted<Words>(keys, table, weights.data());
-      encode_fibers<Words>(terms.first(sum_equal_keys(terms)), keys, batches[b], along, result,
-                           runs[b]);
-    });
+    sum_fibers(batches[b], along, weights.data(), tables[worker], sums[worker]);
+    encode_fibers(tables[worker], sums[worker].data(), along, result, runs[b]);
   });
   result.set_blocks(runs, threads);
   return result;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "core/simd.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -79,6 +80,7 @@ std::uint64_t bits_of(double value) { return std::bit_cast<std::uint64_t>(value)
 // Compares bits, so that a negative zero is no integer.
 bool write_integers(std::span<const double> values, BlockHeader& header, std::byte* out) {
   constexpr double kLeavesIntegerInLowBits = 0x1.8p52;
+  if (values.empty() || values[0] != std::trunc(values[0])) return false;
   alignas(64) std::uint32_t fields[kBlockRoom];
   std::uint64_t inexact = 0;
   std::int32_t low = std::numeric_limits<std::int32_t>::max();
@@ -101,14 +103,15 @@ bool write_integers(std::span<const double> values, BlockHeader& header, std::by
   return true;
 }
 
-void write_values(std::span<const double> values, DType dtype, BlockHeader& header,
+// False if a value is not finite.
+bool write_values(std::span<const double> values, DType dtype, BlockHeader& header,
                   std::byte* out) {
   alignas(64) double rounded[kBlockCapacity];
   if (dtype == DType::float32) {
     for (std::size_t i = 0; i < values.size(); ++i) rounded[i] = static_cast<float>(values[i]);
     values = {rounded, values.size()};
   }
-  if (write_integers(values, header, out)) return;
+  if (write_integers(values, header, out)) return true;
   alignas(64) float narrow[kBlockCapacity];
   std::uint64_t inexact = 0;
   std::uint64_t overflowed = 0;
@@ -117,13 +120,11 @@ void write_values(std::span<const double> values, DType dtype, BlockHeader& head
     inexact |= bits_of(narrow[i]) ^ bits_of(values[i]);
     overflowed |= bits_of(values[i] - values[i]);  // NaN unless the value is finite.
   }
-  if (overflowed != 0) {
-    refuse("a sum of values overflows ", dtype == DType::float32 ? "float32" : "float64");
-  }
   header.value_kind = inexact == 0 ? ValueKind::float32 : ValueKind::float64;
   header.value_width = inexact == 0 ? 32 : 64;
   const void* source = inexact == 0 ? static_cast<const void*>(narrow) : values.data();
   std::memcpy(out, source, packed_bytes(values.size(), header.value_width));
+  return overflowed == 0;
 }
 
 }  // namespace
@@ -138,11 +139,13 @@ void BlockRun::append(const LevelArrays& indices, std::size_t order, std::span<c
   alignas(64) std::byte block[largest_block_bytes(kMaxOrder)];
   std::byte* out = block + sizeof(BlockHeader) + order * sizeof(LevelHeader);
   for (std::size_t level = 0; level < order; ++level) {
-    const LevelHeader part = write_level(indices[level], values.size(), out);
+    const LevelHeader part = vectorized([&] { return write_level(indices[level], values.size(), out); });
     std::memcpy(block + sizeof(BlockHeader) + level * sizeof part, &part, sizeof part);
   }
   BlockHeader header{static_cast<std::uint16_t>(values.size()), ValueKind::integer, 0, 0};
-  write_values(values, dtype, header, out);
+  if (!vectorized([&] { return write_values(values, dtype, header, out); })) {
+    refuse("a sum of values overflows ", dtype == DType::float32 ? "float32" : "float64");
+  }
   std::memcpy(block, &header, sizeof header);
   out += packed_bytes(values.size(), header.value_width);
   bytes.insert(bytes.end(), block, out);

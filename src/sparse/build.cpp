@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <numeric>
 
 #include "core/errors.hpp"
 #include "core/memory.hpp"
@@ -38,17 +39,18 @@ Bitif choose_layout(const EntrySource& source, const BuildOptions& options) {
 }
 
 bool strictly_ascends(const LevelArrays& indices, std::size_t order, std::size_t count) {
-  alignas(64) std::int32_t above_previous[kBlockCapacity] = {};
+  alignas(64) Index not_above[kBlockCapacity];
+  std::fill_n(not_above, count, 1);
   for (std::size_t l = order; l-- > 0;) {
-    const Index* index = indices[l];
-    for (std::size_t i = 1; i < count; ++i) {
-      above_previous[i] = std::int32_t{index[i] > index[i - 1]} |
-                          (std::int32_t{index[i] == index[i - 1]} & above_previous[i]);
-    }
+    vectorized([&not_above, count, index = indices[l]] {
+      for (std::size_t i = 1; i < count; ++i) {
+        const Index tie = not_above[i - 1];
+        const Index below = index[i] < index[i - 1] ? 1 : 0;
+        not_above[i - 1] = index[i] == index[i - 1] ? tie : below;
+      }
+    });
   }
-  std::int32_t all = 1;
-  for (std::size_t i = 1; i < count; ++i) all &= above_previous[i];
-  return all != 0;
+  return std::reduce(not_above, not_above + count - 1, Index{0}, std::bit_or{}) == 0;
 }
 
 // Encodes in one pass, or returns false at the first entry out of lexicographic order.
@@ -71,6 +73,7 @@ bool encode_if_ordered(const EntrySource& source, int threads, Bitif& tensor) {
           indices[l] = batch.index[tensor.levels[l].mode];
         if (first != 0 && cell_at(batch, 0) <= previous) return false;
         if (!strictly_ascends(indices, tensor.order(), batch.count)) return false;
+        if (first == begin) runs[chunk].reserve(end - begin, tensor.order());
         runs[chunk].append(indices, tensor.order(), {batch.value, batch.count}, tensor.dtype);
       }
       previous = cell_at(batch, batch.count - 1);
@@ -131,6 +134,7 @@ template <std::size_t Words, class Keys>
 void encode_sorted(std::span<const Record<Words>> records, const Keys& keys, const Bitif& tensor,
                    BlockRun& run) {
   Batch batch;
+  run.reserve(records.size(), tensor.order());
   while (!records.empty()) {
     const auto room = records.first(std::min(kBlockCapacity, records.size()));
     const Index tile = keys.tile().get(room[0].key);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/errors.hpp"
+#include "core/simd.hpp"
 #include "core/threads.hpp"
 
 namespace modeweave::detail {
@@ -36,16 +37,16 @@ template <class Stored>
 void read_indices(MatrixView<Stored> coords, std::size_t mode, Index dimension, std::uint64_t first,
                   std::size_t count, Index* out) {
   if (count == 0) return;
-  const Stored* column = &coords(first, mode);
-  const std::ptrdiff_t stride = coords.row_stride;
-  // A negative index sets the top bit itself, and one too large sets it in the difference.
-  std::uint64_t outside = 0;
-  for (std::size_t i = 0; i < count; ++i) {
-    const auto index = static_cast<std::uint64_t>(std::int64_t{column[std::ptrdiff_t(i) * stride]});
-    outside |= index | (std::uint64_t{dimension} - 1 - index);
-    out[i] = static_cast<Index>(index);
-  }
-  if (outside >> 63 == 0) return;
+  using Unsigned = std::make_unsigned_t<Stored>;  // Negative indices become the largest.
+  const Unsigned largest = vectorized([=, column = &coords(first, mode), stride = coords.row_stride] {
+    Unsigned most = 0;
+    for (std::ptrdiff_t i = 0; i < static_cast<std::ptrdiff_t>(count); ++i) {
+      most = std::max(most, static_cast<Unsigned>(column[i * stride]));
+      out[i] = static_cast<Index>(column[i * stride]);
+    }
+    return most;
+  });
+  if (largest < dimension && static_cast<Stored>(largest) >= 0) return;
   for (std::uint64_t entry = first;; ++entry) {
     const std::int64_t index = coords(entry, mode);
     if (index >= 0 && index < std::int64_t{dimension}) continue;
@@ -63,10 +64,11 @@ template void read_indices(MatrixView<std::int64_t>, std::size_t, Index, std::ui
                            Index*);
 
 void check_values(std::uint64_t first, const Batch& batch) {
-  std::uint64_t not_finite = 0;
-  for (std::size_t i = 0; i < batch.count; ++i) {
-    not_finite |= std::bit_cast<std::uint64_t>(batch.value[i] - batch.value[i]);
-  }
+  const std::uint64_t not_finite = vectorized([&] {
+    std::uint64_t bits = 0;
+    for (std::size_t i = 0; i < batch.count; ++i) bits |= std::bit_cast<std::uint64_t>(batch.value[i] - batch.value[i]);
+    return bits;
+  });
   for (std::size_t i = 0; not_finite != 0 && i < batch.count; ++i) {
     if (!std::isfinite(batch.value[i])) {
       throw EntryError(first + i, concat("the value ", batch.value[i], " is not finite"));

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/simd.hpp"
 #include "core/threads.hpp"
 
 namespace modeweave::detail {
@@ -40,14 +41,16 @@ struct Survey {
   bool sorted = true;
 
   void add(const Record<Words>* records, std::size_t begin, std::size_t end) {
-    Key<Words> bits = varying;
-    bool descends = false;
-    for (std::size_t i = std::max<std::size_t>(begin, 1); i < end; ++i) {
-      for (std::size_t w = 0; w < Words; ++w) bits[w] |= records[i].key[w] ^ records[i - 1].key[w];
-      descends |= key_less(records[i].key, records[i - 1].key);
-    }
-    varying = bits;
-    sorted &= !descends;
+    vectorized([=, this] {
+      Key<Words> bits = varying;
+      std::uint64_t descents = 0;
+      for (std::size_t i = std::max<std::size_t>(begin, 1); i < end; ++i) {
+        for (std::size_t w = 0; w < Words; ++w) bits[w] |= records[i].key[w] ^ records[i - 1].key[w];
+        descents += key_less(records[i].key, records[i - 1].key) ? 1 : 0;
+      }
+      varying = bits;
+      sorted &= descents == 0;
+    });
   }
 
   [[nodiscard]] KeyField leading_digit(unsigned bits) const {

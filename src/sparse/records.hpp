@@ -7,6 +7,7 @@
 #include <span>
 #include <type_traits>
 
+#include "core/simd.hpp"
 #include "sparse/block.hpp"
 
 namespace modeweave::detail {
@@ -61,8 +62,9 @@ struct KeyField {
 
   template <std::size_t Words>
   void get(std::span<const Record<Words>> records, Index origin, Index* out) const {
-    const KeyField field = *this;
-    for (std::size_t i = 0; i < records.size(); ++i) out[i] = field.get(records[i].key) + origin;
+    vectorized([=, field = *this] {
+      for (std::size_t i = 0; i < records.size(); ++i) out[i] = field.get(records[i].key) + origin;
+    });
   }
 };
 
@@ -95,11 +97,9 @@ class KeyColumns {
   }
 
   void set(KeyField field, const Index* index, Index origin = 0) {
-    std::uint64_t* column = words_[field.word];
-    const std::size_t count = count_;
-    for (std::size_t i = 0; i < count; ++i) {
-      column[i] |= std::uint64_t{index[i] - origin} << field.shift;
-    }
+    vectorized([=, column = words_[field.word], count = count_] {
+      for (std::size_t i = 0; i < count; ++i) column[i] |= std::uint64_t{index[i] - origin} << field.shift;
+    });
   }
 
   [[nodiscard]] Key<Words> operator[](std::size_t i) const {

@@ -2,7 +2,7 @@
 #include "cpu/kernel_table.hpp"
 #include "cpu/simd/block_mttkrp.hpp"
 #include "cpu/simd/solve_rows.hpp"
-#include "cpu/simd/sum_fibers.hpp"
+#include "cpu/simd/add_rows.hpp"
 
 #define MODEWEAVE_JOIN(a, b) a##b
 #define MODEWEAVE_TABLE(isa) MODEWEAVE_JOIN(kernels_, isa)
@@ -22,7 +22,7 @@ std::size_t distinct_indices(const std::byte* block, std::size_t order, std::siz
 }
 
 template <class T>
-constexpr TypedKernels<T> kTyped = {accumulate<T>, sum_fibers<T>, solve_rows<T>};
+constexpr TypedKernels<T> kTyped = {accumulate<T>, add_rows<T>, solve_rows<T>};
 
 }  // namespace
 

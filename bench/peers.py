@@ -1,0 +1,68 @@
+"""Seconds a CP-ALS iteration for the Python peers, each in a process of its own.
+
+Usage: peers.py NAME FILE RANK ITERATIONS
+"""
+
+import math
+import sys
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+import modeweave as mw
+
+DENSE_CELL_LIMIT = 3e8
+
+
+def per_iteration(fit: Callable[[int], object], iterations: int) -> float:
+    """A run of one iteration is subtracted, to leave the set-up out, unless one is all there is."""
+
+    def seconds(count: int) -> float:
+        started = time.perf_counter()
+        fit(count)
+        return time.perf_counter() - started
+
+    first = seconds(1)
+    return first if iterations == 1 else (seconds(iterations) - first) / (iterations - 1)
+
+
+def time_pyttb(x: mw.SparseTensor, rank: int, iterations: int) -> float:
+    import pyttb
+
+    coords, values = x.to_coo()
+    tensor = pyttb.sptensor(coords, values[:, None], x.shape)
+    return per_iteration(lambda n: pyttb.cp_als(tensor, rank, maxiters=n, stoptol=0, printitn=0), iterations)
+
+
+def time_tensorly(x: mw.SparseTensor, rank: int, iterations: int) -> float:
+    """On the dense array, where that fits in memory."""
+    from tensorly.decomposition import parafac
+
+    if math.prod(x.shape) > DENSE_CELL_LIMIT:
+        return math.nan
+    coords, values = x.to_coo()
+    dense = np.zeros(x.shape)
+    dense[tuple(coords.T)] = values
+    return per_iteration(lambda n: parafac(dense, rank, n_iter_max=n, init="random", tol=0), iterations)
+
+
+def time_pygenten(x: mw.SparseTensor, rank: int, iterations: int) -> float:
+    """By its own clock, with the faster of its default MTTKRP and its sorted one."""
+    import pygenten
+
+    coords, values = x.to_coo()
+    tensor = pygenten.Sptensor(x.shape, coords, values)
+    times = []
+    for method in ("default", "perm"):
+        options = {"maxiters": iterations, "tol": 0, "printitn": 0, "mttkrp_method": method}
+        history = pygenten.cp_als(tensor, rank=rank, **options)[2]
+        clock = [history.getEntry(i).cum_time for i in range(1, history.size())]
+        times.append(float(np.mean(np.diff(clock))))
+    return min(times)
+
+
+if __name__ == "__main__":
+    name, path, rank, iterations = sys.argv[1:]
+    timer = {"pyttb": time_pyttb, "TensorLy": time_tensorly, "pygenten": time_pygenten}[name]
+    print("\nseconds", timer(mw.read(path, traversal="lexicographic"), int(rank), int(iterations)))

@@ -1,0 +1,36 @@
+#pragma once
+
+namespace modeweave::detail {
+
+enum class Simd { baseline, avx2, avx512 };
+
+// The best instruction set that this CPU has, or the one that MODEWEAVE_SIMD caps it at.
+Simd simd_level();
+
+// The body is a copy, so that the compiler knows that no store changes its captures.
+#ifdef __x86_64__
+template <class Body>
+[[gnu::target("avx2,bmi,bmi2,popcnt"), gnu::flatten]] auto run_with_avx2(Body body) {
+  return body();
+}
+
+template <class Body>
+[[gnu::target("avx512f,avx512dq,avx512bw,avx512vl,bmi,bmi2,popcnt"), gnu::flatten]] auto
+run_with_avx512(Body body) {
+  return body();
+}
+#endif
+
+// Runs plain loops as the compiler vectorises them for this CPU. All that `body` calls is compiled
+// again for each instruction set, so keep it small. Its result must not depend on which one runs.
+template <class Body>
+auto vectorized(const Body& body) {
+#ifdef __x86_64__
+  static const Simd level = simd_level();
+  if (level == Simd::avx512) return run_with_avx512(body);
+  if (level == Simd::avx2) return run_with_avx2(body);
+#endif
+  return body();
+}
+
+}  // namespace modeweave::detail
