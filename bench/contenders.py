@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
-import numpy as np
-
 import modeweave as mw
+import numpy as np
 
 BENCH = Path(__file__).parent
 NATIVE = BENCH.parent / "build/test/bench/native/modeweave_bench"
@@ -42,7 +41,11 @@ class Tensor:
         mw.write(ordered, self.splatt_bin)
         coords, values = ordered.to_coo()
         with self.alto_bin.open("wb") as file:
-            for array in (np.array([len(self.x.shape), *self.x.shape, self.x.nnz]), *coords.T, values):
+            for array in (
+                np.array([len(self.x.shape), *self.x.shape, self.x.nnz]),
+                *coords.T,
+                values,
+            ):
                 file.write(array.tobytes())
 
     @property
@@ -52,8 +55,16 @@ class Tensor:
 
 
 def output_of(command: list[object], threads: int) -> str:
-    counts = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads))
-    result = subprocess.run([str(part) for part in command], env=os.environ | counts, capture_output=True, text=True, check=False)
+    counts = dict.fromkeys(
+        ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads)
+    )
+    result = subprocess.run(
+        [str(part) for part in command],
+        env=os.environ | counts,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
     if result.returncode != 0:
         raise SystemExit(f"{command} failed:\n{result.stdout}{result.stderr}")
     return result.stdout
@@ -63,11 +74,20 @@ def after_the_first(pattern: str, output: str) -> float:
     return float(np.mean([float(seconds) for seconds in re.findall(pattern, output)[1:]]))
 
 
-def modeweave_iteration(tensor: Tensor, rank: int, threads: int, dtype: str = "float64", simd: str = "") -> float:
+def modeweave_iteration(
+    tensor: Tensor, rank: int, threads: int, dtype: str = "float64", simd: str = ""
+) -> float:
     clock: list[float] = []
     with patch.dict(os.environ, MODEWEAVE_SIMD=simd):
-        mw.cp(tensor.x, rank, tol=0, max_iters=tensor.iterations, threads=threads, dtype=dtype,
-              progress=lambda *_: clock.append(time.perf_counter()))
+        mw.cp(
+            tensor.x,
+            rank,
+            tol=0,
+            max_iters=tensor.iterations,
+            threads=threads,
+            dtype=dtype,
+            progress=lambda *_: clock.append(time.perf_counter()),
+        )
     return float(np.mean(np.diff(clock)))
 
 
@@ -76,8 +96,23 @@ def alto_iteration(program: Path, tensor: Tensor, rank: int, threads: int) -> fl
     return after_the_first(r"it: \d+.*time\(for MTTKRP\): (\S+)", output_of(command, threads))
 
 
-def splatt_command(program: Path, path: Path, rank: int, iterations: int, threads: int) -> list[object]:
-    return [program, "cpd", path, "-r", rank, "-i", iterations, "-t", threads, "--tol", 0, "--nowrite"]
+def splatt_command(
+    program: Path, path: Path, rank: int, iterations: int, threads: int
+) -> list[object]:
+    return [
+        program,
+        "cpd",
+        path,
+        "-r",
+        rank,
+        "-i",
+        iterations,
+        "-t",
+        threads,
+        "--tol",
+        0,
+        "--nowrite",
+    ]
 
 
 def splatt_iteration(program: Path, tensor: Tensor, rank: int, threads: int) -> float:
@@ -105,7 +140,9 @@ def whole_run(command: list[object], threads: int) -> tuple[float, float]:
 
 def native(suite: str, tensor: Tensor, threads: int, rounds: int) -> dict[str, list[float]]:
     samples = defaultdict(list)
-    for line in output_of([NATIVE, suite, tensor.splatt_bin, threads, rounds], threads).splitlines():
+    for line in output_of(
+        [NATIVE, suite, tensor.splatt_bin, threads, rounds], threads
+    ).splitlines():
         name, value = line.split()
         samples[name].append(float(value))
     return samples

@@ -8,23 +8,19 @@ import sys
 import time
 from collections.abc import Callable
 
-import numpy as np
-
 import modeweave as mw
+import numpy as np
 
 DENSE_CELL_LIMIT = 3e8
 
 
 def per_iteration(fit: Callable[[int], object], iterations: int) -> float:
-    """A run of one iteration is subtracted, to leave the set-up out, unless one is all there is."""
-
-    def seconds(count: int) -> float:
-        started = time.perf_counter()
-        fit(count)
-        return time.perf_counter() - started
-
-    first = seconds(1)
-    return first if iterations == 1 else (seconds(iterations) - first) / (iterations - 1)
+    """A first run, where there is time for one, pays for late imports."""
+    if iterations > 1:
+        fit(1)
+    started = time.perf_counter()
+    fit(iterations)
+    return (time.perf_counter() - started) / iterations
 
 
 def time_pyttb(x: mw.SparseTensor, rank: int, iterations: int) -> float:
@@ -32,7 +28,9 @@ def time_pyttb(x: mw.SparseTensor, rank: int, iterations: int) -> float:
 
     coords, values = x.to_coo()
     tensor = pyttb.sptensor(coords, values[:, None], x.shape)
-    return per_iteration(lambda n: pyttb.cp_als(tensor, rank, maxiters=n, stoptol=0, printitn=0), iterations)
+    return per_iteration(
+        lambda n: pyttb.cp_als(tensor, rank, maxiters=n, stoptol=0, printitn=0), iterations
+    )
 
 
 def time_tensorly(x: mw.SparseTensor, rank: int, iterations: int) -> float:
@@ -44,7 +42,9 @@ def time_tensorly(x: mw.SparseTensor, rank: int, iterations: int) -> float:
     coords, values = x.to_coo()
     dense = np.zeros(x.shape)
     dense[tuple(coords.T)] = values
-    return per_iteration(lambda n: parafac(dense, rank, n_iter_max=n, init="random", tol=0), iterations)
+    return per_iteration(
+        lambda n: parafac(dense, rank, n_iter_max=n, init="random", tol=0), iterations
+    )
 
 
 def time_pygenten(x: mw.SparseTensor, rank: int, iterations: int) -> float:
@@ -54,7 +54,7 @@ def time_pygenten(x: mw.SparseTensor, rank: int, iterations: int) -> float:
     coords, values = x.to_coo()
     tensor = pygenten.Sptensor(x.shape, coords, values)
     times = []
-    for method in ("default", "perm"):
+    for method in (pygenten.MttkrpDefault, pygenten.MttkrpPerm):
         options = {"maxiters": iterations, "tol": 0, "printitn": 0, "mttkrp_method": method}
         history = pygenten.cp_als(tensor, rank=rank, **options)[2]
         clock = [history.getEntry(i).cum_time for i in range(1, history.size())]

@@ -4,6 +4,7 @@ import argparse
 import json
 import math
 import re
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,23 +12,26 @@ from typing import Any
 
 import contenders as run
 import datasets
+import modeweave as mw
 import report
 from contenders import Tensor
-
-import modeweave as mw
 
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = ROOT / "build/data"
 THREADS = (1, 2)
 RANKS = (16, 32)
+SECONDS_WORTH_REPEATING = 20
 Samples = dict[str, list[float]]
 
 
 def interleave(timers: dict[str, Callable[[], float]], rounds: int) -> Samples:
     samples: Samples = {name: [] for name in timers}
     for _ in range(rounds):
-        for name, timer in timers.items():
+        for name, timer in list(timers.items()):
+            started = time.perf_counter()
             samples[name].append(timer())
+            if time.perf_counter() - started > SECONDS_WORTH_REPEATING:
+                del timers[name]
     return samples
 
 
@@ -57,8 +61,13 @@ def python_peers(tensor: Tensor, args: argparse.Namespace) -> Samples:
         pyttb = run.peer_iteration("pyttb", tensor, rank, max(THREADS))
         for threads in THREADS:
             times = {"pyttb": pyttb, "modeweave": run.modeweave_iteration(tensor, rank, threads)}
-            times |= {name: run.peer_iteration(name, tensor, rank, threads) for name in ("pygenten", "TensorLy")}
-            samples |= {f"{name}.r{rank}.t{threads}": [t] for name, t in times.items() if not math.isnan(t)}
+            times |= {
+                name: run.peer_iteration(name, tensor, rank, threads)
+                for name in ("pygenten", "TensorLy")
+            }
+            samples |= {
+                f"{name}.r{rank}.t{threads}": [t] for name, t in times.items() if not math.isnan(t)
+            }
     return samples
 
 
@@ -67,15 +76,21 @@ def cliffs(tensor: Tensor, args: argparse.Namespace) -> Samples:
     for rank in (10, 16, 20, 32, 50, 64):
         for threads in THREADS:
             for dtype in ("float64", "float32") if rank in RANKS else ("float64",):
-                timers[f"{dtype}.r{rank}.t{threads}"] = partial(run.modeweave_iteration, tensor, rank, threads, dtype)
+                timers[f"{dtype}.r{rank}.t{threads}"] = partial(
+                    run.modeweave_iteration, tensor, rank, threads, dtype
+                )
     return interleave(timers, rounds_for(tensor, args))
 
 
-def native(suite: str, counts: tuple[int, ...], tensor: Tensor, args: argparse.Namespace) -> Samples:
+def native(
+    suite: str, counts: tuple[int, ...], tensor: Tensor, args: argparse.Namespace
+) -> Samples:
     return {
         f"{name}.t{threads}": values
         for threads in counts
-        for name, values in run.native(suite, tensor, threads, args.rounds if tensor.large else 5 * args.rounds).items()
+        for name, values in run.native(
+            suite, tensor, threads, args.rounds if tensor.large else 5 * args.rounds
+        ).items()
     }
 
 
@@ -87,11 +102,20 @@ def whole_runs(tensor: Tensor, args: argparse.Namespace) -> Samples:
             if tensor.name == "trigrams" and args.splatt:
                 other = {"SPLATT": run.splatt_command(args.splatt, tensor.tns, 16, 10, threads)}
             elif tensor.name == "skewed":
-                other = {"tenth": run.modeweave_command(datasets.tns_path("skewed-tenth", CACHE), 16, 10, threads)}
+                other = {
+                    "tenth": run.modeweave_command(
+                        datasets.tns_path("skewed-tenth", CACHE), 16, 10, threads
+                    )
+                }
             else:
                 return {}
-            for name, command in {"modeweave": run.modeweave_command(tensor.tns, 16, 10, threads), **other}.items():
-                for measure, value in zip(("seconds", "bytes"), run.whole_run(command, threads), strict=True):
+            for name, command in {
+                "modeweave": run.modeweave_command(tensor.tns, 16, 10, threads),
+                **other,
+            }.items():
+                for measure, value in zip(
+                    ("seconds", "bytes"), run.whole_run(command, threads), strict=True
+                ):
                     samples.setdefault(f"{measure}.{name}.t{threads}", []).append(value)
     return samples
 
@@ -120,7 +144,12 @@ def main() -> None:
     add("--alto", type=Path, help="the path of ALTO's cpd64")
     add("--splatt", type=Path, help="the path of SPLATT's splatt")
     add("--tensors", nargs="*", default=["flights3", "flights5", "trigrams", "skewed"])
-    add("--suites", nargs="*", choices=SUITES, help="redo just these, and keep the JSON's other results")
+    add(
+        "--suites",
+        nargs="*",
+        choices=SUITES,
+        help="redo just these, and keep the JSON's other results",
+    )
     add("--rounds", type=int, default=3)
     add("--json", type=Path, default=ROOT / "build/bench.json")
     add("--page", type=Path, default=ROOT / "docs/performance.md")
@@ -128,7 +157,9 @@ def main() -> None:
 
     keep = args.suites is not None and args.json.exists()
     results: dict[str, Any] = json.loads(args.json.read_text()) if keep else {"tensors": {}}
-    results["cpu"] = " ".join(re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1])
+    results["cpu"] = " ".join(
+        re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1]
+    )
     results["kernels"] = mw._core.devices()[0][2]
     CACHE.mkdir(parents=True, exist_ok=True)
     suites = SUITES if args.suites is None else args.suites

@@ -67,7 +67,8 @@ struct KeyMasks {
     return _pdep_u64(index, of[mode]);
 #else
     std::uint64_t key = 0;
-    for (std::uint64_t mask = of[mode]; mask != 0; mask &= mask - 1, index >>= 1) key |= mask & -mask & -(index & 1);
+    for (std::uint64_t mask = of[mode]; mask != 0; mask &= mask - 1, index >>= 1)
+      key |= mask & -mask & -(index & 1);
     return key;
 #endif
   }
@@ -75,11 +76,14 @@ struct KeyMasks {
 
 inline KeyMasks lexicographic_masks(const Shape& shape, const ModeOrder& slowest_first) {
   KeyMasks masks;
-  for (std::size_t i = shape.size(); i-- > 0;) masks.add(slowest_first[i], bits_for(shape[slowest_first[i]]));
+  for (std::size_t i = shape.size(); i-- > 0;)
+    masks.add(slowest_first[i], bits_for(shape[slowest_first[i]]));
   return masks;
 }
 
-inline void sort(Records& records, int threads) { radix_sort<1>(records, Records(records.size()).data(), threads); }
+inline void sort(Records& records, int threads) {
+  radix_sort<1>(records, Records(records.size()).data(), threads);
+}
 
 inline Records sorted_records(const Input& input, const KeyMasks& masks) {
   Records records(input.values.size());
@@ -88,7 +92,8 @@ inline Records sorted_records(const Input& input, const KeyMasks& masks) {
     for (std::size_t m = 0; m < input.shape.size(); ++m) {
       const KeyMasks local = masks;
       const std::int32_t* indices = &input.coords(m, 0);
-      for (std::size_t i = begin; i < end; ++i) records[i].key[0] |= local.place(static_cast<Index>(indices[i]), m);
+      for (std::size_t i = begin; i < end; ++i)
+        records[i].key[0] |= local.place(static_cast<Index>(indices[i]), m);
     }
   });
   sort(records, input.threads);
@@ -101,7 +106,9 @@ auto make_parts(Sorted records, unsigned low_bits, int threads, const Make& make
   std::vector<Sorted> ranges;
   while (!records.empty()) {
     std::size_t size = std::min<std::size_t>(16384, records.size());
-    while (size < records.size() && (records[size].key[0] ^ records[size - 1].key[0]) >> low_bits == 0) ++size;
+    while (size < records.size() &&
+           (records[size].key[0] ^ records[size - 1].key[0]) >> low_bits == 0)
+      ++size;
     ranges.push_back(records.first(size));
     records = records.subspan(size);
   }
@@ -131,10 +138,13 @@ class PrivateOutputs {
     const std::size_t size = rows * kRank;
     const auto team = static_cast<std::size_t>(threads);
     if (copies_.size() < (team - 1) * size) copies_ = make_row_store<double>((team - 1) * size);
-    const auto output = [&](std::size_t worker) { return worker == 0 ? out : &copies_[(worker - 1) * size]; };
+    const auto output = [&](std::size_t worker) {
+      return worker == 0 ? out : &copies_[(worker - 1) * size];
+    };
     parallel_for(team, threads, [&](auto worker, auto) {
       std::fill_n(output(worker), size, 0.0);
-      for (std::size_t t = tasks * worker / team; t < tasks * (worker + 1) / team; ++t) body(t, output(worker));
+      for (std::size_t t = tasks * worker / team; t < tasks * (worker + 1) / team; ++t)
+        body(t, output(worker));
     });
     parallel_chunks(team > 1 ? size : 0, 4096, threads, [&](auto, auto begin, auto end) {
       for (std::size_t worker = 1; worker < team; ++worker) {

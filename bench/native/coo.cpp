@@ -31,21 +31,24 @@ class Coo final : public Format {
     constexpr std::size_t kGrain = 4096;
     const std::size_t nnz = input_.values.size();
     with_order(factors.size(), [&]<std::size_t Order>() {
-      outputs_.run(input_.shape[mode], ceil_div(nnz, kGrain), input_.threads, out, [&](std::size_t task, double* sums) {
-        const double* matrices[Order];
-        const std::int32_t* indices[Order];
-        for (std::size_t k = 0; k < Order; ++k) {
-          matrices[k] = factors[(mode + k) % Order].data();
-          indices[k] = &input_.coords((mode + k) % Order, 0);
-        }
-        const double* values = input_.values.data();
-        for (std::size_t i = task * kGrain, end = std::min(nnz, i + kGrain); i < end; ++i) {
-          Row product = Row::filled(values[i]);
-          for (std::size_t k = 1; k < Order; ++k) product = product * Row::load(matrices[k] + indices[k][i] * kRank);
-          double* row = sums + indices[0][i] * kRank;
-          (Row::load(row) + product).store(row);
-        }
-      });
+      outputs_.run(input_.shape[mode], ceil_div(nnz, kGrain), input_.threads, out,
+                   [&](std::size_t task, double* sums) {
+                     const double* matrices[Order];
+                     const std::int32_t* indices[Order];
+                     for (std::size_t k = 0; k < Order; ++k) {
+                       matrices[k] = factors[(mode + k) % Order].data();
+                       indices[k] = &input_.coords((mode + k) % Order, 0);
+                     }
+                     const double* values = input_.values.data();
+                     for (std::size_t i = task * kGrain, end = std::min(nnz, i + kGrain); i < end;
+                          ++i) {
+                       Row product = Row::filled(values[i]);
+                       for (std::size_t k = 1; k < Order; ++k)
+                         product = product * Row::load(matrices[k] + indices[k][i] * kRank);
+                       double* row = sums + indices[0][i] * kRank;
+                       (Row::load(row) + product).store(row);
+                     }
+                   });
     });
   }
 

@@ -20,30 +20,37 @@ struct Tree {
     const KeyMasks masks = lexicographic_masks(input.shape, modes);
     const std::size_t leaf = modes.size() - 1;
     const unsigned below_root = masks.used - bits_for(input.shape[modes[0]]);
-    parts = make_parts(sorted_records(input, masks), below_root, input.threads, [&](Sorted records) {
-      Forest forest;
-      forest.ids[leaf].reserve(records.size());
-      forest.values.reserve(records.size());
-      for (std::size_t i = 0; i < records.size(); ++i) {
-        const std::uint64_t key = records[i].key[0];
-        std::size_t level = 0;
-        while (i != 0 && level < leaf && ((key ^ records[i - 1].key[0]) & masks.of[modes[level]]) == 0) ++level;
-        for (; level <= leaf; ++level) {
-          forest.ids[level].push_back(masks.get(key, modes[level]));
-          if (level < leaf) forest.children[level].push_back(static_cast<Index>(forest.ids[level + 1].size()));
-        }
-        forest.values.push_back(records[i].value);
-      }
-      for (std::size_t l = 0; l < leaf; ++l) forest.children[l].push_back(static_cast<Index>(forest.ids[l + 1].size()));
-      return forest;
-    });
+    parts =
+        make_parts(sorted_records(input, masks), below_root, input.threads, [&](Sorted records) {
+          Forest forest;
+          forest.ids[leaf].reserve(records.size());
+          forest.values.reserve(records.size());
+          for (std::size_t i = 0; i < records.size(); ++i) {
+            const std::uint64_t key = records[i].key[0];
+            std::size_t level = 0;
+            while (i != 0 && level < leaf &&
+                   ((key ^ records[i - 1].key[0]) & masks.of[modes[level]]) == 0)
+              ++level;
+            for (; level <= leaf; ++level) {
+              forest.ids[level].push_back(masks.get(key, modes[level]));
+              if (level < leaf)
+                forest.children[level].push_back(static_cast<Index>(forest.ids[level + 1].size()));
+            }
+            forest.values.push_back(records[i].value);
+          }
+          for (std::size_t l = 0; l < leaf; ++l)
+            forest.children[l].push_back(static_cast<Index>(forest.ids[l + 1].size()));
+          return forest;
+        });
   }
 };
 
 template <std::size_t Depth, std::size_t Order>
-[[gnu::always_inline]] inline Row sum_children(const Forest& forest, const double* const* factors, std::size_t node) {
+[[gnu::always_inline]] inline Row sum_children(const Forest& forest, const double* const* factors,
+                                               std::size_t node) {
   Row sum = Row::filled(0);
-  for (std::size_t child = forest.children[Depth][node]; child < forest.children[Depth][node + 1]; ++child) {
+  for (std::size_t child = forest.children[Depth][node]; child < forest.children[Depth][node + 1];
+       ++child) {
     const Row row = Row::load(factors[Depth + 1] + forest.ids[Depth + 1][child] * kRank);
     if constexpr (Depth + 2 == Order) {
       sum = sum + row * Row::filled(forest.values[child]);
@@ -102,7 +109,8 @@ class Csf final : public Format {
       result[part].values.resize(starts.size() - 1);
       for (std::size_t fiber = 0; fiber + 1 < starts.size(); ++fiber) {
         double sum = 0;
-        for (std::size_t i = starts[fiber]; i < starts[fiber + 1]; ++i) sum += forest.values[i] * vector[forest.ids[leaf][i]];
+        for (std::size_t i = starts[fiber]; i < starts[fiber + 1]; ++i)
+          sum += forest.values[i] * vector[forest.ids[leaf][i]];
         result[part].values[fiber] = sum;
       }
     });

@@ -27,9 +27,9 @@ struct BlockedMasks : KeyMasks {
 };
 
 struct Blocks {
-  std::vector<std::size_t> starts;     // One a block, and then the end.
-  std::vector<Index> corners;          // Block by block.
-  Buffer<std::uint8_t> offsets;        // Mode by mode.
+  std::vector<std::size_t> starts;  // One a block, and then the end.
+  std::vector<Index> corners;       // Block by block.
+  Buffer<std::uint8_t> offsets;     // Mode by mode.
   Buffer<double> values;
 };
 
@@ -37,26 +37,30 @@ class Hicoo final : public Format {
  public:
   explicit Hicoo(const Input& input) : shape_(input.shape), threads_(input.threads) {
     const BlockedMasks masks(shape_, shape_.size());
-    parts_ = make_parts(sorted_records(input, masks), masks.within_block, threads_, [&](Sorted records) {
-      Blocks part;
-      part.offsets.resize(records.size() * shape_.size());
-      part.values.resize(records.size());
-      for (std::size_t i = 0; i < records.size(); ++i) {
-        const std::uint64_t key = records[i].key[0];
-        part.values[i] = records[i].value;
-        if (i != 0 && (key ^ records[i - 1].key[0]) >> masks.within_block == 0) continue;
-        part.starts.push_back(i);
-        for (std::size_t m = 0; m < shape_.size(); ++m) part.corners.push_back(masks.get(key, m) & ~127U);
-      }
-      part.starts.push_back(records.size());
-      for (std::size_t m = 0; m < shape_.size(); ++m) {
-        const KeyMasks local = masks;
-        std::uint8_t* offsets = &part.offsets[m * records.size()];
-        for (std::size_t i = 0; i < records.size(); ++i) offsets[i] = local.get(records[i].key[0], m) & 127U;
-      }
-      return part;
-    });
-    for (const Blocks& part : parts_) nonzeros_before_.push_back(nonzeros_before_.back() + part.values.size());
+    parts_ =
+        make_parts(sorted_records(input, masks), masks.within_block, threads_, [&](Sorted records) {
+          Blocks part;
+          part.offsets.resize(records.size() * shape_.size());
+          part.values.resize(records.size());
+          for (std::size_t i = 0; i < records.size(); ++i) {
+            const std::uint64_t key = records[i].key[0];
+            part.values[i] = records[i].value;
+            if (i != 0 && (key ^ records[i - 1].key[0]) >> masks.within_block == 0) continue;
+            part.starts.push_back(i);
+            for (std::size_t m = 0; m < shape_.size(); ++m)
+              part.corners.push_back(masks.get(key, m) & ~127U);
+          }
+          part.starts.push_back(records.size());
+          for (std::size_t m = 0; m < shape_.size(); ++m) {
+            const KeyMasks local = masks;
+            std::uint8_t* offsets = &part.offsets[m * records.size()];
+            for (std::size_t i = 0; i < records.size(); ++i)
+              offsets[i] = local.get(records[i].key[0], m) & 127U;
+          }
+          return part;
+        });
+    for (const Blocks& part : parts_)
+      nonzeros_before_.push_back(nonzeros_before_.back() + part.values.size());
   }
 
   [[nodiscard]] TtvResult ttv(const double* vector, std::size_t mode) const override {
@@ -88,15 +92,18 @@ class Hicoo final : public Format {
         const Blocks& part = parts_[task];
         const double* values = part.values.data();
         const std::uint8_t* offsets[Order];
-        for (std::size_t k = 0; k < Order; ++k) offsets[k] = &part.offsets[(mode + k) % Order * part.values.size()];
+        for (std::size_t k = 0; k < Order; ++k)
+          offsets[k] = &part.offsets[(mode + k) % Order * part.values.size()];
         for (std::size_t b = 0; b + 1 < part.starts.size(); ++b) {
           const Index* corner = &part.corners[b * Order];
           const double* rows[Order];
-          for (std::size_t k = 1; k < Order; ++k) rows[k] = &factors[(mode + k) % Order][corner[(mode + k) % Order] * kRank];
+          for (std::size_t k = 1; k < Order; ++k)
+            rows[k] = &factors[(mode + k) % Order][corner[(mode + k) % Order] * kRank];
           double* first_sum = sums + corner[mode] * kRank;
           for (std::size_t i = part.starts[b], end = part.starts[b + 1]; i < end; ++i) {
             Row product = Row::filled(values[i]);
-            for (std::size_t k = 1; k < Order; ++k) product = product * Row::load(rows[k] + offsets[k][i] * kRank);
+            for (std::size_t k = 1; k < Order; ++k)
+              product = product * Row::load(rows[k] + offsets[k][i] * kRank);
             double* row = first_sum + offsets[0][i] * kRank;
             (Row::load(row) + product).store(row);
           }
@@ -116,10 +123,12 @@ class Hicoo final : public Format {
         Record<1>* out = &records[nonzeros_before_[task]];
         for (std::size_t b = 0; b + 1 < part.starts.size(); ++b) {
           std::uint64_t corner = 0;
-          for (std::size_t m = 0; m < Order; ++m) corner |= masks.place(part.corners[b * Order + m], m);
+          for (std::size_t m = 0; m < Order; ++m)
+            corner |= masks.place(part.corners[b * Order + m], m);
           for (std::size_t i = part.starts[b], end = part.starts[b + 1]; i < end; ++i) {
             std::uint64_t key = corner;
-            for (std::size_t m = 0; m < Order; ++m) key |= masks.place(part.offsets[m * size + i], m);
+            for (std::size_t m = 0; m < Order; ++m)
+              key |= masks.place(part.offsets[m * size + i], m);
             out[i] = {{key}, part.values[i]};
           }
         }

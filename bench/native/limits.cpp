@@ -9,7 +9,8 @@ Buffer<double> zero_rows(std::size_t rows) {
   return matrix;
 }
 
-std::vector<Index> number_fibers(const std::vector<std::vector<Index>>& rows, KeyMasks masks, std::size_t along, int threads) {
+std::vector<Index> number_fibers(const std::vector<std::vector<Index>>& rows, KeyMasks masks,
+                                 std::size_t along, int threads) {
   masks.of[along] = 0;
   Records records(rows[0].size());
   for (std::size_t i = 0; i < records.size(); ++i) {
@@ -23,7 +24,8 @@ std::vector<Index> number_fibers(const std::vector<std::vector<Index>>& rows, Ke
     fibers[static_cast<std::size_t>(records[i].value)] = static_cast<Index>(records[first].value);
   }
   Index count = 0;
-  for (std::size_t i = 0; i < fibers.size(); ++i) fibers[i] = fibers[i] == i ? count++ : fibers[fibers[i]];
+  for (std::size_t i = 0; i < fibers.size(); ++i)
+    fibers[i] = fibers[i] == i ? count++ : fibers[fibers[i]];
   return fibers;
 }
 
@@ -48,7 +50,8 @@ Limits::Limits(const Bitif& tensor, int threads) : tensor_(tensor), threads_(thr
   }
   std::size_t most_fibers = 0;
   for (std::size_t l = 0; l < tensor.order(); ++l) {
-    fibers_.push_back(number_fibers(rows_, lexicographic_masks(rows, natural_order(rows.size())), l, threads));
+    fibers_.push_back(
+        number_fibers(rows_, lexicographic_masks(rows, natural_order(rows.size())), l, threads));
     most_fibers = std::max<std::size_t>(most_fibers, std::ranges::max(fibers_[l]) + 1);
   }
   for (int thread = 0; thread < threads; ++thread) {
@@ -60,7 +63,9 @@ Limits::Limits(const Bitif& tensor, int threads) : tensor_(tensor), threads_(thr
 template <class Body>
 void Limits::share(std::size_t count, const Body& body) {
   const std::size_t chunks = 8 * static_cast<std::size_t>(threads_);
-  parallel_for(chunks, threads_, [&](auto chunk, auto worker) { body(worker, count * chunk / chunks, count * (chunk + 1) / chunks); });
+  parallel_for(chunks, threads_, [&](auto chunk, auto worker) {
+    body(worker, count * chunk / chunks, count * (chunk + 1) / chunks);
+  });
 }
 
 void Limits::mttkrp(std::size_t mode) {
@@ -72,11 +77,14 @@ void Limits::mttkrp(std::size_t mode) {
     for (std::size_t b = begin; b < end; ++b) {
       for (std::size_t l = 0; l < tensor_.order(); ++l) {
         const double* const factor = factors_[l].data();
-        const std::span rows(&changed_rows_[l][changes_before_[l][b]], changes_before_[l][b + 1] - changes_before_[l][b]);
+        const std::span rows(&changed_rows_[l][changes_before_[l][b]],
+                             changes_before_[l][b + 1] - changes_before_[l][b]);
         if (l == target) {
-          for (const Index row : rows) (Row::load(out + row * kRank) + sum).store(out + row * kRank);
+          for (const Index row : rows)
+            (Row::load(out + row * kRank) + sum).store(out + row * kRank);
         } else {
-          for (const Index row : rows) sum = std::exchange(other_sum, sum + Row::load(factor + row * kRank));
+          for (const Index row : rows)
+            sum = std::exchange(other_sum, sum + Row::load(factor + row * kRank));
         }
       }
     }
@@ -87,7 +95,8 @@ void Limits::mttkrp(std::size_t mode) {
 void Limits::ttv(std::size_t mode) {
   const std::size_t l = tensor_.level_of(mode);
   share(tensor_.nnz, [&](std::size_t worker, std::size_t begin, std::size_t end) {
-    for (std::size_t i = begin; i < end; ++i) fiber_sums_[worker][fibers_[l][i]] += factors_[l][rows_[l][i]];
+    for (std::size_t i = begin; i < end; ++i)
+      fiber_sums_[worker][fibers_[l][i]] += factors_[l][rows_[l][i]];
   });
 }
 

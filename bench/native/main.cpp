@@ -20,7 +20,9 @@ namespace {
 template <class Body>
 double seconds(const Body& body) {
   const auto start = std::chrono::steady_clock::now();
-  const auto elapsed = [&] { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(); };
+  const auto elapsed = [&] {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  };
   if constexpr (std::is_void_v<decltype(body())>) {
     body();
     return elapsed();
@@ -41,7 +43,8 @@ class Bench {
     input_ = {x.shape(), {x.order(), values.size()}, values, threads};
     std::mt19937_64 random(x.nnz());
     for (std::size_t m = 0; m < x.order(); ++m) {
-      for (std::size_t i = 0; i < values.size(); ++i) input_.coords(m, i) = static_cast<std::int32_t>(coords(i, m));
+      for (std::size_t i = 0; i < values.size(); ++i)
+        input_.coords(m, i) = static_cast<std::int32_t>(coords(i, m));
       for (double& item : factors_.emplace_back(make_row_store<double>(x.shape()[m] * kRank))) {
         item = std::generate_canonical<double, 53>(random);
       }
@@ -52,19 +55,28 @@ class Bench {
   void add_formats() {
     const SparseTensor x = add_engine("bitif", Traversal::automatic);
     add_build("bitif_ordered", Traversal::lexicographic);
-    for (const auto& [name, make] : {std::pair{"coo", &make_coo}, {"csf", &make_csf}, {"hicoo", &make_hicoo}}) {
+    for (const auto& [name, make] :
+         {std::pair{"coo", &make_coo}, {"csf", &make_csf}, {"hicoo", &make_hicoo}}) {
       const std::shared_ptr<Format> format = make(input_);
       format->prepare_mttkrp();
       check_against(x, *format, name);
-      if (make != make_coo) timers_[concat("convert.", name)] = [this, make = make] { return seconds([&] { return make(input_); }); };
-      add_by_mode(concat("ttv.", name), [=, this](auto m) { return format->ttv(factors_[m].data(), m); });
-      add_by_mode(concat("mttkrp.", name), [=, this](auto m) { format->mttkrp(factors_, m, out_.data()); });
+      if (make != make_coo)
+        timers_[concat("convert.", name)] = [this, make = make] {
+          return seconds([&] { return make(input_); });
+        };
+      add_by_mode(concat("ttv.", name),
+                  [=, this](auto m) { return format->ttv(factors_[m].data(), m); });
+      add_by_mode(concat("mttkrp.", name),
+                  [=, this](auto m) { format->mttkrp(factors_, m, out_.data()); });
     }
   }
 
   void add_traversals() {
-    for (const auto& [name, traversal] : {std::pair{"auto", Traversal::automatic}, {"lexicographic", Traversal::lexicographic},
-                                          {"z", Traversal::z}, {"hilbert", Traversal::hilbert}, {"tiled", Traversal::tiled}}) {
+    for (const auto& [name, traversal] : {std::pair{"auto", Traversal::automatic},
+                                          {"lexicographic", Traversal::lexicographic},
+                                          {"z", Traversal::z},
+                                          {"hilbert", Traversal::hilbert},
+                                          {"tiled", Traversal::tiled}}) {
       const SparseTensor x = add_engine(name, traversal);
       std::cout << "index_bytes." << name << ' ' << x.nbytes() - Bitif::of(x).value_bytes() << '\n';
     }
@@ -74,7 +86,8 @@ class Bench {
     const SparseTensor x = add_engine("bitif", Traversal::automatic);
     timers_.erase("convert.bitif");
     const auto limits = std::make_shared<Limits>(Bitif::of(x), input_.threads);
-    add_by_mode("ttm.bitif", [=, this](auto m) { return ttm(x, factor(m).transposed(), m, {input_.threads}); });
+    add_by_mode("ttm.bitif",
+                [=, this](auto m) { return ttm(x, factor(m).transposed(), m, {input_.threads}); });
     add_by_mode("mttkrp.limit", [=](auto m) { limits->mttkrp(m); });
     add_by_mode("ttv.limit", [=](auto m) { limits->ttv(m); });
     add_by_mode("ttm.limit", [=](auto m) { limits->ttm(m); });
@@ -90,10 +103,17 @@ class Bench {
   }
 
  private:
-  [[nodiscard]] MatrixView<double> factor(std::size_t m) const { return {factors_[m].data(), input_.shape[m], kRank}; }
-  [[nodiscard]] std::span<const double> vector(std::size_t m) const { return {factors_[m].data(), input_.shape[m]}; }
+  [[nodiscard]] MatrixView<double> factor(std::size_t m) const {
+    return {factors_[m].data(), input_.shape[m], kRank};
+  }
+  [[nodiscard]] std::span<const double> vector(std::size_t m) const {
+    return {factors_[m].data(), input_.shape[m]};
+  }
   [[nodiscard]] SparseTensor build(Traversal traversal) const {
-    return {input_.coords.view().transposed(), input_.values, input_.shape, {.traversal = traversal, .threads = input_.threads}};
+    return {input_.coords.view().transposed(),
+            input_.values,
+            input_.shape,
+            {.traversal = traversal, .threads = input_.threads}};
   }
 
   void add_build(const std::string& name, Traversal traversal) {
@@ -104,7 +124,8 @@ class Bench {
   void add_by_mode(const std::string& name, const Body& body) {
     timers_[name] = [=, this] {
       double total = 0;
-      for (std::size_t m = 0; m < input_.shape.size(); ++m) total += seconds([&] { return body(m); });
+      for (std::size_t m = 0; m < input_.shape.size(); ++m)
+        total += seconds([&] { return body(m); });
       return total;
     };
   }
@@ -113,10 +134,12 @@ class Bench {
   SparseTensor add_engine(const std::string& name, Traversal traversal) {
     SparseTensor x = build(traversal);
     add_build(name, traversal);
-    add_by_mode("ttv." + name, [=, this](auto m) { return ttv(x, vector(m), m, {input_.threads}); });
+    add_by_mode("ttv." + name,
+                [=, this](auto m) { return ttv(x, vector(m), m, {input_.threads}); });
     std::vector<std::shared_ptr<MttkrpEngine<double>>> engines;
     for (std::size_t mode = 0; mode < x.order(); ++mode) {
-      engines.push_back(std::make_shared<MttkrpEngine<double>>(Bitif::of(x), kRank, mode, input_.threads));
+      engines.push_back(
+          std::make_shared<MttkrpEngine<double>>(Bitif::of(x), kRank, mode, input_.threads));
       for (std::size_t m = 0; m < x.order(); ++m) engines[mode]->set_factor(m, factor(m));
     }
     add_by_mode("mttkrp." + name, [engines](auto m) { engines[m]->replace_with_mttkrp(m); });
@@ -129,10 +152,12 @@ class Bench {
     for (std::size_t m = 0; m < x.order(); ++m) factors.push_back(factor(m));
     for (std::size_t m = 0; m < x.order(); ++m) {
       const auto expect = [&](double actual, std::span<const double> expected, const char* kernel) {
-        if (!(std::abs(actual - sum_of_squares(expected)) <= 1e-8 * actual)) refuse(name, "'s ", kernel, " differs on mode ", m);
+        if (!(std::abs(actual - sum_of_squares(expected)) <= 1e-8 * actual))
+          refuse(name, "'s ", kernel, " differs on mode ", m);
       };
       double squares = 0;
-      for (const TtvPart& part : format.ttv(factors_[m].data(), m)) squares += sum_of_squares(part.values);
+      for (const TtvPart& part : format.ttv(factors_[m].data(), m))
+        squares += sum_of_squares(part.values);
       expect(squares, ttv(x, vector(m), m).to_coo().values, "TTV");
       format.mttkrp(factors_, m, out_.data());
       const std::size_t size = x.shape()[m] * kRank;
@@ -152,10 +177,13 @@ class Bench {
 int main(int argc, char** argv) try {
   using namespace modeweave;
   using bench::Bench;
-  if (argc != 5) detail::refuse("usage: modeweave_bench formats|traversals|limits FILE THREADS ROUNDS");
-  const std::map<std::string, void (Bench::*)()> suites = {
-      {"formats", &Bench::add_formats}, {"traversals", &Bench::add_traversals}, {"limits", &Bench::add_limits}};
-  Bench bench(read(argv[2], {.build = {.traversal = Traversal::lexicographic}}), std::stoi(argv[3]));
+  if (argc != 5)
+    detail::refuse("usage: modeweave_bench formats|traversals|limits FILE THREADS ROUNDS");
+  const std::map<std::string, void (Bench::*)()> suites = {{"formats", &Bench::add_formats},
+                                                           {"traversals", &Bench::add_traversals},
+                                                           {"limits", &Bench::add_limits}};
+  Bench bench(read(argv[2], {.build = {.traversal = Traversal::lexicographic}}),
+              std::stoi(argv[3]));
   (bench.*suites.at(argv[1]))();
   bench.run(std::stoi(argv[4]));
 } catch (const std::exception& error) {

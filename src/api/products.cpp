@@ -88,7 +88,7 @@ Matrix<T> mttkrp(const SparseTensor& x, const std::vector<MatrixView<T>>& factor
     if (m != mode) engine.set_factor(m, factors[m]);
   }
   engine.replace_with_mttkrp(mode);
-  return engine.factor(mode);
+  return engine.take_factor(mode);
 }
 
 #define MODEWEAVE_INSTANTIATE(T)                                                                 \

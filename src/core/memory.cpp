@@ -68,6 +68,14 @@ void deallocate(void* memory, std::size_t bytes) noexcept {
   }
 }
 
+void discard_pages(void* memory, std::size_t bytes) {
+  const auto address = reinterpret_cast<std::uintptr_t>(memory);
+  const std::size_t lead = round_up(address, kHugePage) - address;
+  if (bytes < lead + kHugePage) return;
+  madvise(static_cast<std::byte*>(memory) + lead, (bytes - lead) / kHugePage * kHugePage,
+          MADV_DONTNEED);
+}
+
 void require_memory(double bytes, const std::string& what) {
   constexpr double kAlwaysFits = 16e6;  // Not worth reading the limits for.
   if (bytes <= kAlwaysFits) return;

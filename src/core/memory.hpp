@@ -14,6 +14,9 @@ inline constexpr std::size_t kHugePage = std::size_t{2} << 20;
 // A double, so that no product of dimensions overflows on the way here.
 void require_memory(double bytes, const std::string& what);
 
+// Gives back the whole huge pages within part of a buffer, whose contents are no longer needed.
+void discard_pages(void* memory, std::size_t bytes);
+
 // Unlike clear(), gives the memory back.
 template <class Container>
 void release(Container& container) {

@@ -95,7 +95,7 @@ class Als {
   void finish(CpModel<T>& model, int threads) const {
     std::vector<std::vector<double>> norms;
     for (std::size_t mode = 0; mode < columns_.size(); ++mode) {
-      model.factors.push_back(workspace_.factor(mode));
+      model.factors.push_back(workspace_.take_factor(mode));
       norms.push_back(columns_[mode].norms);
     }
     std::vector<double> weights = weights_;

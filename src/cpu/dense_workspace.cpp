@@ -51,7 +51,7 @@ class DenseWorkspace final : public CpWorkspace<T> {
     for (Group& group : groups_) group.current = false;
   }
 
-  [[nodiscard]] Matrix<T> factor(std::size_t mode) const override {
+  [[nodiscard]] Matrix<T> take_factor(std::size_t mode) override {
     return unpad_rows(factors_[mode].data(), rank_, Level::whole(mode, shape_[mode]), threads_);
   }
 

@@ -99,7 +99,8 @@ std::vector<FiberBatch> plan_fiber_batches(const Bitif& tensor, std::size_t alon
           table.distinct_indices(tensor.block_data(b), tensor.order(), lead, rows);
       const auto [low, high] = vectorized([&rows, count] {
         std::pair<Index, Index> ends = {rows[0], rows[0]};
-        for (std::size_t i = 0; i < count; ++i) ends = {std::min(ends.first, rows[i]), std::max(ends.second, rows[i])};
+        for (std::size_t i = 0; i < count; ++i)
+          ends = {std::min(ends.first, rows[i]), std::max(ends.second, rows[i])};
         return ends;
       });
       reaches[b] = {low, high, rows[0], tensor.block(b).count()};

@@ -12,7 +12,7 @@ namespace modeweave::detail {
 
 struct FiberBatch {
   std::vector<std::size_t> blocks;  // They may hold other batches' nonzeros too.
-  std::size_t nonzeros = 0;  // An estimate.
+  std::size_t nonzeros = 0;         // An estimate.
   // The box of rows that its fibers lie in, with both ends included.
   std::array<Index, kMaxOrder> low{};
   std::array<Index, kMaxOrder> high{};

@@ -51,7 +51,8 @@ void FiberTable::keep_batch_range(Batch& nonzeros) const {
     const Index* begin = std::find_if(end, rows + count, inside);
     end = std::find_if_not(begin, rows + count, inside);
     const auto move_down = [&](auto* items) {
-      std::memmove(items + kept, items + (begin - rows), static_cast<std::size_t>(end - begin) * sizeof *items);
+      std::memmove(items + kept, items + (begin - rows),
+                   static_cast<std::size_t>(end - begin) * sizeof *items);
     };
     for (std::size_t l = 0; l < tensor_.order(); ++l) move_down(nonzeros.index[l]);
     move_down(nonzeros.value);

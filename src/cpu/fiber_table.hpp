@@ -21,7 +21,8 @@ class alignas(64) FiberTable {
     batch_ = &batch;
     layout_ = {};
     for (std::size_t l = tensor_.order(); l-- > 0;) {
-      if (l != along_) fields_[l] = layout_.add(bits_for(std::uint64_t{batch.high[l]} - batch.low[l] + 1));
+      if (l != along_)
+        fields_[l] = layout_.add(bits_for(std::uint64_t{batch.high[l]} - batch.low[l] + 1));
     }
     size_ = 0;
     table_.clear();
@@ -30,7 +31,8 @@ class alignas(64) FiberTable {
     for (const std::size_t block : batch.blocks) {
       kernels_.decode(tensor_.block_data(block), tensor_.order(), nonzeros);
       keep_batch_range(nonzeros);
-      with_key_words(layout_.words(), [&]<std::size_t Words>() { number<Words>(nonzeros, fibers); });
+      with_key_words(layout_.words(),
+                     [&]<std::size_t Words>() { number<Words>(nonzeros, fibers); });
       take(nonzeros, fibers);
     }
   }

@@ -96,9 +96,11 @@ void MttkrpEngine<T>::set_factor(std::size_t mode, MatrixView<T> factor) {
 }
 
 template <class T>
-Matrix<T> MttkrpEngine<T>::factor(std::size_t mode) const {
+Matrix<T> MttkrpEngine<T>::take_factor(std::size_t mode) {
   const std::size_t level = tensor_.level_of(mode);
-  return unpad_rows(factors_[level], rank_, tensor_.levels[level], threads_);
+  Matrix<T> factor = unpad_rows(factors_[level], rank_, tensor_.levels[level], threads_);
+  discard_pages(factors_[level], tensor_.levels[level].rows() * pass_.stride * sizeof(T));
+  return factor;
 }
 
 template <class T>

@@ -22,7 +22,8 @@ class MttkrpEngine {
   MttkrpEngine(const Bitif& tensor, std::size_t rank, std::size_t mode, int threads);
 
   void set_factor(std::size_t mode, MatrixView<T> factor);
-  [[nodiscard]] Matrix<T> factor(std::size_t mode) const;
+  // Frees the padded copy, so that the factors are never all held twice.
+  [[nodiscard]] Matrix<T> take_factor(std::size_t mode);
   void replace_with_mttkrp(std::size_t mode, const FinishRows& finish = {});
 
   [[nodiscard]] std::size_t slots() const;

@@ -8,7 +8,8 @@
 
 namespace modeweave::detail {
 
-// The result keeps the other levels' numbering and stripes. Within a tile, its cells are in the order that their fibers first appear.
+// The result keeps the other levels' numbering and stripes. Within a tile, its cells are in the
+// order that their fibers first appear.
 template <class T>
 Bitif cpu_ttv(const Bitif& tensor, std::span<const T> vector, std::size_t mode, int threads);
 

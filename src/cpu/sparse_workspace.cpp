@@ -31,7 +31,9 @@ class SparseWorkspace final : public CpWorkspace<T> {
   void set_factor(std::size_t mode, MatrixView<T> factor) override {
     engine_.set_factor(mode, factor);
   }
-  [[nodiscard]] Matrix<T> factor(std::size_t mode) const override { return engine_.factor(mode); }
+  [[nodiscard]] Matrix<T> take_factor(std::size_t mode) override {
+    return engine_.take_factor(mode);
+  }
 
   ModeSummary update_mode(std::size_t mode, const RowRule& rule) override {
     solver_.start(rule);

@@ -8,7 +8,8 @@
 namespace modeweave::detail {
 namespace {
 
-void write_coords(const Bitif& tensor, std::size_t mode, const FiberTable& table, std::int64_t* coords) {
+void write_coords(const Bitif& tensor, std::size_t mode, const FiberTable& table,
+                  std::int64_t* coords) {
   const std::size_t width = tensor.order() - 1;
   Index rows[kBlockCapacity];
   for (std::size_t first = 0; first < table.size(); first += kBlockCapacity) {
@@ -63,7 +64,8 @@ SemiSparseTensor<T> cpu_ttm(const Bitif& tensor, MatrixView<T> matrix, std::size
     T* const sums = in_place ? values : padded_sums[worker].data();
     std::fill_n(sums, count * stride, T{0});
     tables[worker].scan(batches[b], [&](const Batch& nonzeros, const Index* numbers) {
-      add_rows(nonzeros.count, nonzeros.value, nonzeros.index[along], padded.data(), numbers, sums, stride);
+      add_rows(nonzeros.count, nonzeros.value, nonzeros.index[along], padded.data(), numbers, sums,
+               stride);
     });
     for (std::size_t f = 0; !in_place && f < count; ++f) {
       std::copy_n(sums + f * stride, matrix.rows, values + f * matrix.rows);

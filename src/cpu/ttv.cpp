@@ -9,8 +9,7 @@ Bitif without_level(const Bitif& tensor, std::size_t along, DType dtype) {
   const std::size_t mode = tensor.levels[along].mode;
   Bitif result;
   result.dtype = dtype;
-  result.traversal =
-      Traversal::tiled;
+  result.traversal = Traversal::tiled;
   result.shape = tensor.shape;
   result.shape.erase(result.shape.begin() + static_cast<std::ptrdiff_t>(mode));
   result.levels = tensor.levels;
@@ -20,8 +19,8 @@ Bitif without_level(const Bitif& tensor, std::size_t along, DType dtype) {
 }
 
 // Leaves each fiber's sum in `sums`, which may be longer.
-void sum_fibers(const FiberBatch& batch, std::size_t along, const double* weights, FiberTable& table,
-                Buffer<double>& sums) {
+void sum_fibers(const FiberBatch& batch, std::size_t along, const double* weights,
+                FiberTable& table, Buffer<double>& sums) {
   std::size_t cleared = 0;
   table.scan(batch, [&](const Batch& nonzeros, const Index* fibers) {
     if (sums.size() < table.size()) sums.resize(2 * std::max(table.size(), batch.nonzeros));
@@ -34,7 +33,8 @@ void sum_fibers(const FiberBatch& batch, std::size_t along, const double* weight
   });
 }
 
-void encode_fibers(const FiberTable& table, const double* sums, std::size_t along, const Bitif& result, BlockRun& run) {
+void encode_fibers(const FiberTable& table, const double* sums, std::size_t along,
+                   const Bitif& result, BlockRun& run) {
   Batch block;
   LevelArrays rows{};
   run.reserve(table.size(), result.order());

@@ -78,7 +78,7 @@ void TnsParser::parse_entries(std::string_view lines) {
   for (Piece& piece : std::span(pieces_).subspan(first_piece)) {
     piece.first_entry = std::exchange(size, size + piece.entries);
   }
-  const std::size_t bytes_to_build = header_.order * sizeof(Index) + 3 * sizeof(double);
+  const std::size_t bytes_to_build = header_.order * sizeof(Index) + sizeof(double);
   require_memory(static_cast<double>(size * bytes_to_build),
                  concat("its first ", size, " entries"));
 }
@@ -175,8 +175,12 @@ void TnsParser::read(std::uint64_t first, Batch& batch) const {
   }
 }
 
-void TnsParser::finish() {
-  for (Piece& piece : pieces_) {
+void TnsParser::forget(std::uint64_t begin, std::uint64_t end) {
+  while (begin < end) {
+    Piece& piece = pieces_[piece_of(begin)];
+    const std::size_t count = std::min(end, piece.first_entry + piece.entries) - begin;
+    begin += count;
+    if (__atomic_add_fetch(&piece.forgotten, count, __ATOMIC_ACQ_REL) != piece.entries) continue;
     release(piece.indices);
     release(piece.values);
   }

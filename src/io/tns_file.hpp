@@ -24,6 +24,7 @@ class TnsParser final : private EntrySource {
     std::uint64_t first_line = 0;
     std::uint64_t first_entry = 0;
     std::size_t entries = 0;
+    std::size_t forgotten = 0;
     Buffer<Index> indices;  // As written, entry by entry.
     Buffer<double> values;
     std::vector<std::size_t> entries_before_gaps;  // One for each line that holds no entry.
@@ -39,7 +40,7 @@ class TnsParser final : private EntrySource {
   [[nodiscard]] std::size_t piece_of(std::uint64_t entry) const;
   [[nodiscard]] std::uint64_t line_of(std::uint64_t entry) const;
   void read(std::uint64_t first, Batch& batch) const override;
-  void finish() override;
+  void forget(std::uint64_t begin, std::uint64_t end) override;
 
   std::optional<int> index_base_;
   BuildOptions options_;

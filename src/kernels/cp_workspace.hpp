@@ -36,8 +36,9 @@ class CpWorkspace {
   [[nodiscard]] virtual ValueScale value_scale() const = 0;
 
   virtual void set_factor(std::size_t mode, MatrixView<T> factor) = 0;
-  // Only after the mode has been updated.
-  [[nodiscard]] virtual Matrix<T> factor(std::size_t mode) const = 0;
+  // Hands over an updated factor. The workspace may free its own copy, so only other calls of this
+  // may follow.
+  [[nodiscard]] virtual Matrix<T> take_factor(std::size_t mode) = 0;
 
   // Replaces a factor with `rule` applied to each row of its MTTKRP.
   virtual ModeSummary update_mode(std::size_t mode, const RowRule& rule) = 0;

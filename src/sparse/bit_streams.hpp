@@ -162,13 +162,15 @@ inline void list_set_bits(const Plane& plane, std::size_t count, std::uint32_t* 
     std::uint16_t mask = 0;
     std::memcpy(&mask, reinterpret_cast<const std::byte*>(plane.words) + i / 8, sizeof mask);
     // The zero-masked form would wait for its destination register on some CPUs.
-    _mm512_storeu_si512(out, _mm512_mask_compress_epi32(__m512i(positions), mask, __m512i(positions)));
+    _mm512_storeu_si512(out,
+                        _mm512_mask_compress_epi32(__m512i(positions), mask, __m512i(positions)));
     out += count_bits(mask);
   }
 }
 
 template <class T>
-void row_addresses(const Index* rows, std::size_t count, std::uintptr_t first, Index row_bytes, T** out) {
+void row_addresses(const Index* rows, std::size_t count, std::uintptr_t first, Index row_bytes,
+                   T** out) {
   for (std::size_t i = 0; i < count; i += 8) {
     const __m512i wide = _mm512_maskz_cvtepu32_epi64(0xFF, _mm256_loadu_epi32(rows + i));
     const __m512i offsets = _mm512_maskz_mul_epu32(0xFF, wide, _mm512_set1_epi64(row_bytes));
@@ -177,12 +179,15 @@ void row_addresses(const Index* rows, std::size_t count, std::uintptr_t first, I
 }
 #else
 template <class T>
-void row_addresses(const Index* rows, std::size_t count, std::uintptr_t first, Index row_bytes, T** out) {
+void row_addresses(const Index* rows, std::size_t count, std::uintptr_t first, Index row_bytes,
+                   T** out) {
 #pragma GCC unroll 2
   for (std::size_t i = 0; i < count; i += 4) {
-    const __m256i wide = _mm256_cvtepu32_epi64(_mm_loadu_si128(reinterpret_cast<const __m128i*>(rows + i)));
+    const __m256i wide =
+        _mm256_cvtepu32_epi64(_mm_loadu_si128(reinterpret_cast<const __m128i*>(rows + i)));
     const __m256i offsets = _mm256_mul_epu32(wide, _mm256_set1_epi64x(row_bytes));
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + i), offsets + static_cast<long long>(first));
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + i),
+                        offsets + static_cast<long long>(first));
   }
 }
 
@@ -240,7 +245,8 @@ inline void list_set_bits(const Plane& plane, std::size_t count, std::uint32_t* 
 
 // Where each row lies, given the address that row 0 would have.
 template <class T>
-void row_addresses(const Index* rows, std::size_t count, std::uintptr_t first, Index row_bytes, T** out) {
+void row_addresses(const Index* rows, std::size_t count, std::uintptr_t first, Index row_bytes,
+                   T** out) {
   for (std::size_t i = 0; i < count; ++i) {
     out[i] = __builtin_bit_cast(T*, first + std::uintptr_t{rows[i]} * row_bytes);
   }

@@ -139,7 +139,8 @@ void BlockRun::append(const LevelArrays& indices, std::size_t order, std::span<c
   alignas(64) std::byte block[largest_block_bytes(kMaxOrder)];
   std::byte* out = block + sizeof(BlockHeader) + order * sizeof(LevelHeader);
   for (std::size_t level = 0; level < order; ++level) {
-    const LevelHeader part = vectorized([&] { return write_level(indices[level], values.size(), out); });
+    const LevelHeader part =
+        vectorized([&] { return write_level(indices[level], values.size(), out); });
     std::memcpy(block + sizeof(BlockHeader) + level * sizeof part, &part, sizeof part);
   }
   BlockHeader header{static_cast<std::uint16_t>(values.size()), ValueKind::integer, 0, 0};

@@ -19,7 +19,9 @@ struct BlockRun {
   std::uint64_t nnz = 0;
 
   // Makes room for about this many nonzeros. Room that is not used is never touched.
-  void reserve(std::size_t count, std::size_t order) { bytes.reserve(count * (sizeof(double) + 2 * order)); }
+  void reserve(std::size_t count, std::size_t order) {
+    bytes.reserve(count * (sizeof(double) + 2 * order));
+  }
   // Encodes 1 to kBlockCapacity nonzeros as one block, with values rounded to `dtype`.
   void append(const LevelArrays& indices, std::size_t order, std::span<const double> values,
               DType dtype);

@@ -8,7 +8,7 @@
 #include "core/memory.hpp"
 #include "core/threads.hpp"
 #include "sparse/curve_keys.hpp"
-#include "sparse/radix_sort.hpp"
+#include "sparse/sort_entries.hpp"
 #include "sparse/tile_keys.hpp"
 
 namespace modeweave::detail {
@@ -87,19 +87,6 @@ bool encode_if_ordered(const EntrySource& source, int threads, Bitif& tensor) {
   return ordered;
 }
 
-// Calls visit(entry, key, value) on the entries [begin, end).
-template <std::size_t Words, class Keys, class Visit>
-void scan_keys(const EntrySource& source, const Keys& keys, std::uint64_t begin, std::uint64_t end,
-               const Visit& visit) {
-  source.scan(begin, end, [&](std::uint64_t first, Batch& batch) {
-    const std::size_t count = batch.count;
-    KeyColumns<Words> columns(count);
-    keys.pack(batch, columns);
-    for (std::size_t i = 0; i < count; ++i) visit(first + i, columns[i], batch.value[i]);
-    return true;
-  });
-}
-
 template <std::size_t Words, class Keys>
 void refuse_duplicates(const EntrySource& source, const Keys& keys,
                        std::span<const Record<Words>> sorted) {
@@ -152,16 +139,8 @@ void encode_sorted(std::span<const Record<Words>> records, const Keys& keys, con
 template <std::size_t Words, class Keys>
 void sort_and_encode(EntrySource& source, const Keys& keys, Duplicates duplicates, int threads,
                      Bitif& tensor) {
-  require_memory(2.0 * static_cast<double>(source.size) * sizeof(Record<Words>),
-                 concat("sorting ", source.size, " nonzeros"));
-  Buffer<Record<Words>> records(source.size);
-  parallel_chunks(source.size, kEntryGrain, threads, [&](auto, auto begin, auto end) {
-    scan_keys<Words>(
-        source, keys, begin, end,
-        [out = records.data()](auto entry, auto key, double value) { out[entry] = {key, value}; });
-  });
-  if (duplicates != Duplicates::error) source.finish();
-  radix_sort<Words>(records, Buffer<Record<Words>>(records.size()).data(), threads);
+  Buffer<Record<Words>> records =
+      sort_entries<Words>(source, keys, duplicates == Duplicates::error, threads);
   if (duplicates == Duplicates::error) refuse_duplicates<Words>(source, keys, records);
 
   std::vector<std::size_t> cuts = {0};

@@ -16,6 +16,7 @@ class CurveKeys {
 
   [[nodiscard]] std::size_t words() const { return layout_.words(); }
   [[nodiscard]] static KeyField tile() { return {}; }
+  [[nodiscard]] KeyField bucket() const { return layout_.top(8); }
 
   template <std::size_t Words>
   void pack(Batch& batch, KeyColumns<Words>& keys) const {

@@ -38,14 +38,15 @@ void read_indices(MatrixView<Stored> coords, std::size_t mode, Index dimension, 
                   std::size_t count, Index* out) {
   if (count == 0) return;
   using Unsigned = std::make_unsigned_t<Stored>;  // Negative indices become the largest.
-  const Unsigned largest = vectorized([=, column = &coords(first, mode), stride = coords.row_stride] {
-    Unsigned most = 0;
-    for (std::ptrdiff_t i = 0; i < static_cast<std::ptrdiff_t>(count); ++i) {
-      most = std::max(most, static_cast<Unsigned>(column[i * stride]));
-      out[i] = static_cast<Index>(column[i * stride]);
-    }
-    return most;
-  });
+  const Unsigned largest =
+      vectorized([=, column = &coords(first, mode), stride = coords.row_stride] {
+        Unsigned most = 0;
+        for (std::ptrdiff_t i = 0; i < static_cast<std::ptrdiff_t>(count); ++i) {
+          most = std::max(most, static_cast<Unsigned>(column[i * stride]));
+          out[i] = static_cast<Index>(column[i * stride]);
+        }
+        return most;
+      });
   if (largest < dimension && static_cast<Stored>(largest) >= 0) return;
   for (std::uint64_t entry = first;; ++entry) {
     const std::int64_t index = coords(entry, mode);
@@ -66,7 +67,8 @@ template void read_indices(MatrixView<std::int64_t>, std::size_t, Index, std::ui
 void check_values(std::uint64_t first, const Batch& batch) {
   const std::uint64_t not_finite = vectorized([&] {
     std::uint64_t bits = 0;
-    for (std::size_t i = 0; i < batch.count; ++i) bits |= std::bit_cast<std::uint64_t>(batch.value[i] - batch.value[i]);
+    for (std::size_t i = 0; i < batch.count; ++i)
+      bits |= std::bit_cast<std::uint64_t>(batch.value[i] - batch.value[i]);
     return bits;
   });
   for (std::size_t i = 0; not_finite != 0 && i < batch.count; ++i) {

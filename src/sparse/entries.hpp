@@ -16,8 +16,9 @@ class EntrySource {
   // Fills `batch` with the batch.count entries from `first` on, one index array a mode. Throws
   // EntryError for an index outside the shape or a value that is not finite. Thread-safe.
   virtual void read(std::uint64_t first, Batch& batch) const = 0;
-  // Nothing will be read again, so the source may free its memory.
-  virtual void finish() {}
+  // The entries [begin, end) will not be read again, so the source may free their memory. Threads
+  // may call this on separate ranges.
+  virtual void forget(std::uint64_t /*begin*/, std::uint64_t /*end*/) {}
 
   // Calls body(first, batch) on each batch of the entries [begin, end), while it returns true.
   template <class Body>

@@ -45,7 +45,8 @@ struct Survey {
       Key<Words> bits = varying;
       std::uint64_t descents = 0;
       for (std::size_t i = std::max<std::size_t>(begin, 1); i < end; ++i) {
-        for (std::size_t w = 0; w < Words; ++w) bits[w] |= records[i].key[w] ^ records[i - 1].key[w];
+        for (std::size_t w = 0; w < Words; ++w)
+          bits[w] |= records[i].key[w] ^ records[i - 1].key[w];
         descents += key_less(records[i].key, records[i - 1].key) ? 1 : 0;
       }
       varying = bits;
@@ -166,22 +167,16 @@ void split_in_parallel(const Range<Words>& range, std::size_t piece_limit, int t
   if (survey.sorted) return range.settle();
 
   const KeyField digit = survey.leading_digit(8);
-  const std::size_t buckets = digit.mask() + 1;
-  Matrix<std::size_t> next(parts.size(), buckets);
+  Matrix<std::size_t> next(parts.size(), digit.mask() + 1);
   parallel_chunks(range.size, grain, threads, [&](auto part, auto begin, auto end) {
     tally(range.data + begin, end - begin, digit, &next(part, 0));
   });
-  std::size_t total = 0;
-  for (std::size_t bucket = 0; bucket < buckets; ++bucket) {
-    for (std::size_t part = 0; part < parts.size(); ++part) {
-      total += std::exchange(next(part, bucket), total);
-    }
-  }
+  const std::vector<std::size_t> ends = counts_to_places(next);
   parallel_chunks(range.size, grain, threads, [&](auto part, auto begin, auto end) {
     scatter(range.data + begin, end - begin, digit, &next(part, 0), range.spare);
   });
-  for (std::size_t bucket = 0, begin = 0; bucket < buckets; ++bucket) {
-    const std::size_t end = next(parts.size() - 1, bucket);
+  std::size_t begin = 0;
+  for (const std::size_t end : ends) {
     split_in_parallel(range.scattered(std::exchange(begin, end), end), piece_limit, threads,
                       pieces);
   }
@@ -202,8 +197,47 @@ void radix_sort(std::span<Record<Words>> records, Record<Words>* scratch, int th
   parallel_for(pieces.size(), threads, [&](auto piece, auto) { sort_serially(pieces[piece]); });
 }
 
-template void radix_sort(std::span<Record<1>>, Record<1>*, int);
-template void radix_sort(std::span<Record<2>>, Record<2>*, int);
-template void radix_sort(std::span<Record<kMaxKeyWords>>, Record<kMaxKeyWords>*, int);
+template <std::size_t Words>
+void sort_buckets(std::span<Record<Words>> records, const std::vector<std::size_t>& bucket_ends,
+                  int threads) {
+  std::vector<Buffer<Record<Words>>> scratch(static_cast<std::size_t>(threads));
+  const auto sort_bucket = [&](std::span<Record<Words>> bucket, std::size_t worker, int team) {
+    if (scratch[worker].size() < bucket.size())
+      scratch[worker] = Buffer<Record<Words>>(bucket.size());
+    radix_sort(bucket, scratch[worker].data(), team);
+  };
+  std::vector<std::span<Record<Words>>> buckets;
+  std::size_t begin = 0;
+  for (const std::size_t end : bucket_ends) {
+    if (end - begin > 1) buckets.push_back(records.subspan(begin, end - begin));
+    begin = end;
+  }
+  std::ranges::sort(buckets, std::greater{}, [](auto bucket) { return bucket.size(); });
+  std::size_t done = 0;
+  for (; done < buckets.size() && buckets[done].size() > records.size() / (2 * scratch.size());
+       ++done) {
+    sort_bucket(buckets[done], 0, threads);
+  }
+  parallel_for(buckets.size() - done, threads,
+               [&](auto b, auto worker) { sort_bucket(buckets[done + b], worker, 1); });
+}
+
+std::vector<std::size_t> counts_to_places(Matrix<std::size_t>& counts) {
+  std::vector<std::size_t> ends(counts.cols());
+  std::size_t total = 0;
+  for (std::size_t bucket = 0; bucket < counts.cols(); ++bucket) {
+    for (std::size_t part = 0; part < counts.rows(); ++part)
+      total += std::exchange(counts(part, bucket), total);
+    ends[bucket] = total;
+  }
+  return ends;
+}
+
+#define MODEWEAVE_INSTANTIATE(Words)                                           \
+  template void radix_sort(std::span<Record<(Words)>>, Record<(Words)>*, int); \
+  template void sort_buckets(std::span<Record<(Words)>>, const std::vector<std::size_t>&, int);
+MODEWEAVE_INSTANTIATE(1)
+MODEWEAVE_INSTANTIATE(2)
+MODEWEAVE_INSTANTIATE(kMaxKeyWords)
 
 }  // namespace modeweave::detail

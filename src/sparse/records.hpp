@@ -80,6 +80,11 @@ class KeyLayout {
     used_ += bits;
     return {word_, used_ - bits, bits};
   }
+  // The highest bits handed out so far, up to `most` of them.
+  [[nodiscard]] KeyField top(unsigned most) const {
+    const unsigned bits = std::min(most, used_);
+    return {word_, used_ - bits, bits};
+  }
   [[nodiscard]] std::size_t words() const { return word_ + 1; }
   [[nodiscard]] std::size_t bits() const { return 64 * word_ + used_; }
 
@@ -98,7 +103,8 @@ class KeyColumns {
 
   void set(KeyField field, const Index* index, Index origin = 0) {
     vectorized([=, column = words_[field.word], count = count_] {
-      for (std::size_t i = 0; i < count; ++i) column[i] |= std::uint64_t{index[i] - origin} << field.shift;
+      for (std::size_t i = 0; i < count; ++i)
+        column[i] |= std::uint64_t{index[i] - origin} << field.shift;
     });
   }
 

@@ -27,7 +27,8 @@ class TileKeys {
       const Level& level = levels[l];
       for (std::size_t row = 0; level.stripes() > 1 && row < level.rows(); row += kStripeUnit) {
         const std::size_t stripe = level.stripe_of(static_cast<Index>(row));
-        unit_stripes_[l].push_back({level.stripe_starts[stripe], static_cast<Index>(stripe * tiles)});
+        unit_stripes_[l].push_back(
+            {level.stripe_starts[stripe], static_cast<Index>(stripe * tiles)});
       }
       tiles *= level.stripes();
     }
@@ -36,6 +37,8 @@ class TileKeys {
 
   [[nodiscard]] std::size_t words() const { return layout_.words(); }
   [[nodiscard]] KeyField tile() const { return tile_; }
+  // The digit to sort by first.
+  [[nodiscard]] KeyField bucket() const { return tile_.bits != 0 ? tile_ : layout_.top(8); }
 
   // `batch` has one array of indices a mode, and is spoilt.
   template <std::size_t Words>

@@ -16,7 +16,7 @@ SparseTensor skewed_tensor(Traversal traversal) {
   std::uniform_real_distribution<double> unit(0, 1);
   std::vector<std::int32_t> coords(3 * kDraws);
   for (std::int32_t& index : coords)
-    index = static_cast<std::int32_t>(std::pow(unit(random), 4) * 200000);
+    index = static_cast<std::int32_t>(std::pow(unit(random), 4) * 100000);
   return {MatrixView<std::int32_t>{coords.data(), kDraws, 3},
           std::vector<double>(kDraws, 1),
           {},

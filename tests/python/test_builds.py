@@ -6,6 +6,8 @@ import re
 import subprocess
 import sys
 
+import modeweave as mw
+import numpy as np
 import pytest
 from helpers import ROOT
 
@@ -77,7 +79,6 @@ def test_the_baseline_kernels_compile_for_arm(tmp_path):
         "-DMODEWEAVE_ISA=baseline",
         f"-I{ROOT}/src",
         f"-I{ROOT}/include",
-        
     ]
     sources = [
         ROOT / "src/cpu" / name
@@ -85,3 +86,13 @@ def test_the_baseline_kernels_compile_for_arm(tmp_path):
     ]
     run("aarch64-linux-gnu-g++", "-c", *flags, *sources, cwd=tmp_path)
     assert "AArch64" in run("readelf", "-h", tmp_path / "table.o")
+
+
+@pytest.mark.parametrize("suite", ["formats", "traversals", "limits"])
+def test_the_benchmarks_baselines_agree_with_the_engine(tmp_path, suite):
+    rng = np.random.default_rng(0)
+    coords = rng.integers(0, [5000, 7, 300, 40], (40_000, 4))
+    mw.write(mw.SparseTensor(coords, rng.random(len(coords))), tmp_path / "x.bin")
+    # The program compares results itself, and fails if they differ.
+    output = run(NATIVE / "bench/native/modeweave_bench", suite, tmp_path / "x.bin", "2", "1")
+    assert "mttkrp." in output

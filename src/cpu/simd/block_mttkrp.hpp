@@ -67,11 +67,13 @@ void accumulate_block(const MttkrpPass<T>& pass, std::size_t number, T* out, Ind
       block.indices(l, rows);
     }
     if (l == pass.target) {
-      const auto row_zero = reinterpret_cast<std::uintptr_t>(out) - std::size_t{first_row} * row_bytes;
+      const auto row_zero =
+          reinterpret_cast<std::uintptr_t>(out) - std::size_t{first_row} * row_bytes;
       row_addresses(rows, count, row_zero, row_bytes, work.out);
     } else {
       const T** addresses = work.in[per_run ? kMaxOrder - 1 - work.per_run++ : work.per_nonzero++];
-      row_addresses(rows, count, reinterpret_cast<std::uintptr_t>(pass.factors[l]), row_bytes, addresses);
+      row_addresses(rows, count, reinterpret_cast<std::uintptr_t>(pass.factors[l]), row_bytes,
+                    addresses);
     }
   }
   work.one_value = block.has_one_value();

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 
-
 #include "core/memory.hpp"
 #include "sparse/isa.hpp"
 
@@ -32,7 +31,7 @@ inline constexpr std::size_t kWidestPanel = kLineVectors <= 2 ? 4 : 2;
 template <class T, std::size_t Lines>
 struct Panel {
   static constexpr std::size_t kVectors = Lines * kLineVectors;
-  
+
   Vector<T> part[kVectors];
 
   template <class Make>

@@ -47,7 +47,8 @@ struct RunWork {
 inline constexpr std::size_t kAnyCount = kMaxOrder;
 
 template <class T, std::size_t Lines>
-[[gnu::always_inline]] inline Panel<T, Lines> times_run_rows(Panel<T, Lines> product, const RunWork<T>& work,
+[[gnu::always_inline]] inline Panel<T, Lines> times_run_rows(Panel<T, Lines> product,
+                                                             const RunWork<T>& work,
                                                              std::size_t count, std::size_t run) {
 #pragma GCC unroll 1
   for (std::size_t m = 0; m < count; ++m) {
@@ -58,7 +59,8 @@ template <class T, std::size_t Lines>
 
 // Nonzero i's value, unless all are the same, times its rows.
 template <class T, std::size_t Lines, std::size_t Count, bool OneValue>
-[[gnu::always_inline]] inline Panel<T, Lines> term(const RunWork<T>& work, std::size_t count, std::size_t i) {
+[[gnu::always_inline]] inline Panel<T, Lines> term(const RunWork<T>& work, std::size_t count,
+                                                   std::size_t i) {
   using Row = Panel<T, Lines>;
   Row product = Row::filled(OneValue ? T{1} : work.values[i]);
   if constexpr (Count == kAnyCount) {
@@ -130,14 +132,17 @@ template <class T, std::size_t Lines>
 template <class T, std::size_t Lines, std::size_t Count = 0>
 void run_panel(const RunWork<T>& work) {
   if constexpr (Count < kAnyCount) {
-    if (work.per_nonzero != Count) return run_panel<T, Lines, (Count < 3 ? Count + 1 : kAnyCount)>(work);
+    if (work.per_nonzero != Count)
+      return run_panel<T, Lines, (Count < 3 ? Count + 1 : kAnyCount)>(work);
   }
   if (work.form == Form::scatter) {
-    (work.one_value ? scatter_runs<T, Lines, Count, true> : scatter_runs<T, Lines, Count, false>)(work);
+    (work.one_value ? scatter_runs<T, Lines, Count, true>
+                    : scatter_runs<T, Lines, Count, false>)(work);
   } else if constexpr (Count == 0) {
     reuse_runs<T, Lines>(work);
   } else {
-    (work.one_value ? gather_runs<T, Lines, Count, true> : gather_runs<T, Lines, Count, false>)(work);
+    (work.one_value ? gather_runs<T, Lines, Count, true>
+                    : gather_runs<T, Lines, Count, false>)(work);
   }
 }
 

@@ -1,8 +1,8 @@
 // Compiled once for each instruction set, with MODEWEAVE_ISA naming it.
 #include "cpu/kernel_table.hpp"
+#include "cpu/simd/add_rows.hpp"
 #include "cpu/simd/block_mttkrp.hpp"
 #include "cpu/simd/solve_rows.hpp"
-#include "cpu/simd/add_rows.hpp"
 
 #define MODEWEAVE_JOIN(a, b) a##b
 #define MODEWEAVE_TABLE(isa) MODEWEAVE_JOIN(kernels_, isa)
