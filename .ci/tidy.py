@@ -8,10 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+# PyPI's clang-tidy has no omp.h of its own, and sees deprecations inside GCC's library.
+GCC_HEADERS = subprocess.check_output(["c++", "-print-file-name=include"], text=True).strip()
+EXTRA_FLAGS = [
+    f"--extra-arg={flag}" for flag in (f"-idirafter{GCC_HEADERS}", "-Wno-deprecated-declarations")
+]
 
 
 def tidy(build: Path, source: Path) -> bool:
-    command = ["clang-tidy", "--quiet", "-p", str(build), str(source)]
+    command = ["clang-tidy", "--quiet", "-p", str(build), *EXTRA_FLAGS, str(source)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout, result.stderr, flush=True)

@@ -95,7 +95,7 @@ def native(
 
 
 def whole_runs(tensor: Tensor, args: argparse.Namespace) -> Samples:
-    """From the .tns file to ten iterations: the trigrams against SPLATT, and skewed against a tenth."""
+    """From .tns to ten iterations: the trigrams against SPLATT, and skewed against a tenth."""
     samples: Samples = {}
     for _ in range(args.rounds):
         for threads in THREADS:

@@ -88,7 +88,7 @@ def precision(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
 def as_dtype(array: Array, dtype: DTypeLike, contiguous: bool = False) -> Array:
     """The array itself if the engine can read it in place."""
     with np.errstate(over="ignore"):  # The engine refuses the infinities that this leaves.
-        return np.require(array, dtype, "AC" if contiguous else "A")
+        return np.require(array, dtype, ["A", "C"] if contiguous else ["A"])
 
 
 def coordinates(coords: ArrayLike, order: int | None) -> Array:

@@ -39,7 +39,7 @@ def _start(init: object, labelling: Labelling | None) -> list[Array]:
     ]
 
 
-def _working_precision(dtype: Any, of_data: np.dtype[Any]) -> np.dtype[Any]:
+def _working_precision(dtype: DTypeLike | None, of_data: np.dtype[Any]) -> np.dtype[Any]:
     if dtype is None:
         return arguments.precision(of_data)
     if dtype not in ("float32", "float64", np.float32, np.float64, float):

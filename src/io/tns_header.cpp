@@ -31,6 +31,9 @@ void TnsHeader::add(std::uint64_t number, std::string_view text) {
   if (text.find('\0') != std::string_view::npos) {
     refuse("line ", number, ": this is not plain text; save it as UTF-8, uncompressed");
   }
+  if (text.find_first_not_of(" \t\r", text.find('\r')) != std::string_view::npos) {
+    refuse("line ", number, ": lines end in CR alone; save the file with LF or CRLF");
+  }
   if (text.starts_with(kShapeComment)) {
     shape = on_line(number, [&] { return parse_shape(text.substr(kShapeComment.size())); });
   }

@@ -58,7 +58,8 @@ bool parse_plain_entry(const char*& text, const char* end, std::size_t order, In
     const char* const first = at;
     const std::uint64_t index = take_digits(at);
     if (mode == 0) separator = *at == '\t' || *at == ',' ? *at : ' ';
-    if (at == first || *at++ != separator || index > kMaxDimension) return false;
+    if (at == first || *at != separator || index > kMaxDimension) return false;
+    ++at;
     indices[mode] = static_cast<Index>(index);
   }
   const char* const first = at;

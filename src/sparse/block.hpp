@@ -58,6 +58,12 @@ constexpr std::size_t largest_block_bytes(std::size_t order) {
          order * (sizeof(LevelHeader) + packed_bytes(kBlockCapacity, 33));
 }
 
+// 1 for NaN or infinity, and otherwise 0. Unlike std::isfinite, it vectorises.
+constexpr std::uint64_t not_finite(double value) {
+  constexpr std::uint64_t kExponentUnit = std::uint64_t{1} << 52;
+  return ((std::bit_cast<std::uint64_t>(value) & 0x7FF * kExponentUnit) + kExponentUnit) >> 63;
+}
+
 // A block's worth of plain nonzeros, with one index array a mode or a level.
 struct Batch {
   alignas(64) Index index[kMaxOrder][kBlockRoom];

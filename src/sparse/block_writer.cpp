@@ -118,7 +118,7 @@ bool write_values(std::span<const double> values, DType dtype, BlockHeader& head
   for (std::size_t i = 0; i < values.size(); ++i) {
     narrow[i] = static_cast<float>(values[i]);
     inexact |= bits_of(narrow[i]) ^ bits_of(values[i]);
-    overflowed |= bits_of(values[i] - values[i]);  // NaN unless the value is finite.
+    overflowed |= not_finite(values[i]);
   }
   header.value_kind = inexact == 0 ? ValueKind::float32 : ValueKind::float64;
   header.value_width = inexact == 0 ? 32 : 64;

@@ -1,7 +1,6 @@
 #include "sparse/entries.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "core/errors.hpp"
@@ -65,13 +64,12 @@ template void read_indices(MatrixView<std::int64_t>, std::size_t, Index, std::ui
                            Index*);
 
 void check_values(std::uint64_t first, const Batch& batch) {
-  const std::uint64_t not_finite = vectorized([&] {
+  const std::uint64_t any_bad = vectorized([&] {
     std::uint64_t bits = 0;
-    for (std::size_t i = 0; i < batch.count; ++i)
-      bits |= std::bit_cast<std::uint64_t>(batch.value[i] - batch.value[i]);
+    for (std::size_t i = 0; i < batch.count; ++i) bits |= not_finite(batch.value[i]);
     return bits;
   });
-  for (std::size_t i = 0; not_finite != 0 && i < batch.count; ++i) {
+  for (std::size_t i = 0; any_bad != 0 && i < batch.count; ++i) {
     if (!std::isfinite(batch.value[i])) {
       throw EntryError(first + i, concat("the value ", batch.value[i], " is not finite"));
     }

@@ -15,8 +15,10 @@ using detail::Bitif;
 
 SparseTensor parse(std::string_view text, std::size_t chunk) {
   detail::TnsParser parser({}, {.threads = 3});
-  for (std::size_t at = 0; at < text.size(); at += chunk)
-    parser.feed(std::string(text.substr(at, chunk)));
+  for (std::size_t at = 0; at < text.size(); at += chunk) {
+    const std::string own_copy(text.substr(at, chunk));  // Lets the sanitizer see overruns.
+    parser.feed(own_copy);
+  }
   return Bitif::wrap(parser.to_tensor());
 }
 

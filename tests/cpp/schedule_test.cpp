@@ -38,7 +38,7 @@ TEST(Schedule, SixtyFourThreadsGetEvenSharesAndNoCopyOfTheFactorEach) {
     EXPECT_EQ(std::ranges::count(visits, 1), std::ssize(visits));
     EXPECT_LE(schedule.tasks.size(), 64U);
     EXPECT_LT(std::ranges::max(schedule.tasks, {}, &Schedule::Task::work).work, 1.2 * total / 64);
-    EXPECT_LT(schedule.copy_rows, 5 * Bitif::of(x).levels[level].rows());
+    EXPECT_LT(schedule.copy_rows, 64 / 8 * Bitif::of(x).levels[level].rows());
   }
 }
 

@@ -176,6 +176,7 @@ def test_a_damaged_model_is_refused(tmp_path, change, message):
         ("1 1 1\n" + CLEAN, "line 1: expected 4 fields"),
         (CLEAN + "1 1 1 1 1\n", "line 4: expected 4 fields"),
         ("1 " * 10, "line 1: the order is 9"),
+        (CLEAN.replace("\n", "\r"), "line 1: lines end in CR alone"),
         ("", "empty"),
         ("# nothing\n\n", "empty"),
         pytest.param("1" * 2**21, "line 1: it is longer than the limit", id="long"),

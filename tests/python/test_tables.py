@@ -7,7 +7,11 @@ import pandas as pd
 import pytest
 from helpers import cells
 
-TABLE = "user,host,when,bytes\n007,2,2024-01-13 10:00,1.5\nNA,10,2024-01-15 23:59,1200\n007,2,2024-01-13 11:00,2\n"
+TABLE = """user,host,when,bytes
+007,2,2024-01-13 10:00,1.5
+NA,10,2024-01-15 23:59,1200
+007,2,2024-01-13 11:00,2
+"""
 DAY = np.datetime64("2024-01-13", "s")
 CELLS = {("007", 2, DAY.item()): 3.5, ("NA", 10, (DAY + 2 * 86400).item()): 1200}
 OPTIONS = ["--modes", "user,host,when:1d", "--value", "bytes"]
@@ -92,6 +96,13 @@ def test_gzipped_and_parquet_tables_are_read(cli):
     )
     frame.set_index("user").to_parquet("t.parquet")
     assert cells(convert(cli, "t.csv.gz")) == cells(convert(cli, "t.parquet")) == CELLS
+
+
+@pytest.mark.parametrize("twin", ["JOSÉ", "Jose\u0301", "José.", "\uff2aosé"])
+def test_labels_that_look_alike_stay_apart_and_are_pointed_out(cli, twin):
+    Path("t.csv").write_text(f"a,b\nJosé,x\n{twin},y\n", encoding="utf-8")
+    _, out, err = cli.run("info", "t.csv", "--modes", "a,b")
+    assert out.startswith("2 x 2") and twin in err and err.count("separate labels") == 1
 
 
 def test_the_command_line_reports_rows_that_it_leaves_out(cli):

@@ -84,7 +84,8 @@ def run_cp(args: Namespace) -> Outcome:
     ending = "converged" if model.stop_reason == "converged" else "stopped at --max-iters"
     lines = [
         describe(x),
-        f"Rank {model.rank}: fit {model.fit:.6f} after {model.iterations} iterations in {seconds:.2f} s ({ending})",
+        f"Rank {model.rank}: fit {model.fit:.6f} after {model.iterations} iterations "
+        f"in {seconds:.2f} s ({ending})",
     ]
     width = max(map(len, names))
     for number, (weight, top) in enumerate(components, 1):

@@ -1,4 +1,5 @@
 import time
+import unicodedata
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from .. import _arguments as arguments
 from .._files import BINARY_EXTENSIONS, TEXT_EXTENSIONS, read
 from .._paths import extension
 from .._tensor import SparseTensor
-from .text import describe, note
+from .text import describe, mode_names, note
 
 
 def check_writable(path: Path) -> None:
@@ -16,6 +17,17 @@ def check_writable(path: Path) -> None:
         raise ValueError(f"{path}: this is a folder; give a file's name")
     if not path.parent.is_dir():
         raise ValueError(f"{path}: the folder {path.parent} does not exist")
+
+
+def _note_look_alikes(path: Path, x: SparseTensor) -> None:
+    """Labels stay as typed, but two spellings of one name would split its rows unnoticed."""
+    for name, labels in zip(mode_names(x), x.labels or [], strict=True):
+        first_spellings: dict[str, str] = {}
+        for label in labels if labels.dtype == object else []:
+            plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+            if (first := first_spellings.setdefault(plain, label)) != label:
+                note(f"{path}: {first!r} and {label!r} in column {name!r} are separate labels")
+                break
 
 
 def read_input(args: Namespace) -> tuple[SparseTensor, dict[str, Any]]:
@@ -43,6 +55,7 @@ def read_input(args: Namespace) -> tuple[SparseTensor, dict[str, Any]]:
 
         options = arguments.build_options(args.duplicates, args.traversal, None, args.threads)
         x, dropped, rows = read_table(args.file, args.modes.split(","), args.value, options)
+        _note_look_alikes(args.file, x)
         facts["dropped_rows"] = dropped
         if dropped:
             note(f"{args.file}: {describe_dropped(dropped, rows)}")

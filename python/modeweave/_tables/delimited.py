@@ -42,7 +42,7 @@ class DelimitedFile:
         self._names = [name.strip() for name in names]
 
     def _open(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(open_bytes(self._path), "utf-8-sig", newline="")  # type: ignore[type-var]
+        return io.TextIOWrapper(open_bytes(self._path), "utf-8-sig", newline="")  # type: ignore[arg-type]
 
     def _filled_rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's line and cells. Slow: only errors need it."""
@@ -80,7 +80,8 @@ class DelimitedFile:
             for line, cells in self._filled_rows():
                 if len(cells) != len(places):
                     raise ValueError(
-                        f"line {line}: expected {len(places)} fields, as in the header, but found {len(cells)}"
+                        f"line {line}: expected {len(places)} fields, as in the header, "
+                        f"but found {len(cells)}"
                     ) from None
             raise
         text = table.to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)

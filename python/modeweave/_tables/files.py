@@ -31,7 +31,7 @@ def read_table(
     with naming(path):
         if extension(path) in (".parquet", ".pq"):
             with open_bytes(path) as file:
-                df = pd.read_parquet(file)  # type: ignore[call-overload]
+                df = pd.read_parquet(file)
             if any(name is not None for name in df.index.names):
                 df = df.reset_index()
             try:
