@@ -1,6 +1,7 @@
 #include "io/tns_file.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/memory.hpp"
 #include "core/threads.hpp"
@@ -13,6 +14,10 @@ namespace {
 
 constexpr std::size_t kMaxLineBytes = std::size_t{1} << 20;
 constexpr std::size_t kSmallestPiece = std::size_t{64} << 10;
+
+bool is_small_count(double value) {
+  return !std::signbit(value) && value <= UINT16_MAX && static_cast<std::uint16_t>(value) == value;
+}
 
 std::string_view take_prefix(std::string_view& text, std::size_t size) {
   const std::string_view prefix = text.substr(0, size);
@@ -85,13 +90,13 @@ void TnsParser::parse_entries(std::string_view lines) {
 
 void TnsParser::Piece::parse(std::string_view lines, std::size_t line_count, std::size_t order) {
   indices.resize(line_count * order);
-  values.resize(line_count);
+  Buffer<double> wide(line_count);
   const char* text = lines.data();
   std::size_t count = 0;
   for (std::size_t line = 0; line < line_count; ++line) {
     const bool is_entry = on_line(first_line + line, [&] {
       return parse_entry(text, lines.data() + lines.size(), order, &indices[count * order],
-                         values[count]);
+                         wide[count]);
     });
     if (is_entry) {
       ++count;
@@ -100,6 +105,12 @@ void TnsParser::Piece::parse(std::string_view lines, std::size_t line_count, std
     }
   }
   entries = count;
+  wide.resize(count);
+  if (std::ranges::all_of(wide, is_small_count)) {
+    values = Buffer<std::uint16_t>(wide.begin(), wide.end());
+  } else {
+    values = std::move(wide);
+  }
   for (std::size_t mode = 0; mode < order; ++mode) {
     Index low = smallest;
     Index high = 0;
@@ -170,7 +181,7 @@ void TnsParser::read(std::uint64_t first, Batch& batch) const {
                                 shape[mode] - 1 + base));
       }
     }
-    std::copy_n(&piece.values[skip], taken, batch.value + filled);
+    std::visit([&](const auto& values) { std::copy_n(&values[skip], taken, batch.value + filled); }, piece.values);
     filled += taken;
   }
 }
@@ -182,7 +193,7 @@ void TnsParser::forget(std::uint64_t begin, std::uint64_t end) {
     begin += count;
     if (__atomic_add_fetch(&piece.forgotten, count, __ATOMIC_ACQ_REL) != piece.entries) continue;
     release(piece.indices);
-    release(piece.values);
+    piece.values = {};
   }
 }
 

@@ -56,7 +56,7 @@ void TnsHeader::read_sizes(const Line& order_line, const Line& shape_line) {
 }
 
 std::vector<TnsHeader::Line> TnsHeader::resolve() {
-  if (lines_.empty() && shape.empty()) refuse("the file is empty: it has no entries");
+  if (lines_.empty() && shape.empty()) refuse("the file is empty, or has no line of numbers");
   std::size_t widths[3] = {};
   for (std::size_t i = 0; i < std::min<std::size_t>(3, lines_.size()); ++i) {
     widths[i] = split_fields(lines_[i].text).size();

@@ -60,6 +60,11 @@ def test_size_headers_are_told_from_entries(tmp_path, text, shape, expected):
     assert (x.shape, cells(x)) == (shape, expected)
 
 
+@pytest.mark.parametrize("value", [0.0, -0.0, 65535.0, 65536.0, -1.0, 2.5])
+def test_values_at_the_edge_of_small_counts_are_read_exactly(tmp_path, value):
+    assert read_text(tmp_path, f"1 1 {value}\n").to_coo()[1][0].hex() == value.hex()
+
+
 def test_index_base_can_be_stated(tmp_path):
     assert cells(read_text(tmp_path, "1 2 5\n", index_base=0)) == {(1, 2): 5}
     with pytest.raises(ValueError, match="line 2: index 0 in column 2 is outside"):
