@@ -181,7 +181,8 @@ void TnsParser::read(std::uint64_t first, Batch& batch) const {
                                 shape[mode] - 1 + base));
       }
     }
-    std::visit([&](const auto& values) { std::copy_n(&values[skip], taken, batch.value + filled); }, piece.values);
+    std::visit([&](const auto& values) { std::copy_n(&values[skip], taken, batch.value + filled); },
+               piece.values);
     filled += taken;
   }
 }

@@ -26,7 +26,7 @@ class TnsParser final : private EntrySource {
     std::uint64_t first_entry = 0;
     std::size_t entries = 0;
     std::size_t forgotten = 0;
-    Buffer<Index> indices;  // As written, entry by entry.
+    Buffer<Index> indices;                                       // As written, entry by entry.
     std::variant<Buffer<double>, Buffer<std::uint16_t>> values;  // Counts are kept narrow.
     std::vector<std::size_t> entries_before_gaps;  // One for each line that holds no entry.
     Index smallest = std::numeric_limits<Index>::max();
