@@ -36,6 +36,8 @@ void bind_resources(nb::module_& module) {
 
 NB_MODULE(_core, module) {
   using namespace modeweave::python;
+  // Objects that other packages still hold at exit are no fault to print at users.
+  nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_error);
   bind_resources(module);
   bind_tensor(module);
