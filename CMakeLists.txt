@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(modeweave VERSION 0.1.0 LANGUAGES CXX)
 
 option(MODEWEAVE_PYTHON "Build the Python extension" OFF)
+option(MODEWEAVE_CUDA "Build for NVIDIA GPUs if nvcc is found" ON)
 option(MODEWEAVE_TESTS "Build the C++ tests" OFF)
 option(MODEWEAVE_BENCH "Build the benchmark's baselines" OFF)
 option(MODEWEAVE_SANITIZE "Build with ASan and UBSan" OFF)
@@ -16,14 +17,16 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
-add_compile_options(-Wall -Wextra -fno-math-errno)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-fno-math-errno>")
 if(MODEWEAVE_SANITIZE)
+  set(MODEWEAVE_CUDA OFF)  # The kernels run on the CPU, through the tests' driver.
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/cuda.cmake)
 add_subdirectory(src)
 
 if(MODEWEAVE_PYTHON)

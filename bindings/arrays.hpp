@@ -78,5 +78,6 @@ void bind_tensor(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_products(nb::module_& module);
 void bind_cp(nb::module_& module);
+void bind_tubal(nb::module_& module);
 
 }  // namespace modeweave::python

@@ -1,6 +1,5 @@
-#include <chrono>
-
 #include "arrays.hpp"
+#include "interrupts.hpp"
 
 namespace modeweave::python {
 namespace {
@@ -16,7 +15,6 @@ struct CpSettings {
   std::optional<nb::callable> progress;
 
   [[nodiscard]] CpOptions options() const {
-    using Clock = std::chrono::steady_clock;
     CpOptions options{view(init), seed, max_iters, tol, mode_order};
     if (progress) {
       options.progress = [this](std::size_t iteration, double fit) {
@@ -24,13 +22,7 @@ struct CpSettings {
         (*progress)(iteration, fit);
       };
     }
-    // Taking the GIL can wait on other threads, so it is not done on every update.
-    options.check_interrupt = [checked = Clock::now()]() mutable {
-      if (Clock::now() - checked < std::chrono::milliseconds(50)) return;
-      const nb::gil_scoped_acquire held;
-      if (PyErr_CheckSignals() != 0) throw nb::python_error();
-      checked = Clock::now();
-    };
+    options.check_interrupt = InterruptCheck();
     return options;
   }
 };

@@ -44,4 +44,5 @@ NB_MODULE(_core, module) {
   bind_files(module);
   bind_products(module);
   bind_cp(module);
+  bind_tubal(module);
 }

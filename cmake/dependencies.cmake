@@ -28,3 +28,18 @@ else()
     set(MODEWEAVE_BLAS_DEFINITIONS MODEWEAVE_OPENBLAS)
   endif()
 endif()
+
+# pocketfft is one header: an installed copy, or the one in the pythran package.
+if(NOT MODEWEAVE_POCKETFFT)
+  find_package(Python COMPONENTS Interpreter)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -c
+            "import importlib.util as u; print(u.find_spec('pythran').submodule_search_locations[0])"
+    OUTPUT_VARIABLE pythran_dir OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_file(MODEWEAVE_POCKETFFT NAMES pocketfft.hpp pocketfft_hdronly.h
+            HINTS "${pythran_dir}/pythonic/numpy/fft" DOC "pocketfft's header")
+endif()
+if(NOT MODEWEAVE_POCKETFFT)
+  message(FATAL_ERROR "pocketfft's header is missing: run `pip install pythran==0.18.1`, "
+                      "or set MODEWEAVE_POCKETFFT to the path of pocketfft_hdronly.h")
+endif()

@@ -4,5 +4,7 @@ install(TARGETS modeweave EXPORT modeweave-targets)
 install(DIRECTORY include/modeweave TYPE INCLUDE)
 install(EXPORT modeweave-targets NAMESPACE modeweave:: DESTINATION "${package_dir}")
 write_basic_package_version_file(modeweave-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/modeweave-config.cmake "${PROJECT_BINARY_DIR}/modeweave-config-version.cmake"
+configure_file(cmake/modeweave-config.cmake.in modeweave-config.cmake @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/modeweave-config.cmake"
+              "${PROJECT_BINARY_DIR}/modeweave-config-version.cmake"
         DESTINATION "${package_dir}")

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp */tubal/*.cpp)
 add_library(modeweave STATIC ${sources})
 add_library(modeweave::modeweave ALIAS modeweave)
 target_compile_features(modeweave PUBLIC cxx_std_20)
@@ -6,16 +6,20 @@ target_include_directories(modeweave
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE .)
 target_link_libraries(modeweave PRIVATE OpenMP::OpenMP_CXX ${MODEWEAVE_BLAS})
-set_source_files_properties(core/blas.cpp PROPERTIES COMPILE_DEFINITIONS "${MODEWEAVE_BLAS_DEFINITIONS}")
+set_source_files_properties(core/blas.cpp core/lapack.cpp
+  PROPERTIES COMPILE_DEFINITIONS "${MODEWEAVE_BLAS_DEFINITIONS}")
 
 # For the project's own targets, which may include its private headers.
 add_library(modeweave_internals INTERFACE)
 target_include_directories(modeweave_internals INTERFACE .)
 target_link_libraries(modeweave_internals INTERFACE modeweave OpenMP::OpenMP_CXX)
 
+cmake_path(GET MODEWEAVE_POCKETFFT FILENAME pocketfft_name)
+cmake_path(GET MODEWEAVE_POCKETFFT PARENT_PATH pocketfft_dir)
 function(add_kernels isa)
-  add_library(modeweave_${isa} OBJECT cpu/simd/table.cpp)
-  target_compile_definitions(modeweave_${isa} PRIVATE MODEWEAVE_ISA=${isa})
+  add_library(modeweave_${isa} OBJECT cpu/simd/table.cpp cpu/simd/lane_table.cpp)
+  target_compile_definitions(modeweave_${isa} PRIVATE MODEWEAVE_ISA=${isa} MODEWEAVE_POCKETFFT=<${pocketfft_name}>)
+  target_include_directories(modeweave_${isa} SYSTEM PRIVATE ${pocketfft_dir})
   target_compile_options(modeweave_${isa} PRIVATE -ffp-contract=fast ${ARGN})
   target_include_directories(modeweave_${isa} PRIVATE . ../include)
   target_sources(modeweave PRIVATE $<TARGET_OBJECTS:modeweave_${isa}>)
@@ -26,4 +30,27 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
   add_kernels(avx2 ${avx2})
   add_kernels(avx512 ${avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
+endif()
+
+if(MODEWEAVE_HAS_CUDA)
+  add_library(modeweave_kernels OBJECT cuda/nvidia/launch.cu)
+  target_include_directories(modeweave_kernels PRIVATE . ../include)
+  target_compile_features(modeweave_kernels PRIVATE cuda_std_20)
+  target_compile_options(modeweave_kernels PRIVATE --expt-relaxed-constexpr -lineinfo)
+
+  file(GLOB driver_sources CONFIGURE_DEPENDS cuda/nvidia/*.cpp)
+  set(driver_definitions MODEWEAVE_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
+  target_sources(modeweave PRIVATE ${driver_sources} $<TARGET_OBJECTS:modeweave_kernels>)
+  set_source_files_properties(${driver_sources} PROPERTIES COMPILE_DEFINITIONS "${driver_definitions}")
+  set_source_files_properties(cuda/gpu.cpp PROPERTIES COMPILE_DEFINITIONS MODEWEAVE_CUDA)
+  target_link_libraries(modeweave PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+
+  if(MODEWEAVE_TESTS)
+    # Has the linker check every routine that the library looks up at run time.
+    add_library(modeweave_cuda_linked SHARED ${driver_sources} $<TARGET_OBJECTS:modeweave_kernels>)
+    target_compile_definitions(modeweave_cuda_linked PRIVATE MODEWEAVE_CUDA_LINKED)
+    target_include_directories(modeweave_cuda_linked PRIVATE . ../include)
+    target_link_libraries(modeweave_cuda_linked PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cufft CUDA::cusolver)
+    target_link_options(modeweave_cuda_linked PRIVATE LINKER:--no-undefined)
+  endif()
 endif()

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/errors.hpp"
-#include "cpu/padded_rows.hpp"
 #include "cpu/simd/panel.hpp"
+#include "sparse/padded_rows.hpp"
 #include "sparse/radix_sort.hpp"
 
 namespace modeweave::bench {

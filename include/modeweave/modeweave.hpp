@@ -8,3 +8,4 @@
 #include "modeweave/products.hpp"
 #include "modeweave/resources.hpp"
 #include "modeweave/sparse_tensor.hpp"
+#include "modeweave/tubal.hpp"

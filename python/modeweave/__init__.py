@@ -1,5 +1,6 @@
 """Fast tensor decomposition for many-way data."""
 
+from . import tubal
 from ._cp import cp
 from ._files import read, write
 from ._from_frame import from_frame
@@ -20,5 +21,6 @@ __all__ = [
     "read",
     "ttm",
     "ttv",
+    "tubal",
     "write",
 ]

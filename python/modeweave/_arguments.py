@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from enum import Enum
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -26,6 +26,16 @@ def integer(name: str, value: object, low: int = 0, high: int = 2**63 - 1) -> in
         bound = f"at least {low}" if number < low else f"at most {high}"
         raise ValueError(f"{name} is {number}, but must be {bound}")
     return number
+
+
+def number(name: str, value: object) -> float:
+    if not isinstance(value, Real):
+        raise ValueError(f"{name} must be a number, not {value!r}")
+    return float(value)
+
+
+def optional_number(name: str, value: object) -> float | None:
+    return None if value is None else number(name, value)
 
 
 def items(name: str, values: object) -> list[Any]:

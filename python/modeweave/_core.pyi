@@ -72,3 +72,52 @@ def cp_float64(x: Tensor, settings: CpSettings, resources: Resources, /) -> _Fit
 def cp_dense(cells: _Array, shape: list[int], settings: CpSettings, on: Resources, /) -> _Fit: ...
 def predict(weights: _Array, factors: list[_Array], coords: _Array, on: Resources, /) -> _Array: ...
 def export_splatt(weights: _Array, factors: list[_Array], directory: Path, /) -> None: ...
+
+class Scalar(Enum):
+    float64 = 1
+
+class NamedTransform(Enum):
+    fft = 0
+
+class Scheme(Enum):
+    auto = 0
+
+class TubalSettings:
+    def __init__(self, by: NamedTransform | _Array, on: Resources, scheme: Scheme, /) -> None: ...
+
+class SvdOptions:
+    def __init__(self, rank: int, full: bool, exact: bool, seed: int, /) -> None: ...
+
+class Spectrum:
+    shape: list[int]
+    scalar: Scalar
+    def to_tensor(self) -> Any: ...
+
+# Each takes spectra, or arrays with TubalSettings last.
+t_product: Callable[..., Any]
+t_solve: Callable[..., Any]
+t_transpose: Callable[..., Any]
+t_inv: Callable[..., Any]
+t_normalize: Callable[..., Any]
+t_spectral_norm: Callable[..., Any]
+t_nuclear_norm: Callable[..., Any]
+t_svd: Callable[..., Any]
+t_qr: Callable[..., Any]
+t_rank: Callable[..., Any]
+
+def t_spectrum(a: Any, settings: TubalSettings, /) -> Spectrum: ...
+def t_fft(a: Any, inverse: bool, settings: TubalSettings, /) -> Any: ...
+def t_eye(n: int, length: int, scalar: Scalar, by: NamedTransform | _Array, /) -> _Array: ...
+def t_compress(
+    a: Any, svd: SvdOptions, error: float | None, settings: TubalSettings, /
+) -> tuple[tuple[Any, Any, Any], float]: ...
+def t_recover(
+    a: Any,
+    completion: bool,
+    max_iters: int,
+    tol: float | None,
+    sparsity: float | None,
+    progress: Callable[[int, float], object] | None,
+    settings: TubalSettings,
+    /,
+) -> tuple[Any, Any, bool, int, float, int]: ...

@@ -1,5 +1,4 @@
 from collections.abc import Iterable
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -74,20 +73,18 @@ def cp(
     >>> weights.round(6)
     array([4.])
     """
-    if not isinstance(tol, Real):
-        raise ValueError(f"tol must be a number, not {tol!r}")
     labelling = x._labelling if isinstance(x, SparseTensor) else None
     data = x if isinstance(x, SparseTensor) else arguments.real_array("x", x)
     precision = _working_precision(dtype, data.dtype)
     resources = arguments.resources(threads, device)
     max_iters = arguments.integer("max_iters", max_iters, 1)
-    with reporting(progress, max_iters) as report:
+    with reporting(progress, max_iters, "CP-ALS", "fit {:.6f}") as report:
         settings = _core.CpSettings(
             rank=arguments.integer("rank", rank, 1),
             init=_start(init, labelling),
             seed=arguments.integer("seed", seed, 0, 2**64 - 1),
             max_iters=max_iters,
-            tol=float(tol),
+            tol=arguments.number("tol", tol),
             mode_order=arguments.modes_in_order(mode_order),
             progress=report,
         )

@@ -7,7 +7,9 @@ Report: TypeAlias = Callable[[int, float], object]
 
 
 @contextmanager
-def reporting(progress: bool | Report, max_iters: int) -> Iterator[Report | None]:
+def reporting(
+    progress: bool | Report, max_iters: int, title: str, status: str
+) -> Iterator[Report | None]:
     """The caller's own function, or one that draws a bar on a terminal, or None."""
     if callable(progress):
         yield progress
@@ -17,8 +19,8 @@ def reporting(progress: bool | Report, max_iters: int) -> Iterator[Report | None
         from rich.console import Console
         from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-        columns = ("CP-ALS", BarColumn(), MofNCompleteColumn(), "{task.description}")
+        columns = (title, BarColumn(), MofNCompleteColumn(), "{task.description}")
         console = Console(stderr=True)
         with Progress(*columns, TimeElapsedColumn(), console=console, transient=True) as bar:
             task = bar.add_task("", total=max_iters)
-            yield lambda done, fit: bar.update(task, completed=done, description=f"fit {fit:.6f}")
+            yield lambda done, x: bar.update(task, completed=done, description=status.format(x))

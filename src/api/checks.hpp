@@ -7,8 +7,10 @@
 
 namespace modeweave::detail {
 
-// The thread count to use. Throws DeviceError unless the CPU is what was asked for.
-int cpu_threads(const Resources& resources);
+// The thread count to use. Throws DeviceError if the device is not there.
+int device_threads(const Resources& resources);
+// The same, for `work` that no other device does.
+int cpu_threads(const Resources& resources, const char* work);
 
 template <class T>
 void check_model(const CpView<T>& model) {

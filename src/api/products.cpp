@@ -4,6 +4,7 @@
 #include "core/memory.hpp"
 #include "cpu/mttkrp_engine.hpp"
 #include "cpu/products.hpp"
+#include "cuda/backends.hpp"
 
 namespace modeweave {
 
@@ -21,20 +22,21 @@ void check_product_mode(const SparseTensor& x, std::size_t mode) {
 template <class T>
 SparseTensor ttv(const SparseTensor& x, std::span<const T> vector, std::size_t mode,
                  const Resources& resources) {
-  const int threads = cpu_threads(resources);
+  const int threads = device_threads(resources);
   check_product_mode(x, mode);
   if (vector.size() != x.shape()[mode]) {
     refuse("the vector has length ", vector.size(), ", but mode ", mode, " has dimension ",
            x.shape()[mode]);
   }
   check_matrix<T>({vector.data(), vector.size(), 1}, vector.size(), 1, "the vector");
-  return Bitif::wrap(cpu_ttv(Bitif::of(x), vector, mode, threads));
+  const auto run = resources.device == Device::cuda ? cuda_ttv<T> : cpu_ttv<T>;
+  return Bitif::wrap(run(Bitif::of(x), vector, mode, threads));
 }
 
 template <class T>
 SemiSparseTensor<T> ttm(const SparseTensor& x, MatrixView<T> matrix, std::size_t mode,
                         const Resources& resources) {
-  const int threads = cpu_threads(resources);
+  const int threads = cpu_threads(resources, "TTM");
   check_product_mode(x, mode);
   if (matrix.rows < 1 || matrix.rows > kMaxDimension)
     refuse("the matrix must have 1 to ", kMaxDimension, " rows");
@@ -73,7 +75,7 @@ Matrix<T> to_dense(const SemiSparseTensor<T>& x) {
 template <class T>
 Matrix<T> mttkrp(const SparseTensor& x, const std::vector<MatrixView<T>>& factors, std::size_t mode,
                  const Resources& resources) {
-  const int threads = cpu_threads(resources);
+  const int threads = device_threads(resources);
   check_product_mode(x, mode);
   if (factors.size() != x.order()) {
     refuse("there are ", factors.size(), " factors, but the tensor has ", x.order(), " modes");
@@ -83,6 +85,7 @@ Matrix<T> mttkrp(const SparseTensor& x, const std::vector<MatrixView<T>>& factor
   for (std::size_t m = 0; m < x.order(); ++m) {
     if (m != mode) check_matrix(factors[m], x.shape()[m], rank, concat("factor ", m));
   }
+  if (resources.device == Device::cuda) return cuda_mttkrp(Bitif::of(x), factors, mode, threads);
   MttkrpEngine<T> engine(Bitif::of(x), rank, mode, threads);
   for (std::size_t m = 0; m < x.order(); ++m) {
     if (m != mode) engine.set_factor(m, factors[m]);

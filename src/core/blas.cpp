@@ -1,18 +1,10 @@
 #include "core/blas.hpp"
 
-#include <limits>
 #include <mutex>
 #include <stdexcept>
 
-#include "core/errors.hpp"
+#include "core/fortran.hpp"
 
-#ifdef MODEWEAVE_SCIPY_OPENBLAS
-#define MODEWEAVE_BLAS(name) scipy_##name
-#else
-#define MODEWEAVE_BLAS(name) name
-#endif
-
-// Fortran passes each character argument's length after the other arguments.
 extern "C" {
 void MODEWEAVE_BLAS(sgemm_)(const char*, const char*, const int*, const int*, const int*,
                             const float*, const float*, const int*, const float*, const int*,
@@ -32,14 +24,6 @@ void MODEWEAVE_BLAS(openblas_set_num_threads)(int);
 
 namespace modeweave::detail {
 namespace {
-
-template <class Size>
-int blas_int(Size size) {
-  if (size > std::numeric_limits<int>::max()) {
-    refuse("a matrix side of ", size, " is past BLAS's limit of 2^31 - 1");
-  }
-  return static_cast<int>(size);
-}
 
 // How column-major BLAS reads the transpose of a view.
 struct Operand {
@@ -75,18 +59,17 @@ SerialBlas::SerialBlas() { count_serial_scopes(1); }
 SerialBlas::~SerialBlas() { count_serial_scopes(-1); }
 
 template <class T>
-void multiply(MatrixView<T> a, MatrixView<T> b, T* c, std::size_t c_stride) {
+void multiply(MatrixView<T> a, MatrixView<T> b, T* c, std::size_t c_stride, T scale, T keep) {
   const Operand left(b);
   const Operand right(a);
   const int m = blas_int(b.cols);
   const int n = blas_int(a.rows);
   const int k = blas_int(a.cols);
   const int ldc = blas_int(c_stride);
-  const T one = 1;
-  const T zero = 0;
+
   const auto call = [&](auto gemm) {
-    gemm(left.transposition, right.transposition, &m, &n, &k, &one, b.data, &left.leading, a.data,
-         &right.leading, &zero, c, &ldc, 1, 1);
+    gemm(left.transposition, right.transposition, &m, &n, &k, &scale, b.data, &left.leading, a.data,
+         &right.leading, &keep, c, &ldc, 1, 1);
   };
   if constexpr (std::is_same_v<T, float>) {
     call(MODEWEAVE_BLAS(sgemm_));
@@ -95,8 +78,9 @@ void multiply(MatrixView<T> a, MatrixView<T> b, T* c, std::size_t c_stride) {
   }
 }
 
-template void multiply(MatrixView<float>, MatrixView<float>, float*, std::size_t);
-template void multiply(MatrixView<double>, MatrixView<double>, double*, std::size_t);
+template void multiply(MatrixView<float>, MatrixView<float>, float*, std::size_t, float, float);
+template void multiply(MatrixView<double>, MatrixView<double>, double*, std::size_t, double,
+                       double);
 
 bool invert_positive_definite(Matrix<double>& a) {
   const int n = blas_int(a.rows());

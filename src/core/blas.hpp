@@ -22,9 +22,10 @@ class SerialBlas {
 // OpenBLAS has work space for this many callers at once.
 inline int blas_callers(int threads) { return std::min(threads, 64); }
 
-// c = a b, where c's rows are `c_stride` apart. One stride of each view must be 1.
+// c = scale a b + keep c, where c's rows are `c_stride` apart. One stride of each view must be 1.
 template <class T>
-void multiply(MatrixView<T> a, MatrixView<T> b, T* c, std::size_t c_stride);
+void multiply(MatrixView<T> a, MatrixView<T> b, T* c, std::size_t c_stride, T scale = 1,
+              T keep = 0);
 
 // Inverts a symmetric matrix in place. False, and garbage left, if it is not positive definite.
 bool invert_positive_definite(Matrix<double>& a);

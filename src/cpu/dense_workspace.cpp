@@ -6,9 +6,9 @@
 #include "core/blas.hpp"
 #include "cpu/flush_subnormals.hpp"
 #include "cpu/measure_values.hpp"
-#include "cpu/padded_rows.hpp"
 #include "cpu/row_solver.hpp"
 #include "cpu/workspaces.hpp"
+#include "sparse/padded_rows.hpp"
 
 namespace modeweave::detail {
 namespace {

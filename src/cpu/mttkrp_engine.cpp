@@ -2,7 +2,7 @@
 
 #include "core/errors.hpp"
 #include "cpu/flush_subnormals.hpp"
-#include "cpu/padded_rows.hpp"
+#include "sparse/padded_rows.hpp"
 
 namespace modeweave::detail {
 

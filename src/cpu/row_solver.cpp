@@ -1,7 +1,7 @@
 #include "cpu/row_solver.hpp"
 
 #include "core/errors.hpp"
-#include "cpu/padded_rows.hpp"
+#include "sparse/padded_rows.hpp"
 
 namespace modeweave::detail {
 

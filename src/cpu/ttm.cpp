@@ -2,8 +2,8 @@
 
 #include "core/errors.hpp"
 #include "cpu/fiber_table.hpp"
-#include "cpu/padded_rows.hpp"
 #include "cpu/products.hpp"
+#include "sparse/padded_rows.hpp"
 
 namespace modeweave::detail {
 namespace {

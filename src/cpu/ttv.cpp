@@ -1,6 +1,7 @@
 #include "core/threads.hpp"
 #include "cpu/fiber_table.hpp"
 #include "cpu/products.hpp"
+#include "sparse/padded_rows.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -53,9 +54,7 @@ void encode_fibers(const FiberTable& table, const double* sums, std::size_t alon
 template <class T>
 Bitif cpu_ttv(const Bitif& tensor, std::span<const T> vector, std::size_t mode, int threads) {
   const std::size_t along = tensor.level_of(mode);
-  const Level& level = tensor.levels[along];
-  Buffer<double> weights(level.rows());
-  for (std::size_t row = 0; row < weights.size(); ++row) weights[row] = vector[level.index_of(row)];
+  const Buffer<double> weights = weights_by_row(vector, tensor.levels[along]);
 
   Bitif result = without_level(tensor, along, sizeof(T) == 4 ? DType::float32 : DType::float64);
   const std::vector<FiberBatch> batches = plan_fiber_batches(tensor, along, threads);

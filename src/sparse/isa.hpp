@@ -5,3 +5,7 @@
 #ifndef MODEWEAVE_ISA
 #define MODEWEAVE_ISA generic
 #endif
+
+#define MODEWEAVE_PASTE(a, b) a##b
+#define MODEWEAVE_JOIN(a, b) MODEWEAVE_PASTE(a, b)
+#define MODEWEAVE_FOR_ISA(prefix) MODEWEAVE_JOIN(prefix, MODEWEAVE_ISA)

@@ -1,4 +1,5 @@
-// Every product, on every traversal and instruction set, against the plain definitions.
+// Every product, on every back end, traversal and instruction set, against the plain definitions.
+#include "backends.hpp"
 #include "reference.hpp"
 
 namespace modeweave::testing {
@@ -30,12 +31,17 @@ std::vector<Case> cases() {
 template <class T>
 constexpr double kTolerance = sizeof(T) == 4 ? 2e-4 : 1e-12;
 
-class Conformance : public ::testing::TestWithParam<Case> {
+class Conformance : public OnBackend,
+                    public ::testing::WithParamInterface<std::tuple<Backend, Case>> {
  protected:
+  static const Case& chosen() { return std::get<Case>(GetParam()); }
+
   void SetUp() override {
-    cells_ = random_cells(GetParam().shape, GetParam().draws, 1, GetParam().skew);
+    use(std::get<Backend>(GetParam()));
+    if (IsSkipped()) return;
+    cells_ = random_cells(chosen().shape, chosen().draws, 1, chosen().skew);
     for (const Traversal traversal : kTraversals) {
-      tensors_.push_back(to_tensor(cells_, GetParam().shape, {.traversal = traversal}));
+      tensors_.push_back(to_tensor(cells_, chosen().shape, {.traversal = traversal}));
     }
   }
 
@@ -47,20 +53,21 @@ class Conformance : public ::testing::TestWithParam<Case> {
       for (const SparseTensor& x : tensors_) {
         SCOPED_TRACE(::testing::Message()
                      << level << ", traversal " << static_cast<int>(x.traversal()));
-        check(x, Resources{.threads = 1 + turn++ % 3});
+        check(x, Resources{1 + turn++ % 3, resources.device});
       }
+      if (resources.device != Device::cpu) return;
     }
   }
 
   template <class T>
   void check_mttkrp() {
-    const Shape& shape = GetParam().shape;
-    for (const std::size_t rank : GetParam().ranks) {
+    const Shape& shape = chosen().shape;
+    for (const std::size_t rank : chosen().ranks) {
       const Factors<T> factors(shape, rank, 2);
       for (std::size_t mode = 0; mode < shape.size(); ++mode) {
         const Matrix<double> expected = reference_mttkrp(cells_, factors.views, mode);
-        on_every_path([&](const SparseTensor& x, const Resources& resources) {
-          const Matrix<T> actual = mttkrp(x, factors.views, mode, resources);
+        on_every_path([&](const SparseTensor& x, const Resources& on) {
+          const Matrix<T> actual = mttkrp(x, factors.views, mode, on);
           ASSERT_EQ(actual.rows() * actual.cols(), shape[mode] * rank);
           EXPECT_LT(largest_error(actual.data(), expected.data(), shape[mode] * rank),
                     kTolerance<T>)
@@ -72,13 +79,13 @@ class Conformance : public ::testing::TestWithParam<Case> {
 
   template <class T>
   void check_ttm() {
-    const Shape& shape = GetParam().shape;
-    for (const std::size_t rank : GetParam().ranks) {
+    const Shape& shape = chosen().shape;
+    for (const std::size_t rank : chosen().ranks) {
       for (std::size_t mode = 0; mode < shape.size(); ++mode) {
         const Matrix<T> matrix = random_matrix<T>(rank, shape[mode], 3);
         const auto expected = reference_ttm(cells_, matrix.view(), mode);
-        on_every_path([&](const SparseTensor& x, const Resources& resources) {
-          const SemiSparseTensor<T> actual = ttm(x, matrix.view(), mode, resources);
+        on_every_path([&](const SparseTensor& x, const Resources& on) {
+          const SemiSparseTensor<T> actual = ttm(x, matrix.view(), mode, on);
           ASSERT_EQ(actual.coords.rows(), expected.size());
           double error = 0;
           for (std::size_t f = 0; f < expected.size(); ++f) {
@@ -93,13 +100,12 @@ class Conformance : public ::testing::TestWithParam<Case> {
 
   template <class T>
   void check_ttv() {
-    const Shape& shape = GetParam().shape;
+    const Shape& shape = chosen().shape;
     for (std::size_t mode = 0; mode < shape.size(); ++mode) {
       const Matrix<T> vector = random_matrix<T>(1, shape[mode], 4);
       const auto expected = reference_ttm(cells_, vector.view(), mode);
-      on_every_path([&](const SparseTensor& x, const Resources& resources) {
-        const Coo<double> actual =
-            ttv<T>(x, {vector.data(), shape[mode]}, mode, resources).to_coo();
+      on_every_path([&](const SparseTensor& x, const Resources& on) {
+        const Coo<double> actual = ttv<T>(x, {vector.data(), shape[mode]}, mode, on).to_coo();
         ASSERT_EQ(actual.values.size(), expected.size());
         double error = 0;
         for (std::size_t f = 0; f < expected.size(); ++f) {
@@ -121,7 +127,9 @@ TEST_P(Conformance, MttkrpMatchesItsDefinition) {
   check_mttkrp<float>();
 }
 
-TEST_P(Conformance, TtmMatchesItsDefinition) {
+class CpuConformance : public Conformance {};
+
+TEST_P(CpuConformance, TtmMatchesItsDefinition) {
   check_ttm<double>();
   check_ttm<float>();
 }
@@ -131,7 +139,54 @@ TEST_P(Conformance, TtvMatchesItsDefinition) {
   check_ttv<float>();
 }
 
-INSTANTIATE_TEST_SUITE_P(Cpu, Conformance, ::testing::ValuesIn(cases()),
+std::string name_of(const ::testing::TestParamInfo<Conformance::ParamType>& test) {
+  return std::string(std::get<Backend>(test.param).name) + "_" + std::get<Case>(test.param).name;
+}
+
+INSTANTIATE_TEST_SUITE_P(On, Conformance,
+                         ::testing::Combine(::testing::ValuesIn(kSparseBackends),
+                                            ::testing::ValuesIn(cases())),
+                         name_of);
+INSTANTIATE_TEST_SUITE_P(On, CpuConformance,
+                         ::testing::Combine(::testing::Values(kSparseBackends[0]),
+                                            ::testing::ValuesIn(cases())),
+                         name_of);
+
+class Sparse : public OnBackend, public ::testing::WithParamInterface<Backend> {
+  void SetUp() override { use(GetParam()); }
+};
+
+TEST_P(Sparse, EveryKindOfValueAndIncrementIsDecoded) {
+  const Shape shape = {3, 4'000'000'000, 50};
+  for (const double unit : {0.0, 1.0, 1e9, 0.25, 0.1}) {
+    Cells cells = random_cells(shape, 1300, 5);
+    for (auto& [cell, value] : cells) value = 7 + std::round(2 * value) * unit;
+    const SparseTensor x = to_tensor(cells, shape, {.traversal = Traversal::lexicographic});
+    const Matrix<double> vector = random_matrix<double>(1, 50, 4);
+    const auto expected = reference_ttm(cells, vector.view(), 2);
+    const Cells actual = to_cells(ttv<double>(x, {vector.data(), 50}, 2, resources));
+    ASSERT_EQ(actual.size(), expected.size());
+    for (const auto& [cell, sum] : actual)
+      EXPECT_LT(largest_error(&sum, expected.at(cell).data(), 1), 1e-12);
+  }
+}
+
+// The CPU's ALS is checked against its definition in cp_test.cpp.
+TEST_P(Sparse, AlsTakesTheCpusSteps) {
+  const Shape shape = {2500, 9, 60};
+  const SparseTensor x = to_tensor(random_cells(shape, 6000, 1, 2), shape);
+  const CpOptions options{.max_iters = 4, .tol = 0};
+  const CpModel<double> expected = cp(x, 5, options, {.threads = 1});
+  const CpModel<double> actual = cp(x, 5, options, resources);
+  EXPECT_NEAR(actual.fit, expected.fit, 1e-10);
+  EXPECT_LT(largest_error(actual.factors[0].data(), expected.factors[0].data(), 2500 * 5), 1e-8);
+  EXPECT_NEAR(cp<float>(x, 5, options, resources).fit, expected.fit, 1e-4);
+  // More components than cells: singular normal equations, and a residual that cancels.
+  const SparseTensor tiny = to_tensor(random_cells({2, 2, 2}, 9, 1), {2, 2, 2});
+  EXPECT_NEAR(cp(tiny, 9, options, resources).fit, 1, 1e-7);
+}
+
+INSTANTIATE_TEST_SUITE_P(On, Sparse, ::testing::ValuesIn(kSparseBackends),
                          [](const auto& test) { return test.param.name; });
 
 }  // namespace

@@ -21,3 +21,21 @@ def simd(request, monkeypatch):
 def cli(capfd, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Command(capfd)
+
+
+@pytest.fixture
+def gpu():
+    from modeweave import _core
+
+    _, available, detail = _core.devices()[1]
+    if not available:
+        pytest.skip(f"no GPU: {detail}")
+
+
+@pytest.fixture(params=["cpu", "cuda-batched", "cuda-streamed"])
+def on(request):
+    """The options that run a tubal call on each back end."""
+    if request.param == "cpu":
+        return {}
+    request.getfixturevalue("gpu")
+    return {"device": "cuda", "scheme": request.param.removeprefix("cuda-")}

@@ -11,13 +11,15 @@ ALLOWED = {
     "src/io": {"modeweave", "core", "sparse"},
     "src/kernels": {"modeweave", "core", "sparse"},
     "src/cpu": BELOW_BACK_ENDS,
+    "src/cuda": BELOW_BACK_ENDS,
     "src/cp": BELOW_BACK_ENDS,
-    "src/api": BELOW_BACK_ENDS | {"cpu", "cp"},
+    "src/tubal": BELOW_BACK_ENDS,
+    "src/api": BELOW_BACK_ENDS | {"cpu", "cuda", "cp", "tubal"},
 }
 
 
 def test_each_folder_includes_only_the_layers_under_it():
-    for path in [*ROOT.glob("src/**/*.[ch]pp"), *ROOT.glob("include/**/*.hpp")]:
+    for path in [*ROOT.glob("src/*/**/*.[ch]*"), *ROOT.glob("include/**/*.hpp")]:
         top, folder = path.relative_to(ROOT).parts[:2]
         included = set(re.findall(r'#include "([^/"]+)', path.read_text()))
         assert included <= ALLOWED[f"{top}/{folder}"] | {folder}, path

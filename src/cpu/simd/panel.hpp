@@ -18,7 +18,11 @@ inline constexpr std::size_t kVectorBytes = 16;
 
 // Exactly one register wide: GCC sends wider vectors through the stack.
 template <class T>
-using Vector [[gnu::vector_size(kVectorBytes)]] = T;
+struct Register {
+  using Type [[gnu::vector_size(kVectorBytes)]] = T;
+};
+template <class T>
+using Vector = typename Register<T>::Type;
 
 template <class T>
 inline constexpr std::size_t kLineItems = kCacheLine / sizeof(T);

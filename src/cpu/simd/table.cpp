@@ -4,8 +4,6 @@
 #include "cpu/simd/block_mttkrp.hpp"
 #include "cpu/simd/solve_rows.hpp"
 
-#define MODEWEAVE_JOIN(a, b) a##b
-#define MODEWEAVE_TABLE(isa) MODEWEAVE_JOIN(kernels_, isa)
 #define MODEWEAVE_QUOTE(text) #text
 #define MODEWEAVE_NAME(isa) MODEWEAVE_QUOTE(isa)
 
@@ -26,7 +24,7 @@ constexpr TypedKernels<T> kTyped = {accumulate<T>, add_rows<T>, solve_rows<T>};
 
 }  // namespace
 
-extern constinit const KernelTable MODEWEAVE_TABLE(MODEWEAVE_ISA) = {
+extern constinit const KernelTable MODEWEAVE_FOR_ISA(kernels_) = {
     MODEWEAVE_NAME(MODEWEAVE_ISA), decode, distinct_indices, kTyped<float>, kTyped<double>};
 
 }  // namespace modeweave::detail

@@ -36,6 +36,13 @@ void pad_rows(MatrixView<T> matrix, const Level& level, T* padded, int threads) 
   });
 }
 
+template <class T>
+Buffer<double> weights_by_row(std::span<const T> vector, const Level& level) {
+  Buffer<double> weights(level.rows());
+  for (std::size_t row = 0; row < weights.size(); ++row) weights[row] = vector[level.index_of(row)];
+  return weights;
+}
+
 // Indices that have no row get zeros.
 template <class T>
 Matrix<T> unpad_rows(const T* padded, std::size_t cols, const Level& level, int threads) {

@@ -1,0 +1,168 @@
+// Transforms tubes, a register's worth at a time. In lanes, number i of every tube is one register,
+// which is also how a plane holds it, so the change of layout costs no pass of its own.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <cstdlib>
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+#include "cpu/simd/lanes.hpp"
+#include "cpu/tubal/lane_kernels.hpp"
+
+namespace modeweave::detail {
+inline namespace MODEWEAVE_ISA {
+
+// Included here so that each instruction set's copy has names of its own. The headers that it
+// needs are all included above.
+#define POCKETFFT_NO_MULTITHREADING
+#define POCKETFFT_CACHE_SIZE 0
+#include MODEWEAVE_POCKETFFT
+
+template <class T>
+class TubePlan {
+ public:
+  TubePlan(TubeTransform transform, std::size_t length) {
+    if (transform == TubeTransform::real_fft) {
+      real_ = std::make_unique<RealFft>(length);
+    } else if (transform == TubeTransform::complex_fft) {
+      complex_ = std::make_unique<ComplexFft>(length);
+    } else if (transform != TubeTransform::none) {
+      dct_ = std::make_unique<Dct>(length);
+    }
+  }
+
+  // The real FFT's order is r0, r1, i1, r2, i2 and so on, which is the order of the planes.
+  void run(const TubePass<T>& pass, Vector<T>* tube) const {
+    const std::size_t n = pass.length;
+    const T fft_scale = pass.inverse ? 1 / static_cast<T>(n) : 1;
+    if (real_) {
+      real_->exec(tube, fft_scale, !pass.inverse);
+    } else if (complex_) {
+      using Cell = pocketfft::detail::cmplx<Vector<T>>;
+      complex_->exec(reinterpret_cast<Cell*>(tube), fft_scale, !pass.inverse);
+    } else if (pass.transform == TubeTransform::real_dct) {
+      run_dct(pass, tube);
+    } else if (pass.transform == TubeTransform::complex_dct) {
+      Vector<T>* const line = tube + 2 * n;
+      for (std::size_t part = 0; part < 2; ++part) {
+        for (std::size_t i = 0; i < n; ++i) line[i] = tube[2 * i + part];
+        run_dct(pass, line);
+        for (std::size_t i = 0; i < n; ++i) tube[2 * i + part] = line[i];
+      }
+    }
+  }
+
+ private:
+  using RealFft = pocketfft::detail::pocketfft_r<T>;
+  using ComplexFft = pocketfft::detail::pocketfft_c<T>;
+  using Dct = pocketfft::detail::T_dcst23<T>;
+
+  void run_dct(const TubePass<T>& pass, Vector<T>* line) const {
+    const auto scale = static_cast<T>(1 / __builtin_sqrt(2 * static_cast<double>(pass.length)));
+    dct_->exec(line, scale, true, pass.inverse ? 3 : 2, true);
+  }
+
+  std::unique_ptr<RealFft> real_;
+  std::unique_ptr<ComplexFft> complex_;
+  std::unique_ptr<Dct> dct_;
+};
+
+// Spare lanes repeat the last tube.
+template <class T>
+void find_tubes(const TubeSide<T>& side, std::size_t first, std::size_t count, T** tubes) {
+  auto row = static_cast<std::ptrdiff_t>(first / side.cols);
+  auto col = static_cast<std::ptrdiff_t>(first % side.cols);
+  for (std::size_t lane = 0; lane < kLanes<T>; ++lane) {
+    tubes[lane] = side.data + row * side.strides[0] + col * side.strides[1];
+    if (lane + 1 < count && ++col == static_cast<std::ptrdiff_t>(side.cols)) {
+      col = 0;
+      ++row;
+    }
+  }
+}
+
+template <class T>
+void load_tubes(const TubePass<T>& pass, std::size_t first, std::size_t count, Vector<T>* out) {
+  const TubeSide<const T>& source = pass.source;
+  const std::size_t width = pass.length * pass.parts;
+  if (source.plane_stride != 0) {
+    const T* plane = source.data + (first - source.first_tube);
+    for (std::size_t i = 0; i < width; ++i, plane += source.plane_stride) {
+      if (count == kLanes<T>) {
+        __builtin_prefetch(plane + 2 * kLineItems<T>, 0, 2);
+        out[i] = load_vector(plane);
+      } else {
+        out[i] = Vector<T>{};
+        for (std::size_t lane = 0; lane < count; ++lane) out[i][lane] = plane[lane];
+      }
+    }
+    return;
+  }
+  const T* tubes[kLanes<T>];
+  find_tubes(source, first, count, tubes);
+  if (source.strides[2] == static_cast<std::ptrdiff_t>(source.parts)) {
+    rows_to_lanes(tubes, pass.length * source.parts, out);
+  } else {
+    for (std::size_t i = 0; i < pass.length; ++i) {
+      const std::ptrdiff_t cell = static_cast<std::ptrdiff_t>(i) * source.strides[2];
+      for (std::size_t part = 0; part < source.parts; ++part) {
+        Vector<T>& numbers = out[i * source.parts + part];
+        for (std::size_t lane = 0; lane < kLanes<T>; ++lane)
+          numbers[lane] = (tubes[lane] + cell)[part];
+      }
+    }
+  }
+  if (source.parts == pass.parts) return;
+  for (std::size_t i = pass.length; i-- > 0;) {
+    out[2 * i] = out[i];
+    out[2 * i + 1] = Vector<T>{};
+  }
+}
+
+template <class T>
+void store_tubes(const TubePass<T>& pass, std::size_t first, std::size_t count,
+                 const Vector<T>* in) {
+  const TubeSide<T>& sink = pass.sink;
+  const std::size_t width = pass.length * pass.parts;
+  if (sink.plane_stride == 0) {
+    T* tubes[kLanes<T>];
+    find_tubes(sink, first, count, tubes);
+    return lanes_to_rows(in, width, tubes);
+  }
+  T* plane = sink.data + (first - sink.first_tube);
+  for (std::size_t i = 0; i < width; ++i, plane += sink.plane_stride) {
+    if (count == kLanes<T>) {
+      __builtin_prefetch(plane + 2 * kLineItems<T>, 0, 2);
+      std::memcpy(plane, in + i, kVectorBytes);
+    } else {
+      for (std::size_t lane = 0; lane < count; ++lane) plane[lane] = in[i][lane];
+    }
+  }
+}
+
+template <class T>
+bool transform_tubes(const TubePass<T>& pass, std::size_t first, std::size_t count, T* scratch) {
+  auto* const tube = reinterpret_cast<Vector<T>*>(scratch);
+  using Bits = Vector<std::uint32_t>;
+  Bits probe{};  // Zero times anything finite is zero, whatever its sign.
+  for (std::size_t done = 0; done < count; done += kLanes<T>) {
+    const std::size_t lanes = count - done < kLanes<T> ? count - done : kLanes<T>;
+    load_tubes(pass, first + done, lanes, tube);
+    static_cast<const TubePlan<T>*>(pass.plan)->run(pass, tube);
+    const std::size_t checked =
+        pass.sink.plane_stride == 0 && pass.source.plane_stride != 0 ? 0 : pass.length * pass.parts;
+    for (std::size_t i = 0; i < checked; ++i) probe |= Bits(tube[i] * T{0});
+    store_tubes(pass, first + done, lanes, tube);
+  }
+  for (std::size_t lane = 0; lane < kLanes<T>; ++lane) {
+    if (Vector<T>(probe)[lane] != 0) return false;
+  }
+  return true;
+}
+
+}  // namespace MODEWEAVE_ISA
+}  // namespace modeweave::detail

@@ -1,0 +1,167 @@
+// How the CUDA back end uses streams and memory, seen through the emulated GPU.
+#include "backends.hpp"
+#include "cuda/session.hpp"
+#include "reference.hpp"
+#include "tubal_reference.hpp"
+
+namespace modeweave::testing {
+namespace {
+
+using tubal::Scheme;
+
+constexpr Resources kCuda{2, Device::cuda};
+
+tubal::Options on_cuda(Scheme scheme = Scheme::automatic) {
+  return {.resources = kCuda, .scheme = scheme};
+}
+
+tubal::Tensor sample(const Extents& shape = {6, 6, 5}) {
+  return random_cube(shape, Scalar::float64, 1).as(Scalar::float64);
+}
+
+TEST(Cuda, RemovingAnyOneEventWaitIsCaught) {
+  const tubal::Tensor a = sample();
+  const auto run = [&] { tubal::product(a, a, on_cuda(Scheme::streamed)); };
+  std::size_t waits = 0;
+  {
+    const EmulatedGpu gpu;
+    run();
+    waits = gpu.driver->waits();
+  }
+  EXPECT_EQ(waits, 2 + 3 + 3 + 1);  // Two uploads, three slices' streams out and back, a download.
+  for (std::size_t wait = 0; wait < waits; ++wait) {
+    const EmulatedGpu gpu({.dropped_wait = wait});
+    refusal(run);  // Reading too early may find NaN.
+    EXPECT_FALSE(gpu.driver->faults().empty()) << "wait " << wait;
+  }
+}
+
+TEST(Cuda, EveryLegalOrderGivesTheSameResult) {
+  const tubal::Tensor a = sample({20, 20, 21});
+  const Cube expected = Cube::of(a) * Cube::of(a);
+  for (std::uint64_t seed = 0; seed < 6; ++seed) {
+    const EmulatedGpu gpu({.seed = seed});
+    for (const Scheme scheme : {Scheme::batched, Scheme::streamed}) {
+      EXPECT_LT(distance(Cube::of(tubal::product(a, a, on_cuda(scheme))), expected), 1e-12);
+    }
+  }
+}
+
+TEST(Cuda, TransfersOverlapTransforms) {
+  const EmulatedGpu gpu;
+  tubal::product(sample(), sample(), on_cuda());
+  EXPECT_GT(gpu.driver->overlaps(Stream::upload), 0);
+  tubal::svd(sample(), {}, on_cuda());
+  EXPECT_GT(gpu.driver->overlaps(Stream::download), 0);
+}
+
+TEST(Cuda, IterationsMoveNoTensorsOrFactors) {
+  const EmulatedGpu gpu;
+  const auto bytes_of_ten_more = [&](const std::function<void(std::size_t)>& run) {
+    const std::size_t start = gpu.driver->bytes_copied();
+    run(2);
+    const std::size_t short_run = gpu.driver->bytes_copied() - start;
+    run(12);
+    return gpu.driver->bytes_copied() - start - 2 * short_run;
+  };
+  const tubal::Tensor a = sample({30, 30, 8});
+  EXPECT_LT(bytes_of_ten_more([&](std::size_t n) { tubal::robust_pca(a, {n}, on_cuda()); }),
+            a.size() * 8);
+  const Shape shape = {900, 900, 900};
+  const SparseTensor x = to_tensor(random_cells(shape, 3000, 1), shape);
+  EXPECT_LT(bytes_of_ten_more([&](std::size_t n) { cp(x, 4, {.max_iters = n, .tol = 0}, kCuda); }),
+            900 * 4 * 8);
+}
+
+TEST(Cuda, TensorsOnTheDeviceStayThere) {
+  const EmulatedGpu gpu;
+  const tubal::Tensor a = sample();
+  const DeviceArray cells = Session(1).upload(a.cells.get(), a.size() * 8);
+  // One cell in, so that it is not aligned for cuFFT.
+  const tubal::View resident{
+      cells.get<double>() + 1, a.scalar, {5, 5, 5}, {25, 5, 1}, Device::cuda};
+  const std::size_t before = gpu.driver->bytes_copied();
+  const tubal::Tensor product = tubal::product(resident, resident, on_cuda());
+  EXPECT_EQ(gpu.driver->bytes_copied(), before);
+  EXPECT_EQ(product.device, Device::cuda);
+  const Cube square = Cube::from(
+      {5, 5, 5}, [&](auto i, auto j, auto t) { return a.data<double>()[1 + i * 25 + j * 5 + t]; });
+  EXPECT_LT(distance(Cube::of(product), square * square), 1e-12);
+  EXPECT_THROW(tubal::product(resident, resident), std::invalid_argument);
+}
+
+TEST(Cuda, WorkLargerThanTheCardGoesInChunks) {
+  const tubal::Tensor a = sample({12, 12, 100});
+  const EmulatedGpu gpu({.capacity = a.size() * 8 * 3 / 4});
+  EXPECT_LT(distance(Cube::of(tubal::product(a, a, on_cuda())), Cube::of(tubal::product(a, a))),
+            1e-12);
+  EXPECT_NEAR(tubal::nuclear_norm(a, on_cuda()), tubal::nuclear_norm(a), 1e-9);
+  EXPECT_LT(distance(Cube::of(tubal::robust_pca(a, {3}, on_cuda()).sparse),
+                     Cube::of(tubal::robust_pca(a, {3}).sparse)),
+            1e-10);
+  EXPECT_THROW(tubal::Spectrum(a, on_cuda()), MemoryError);
+}
+
+TEST(Cuda, RunningOutOfMemoryAnywhereThrowsAndLeaksNothing) {
+  const tubal::Tensor a = sample({34, 4, 2});
+  const SparseTensor x = to_tensor(random_cells({9, 8, 7}, 99, 1), {9, 8, 7});
+  const std::vector<double> vector(8, 1);
+  const std::function<void()> calls[] = {[&] { tubal::svd(a, {}, on_cuda(Scheme::batched)); },
+                                         [&] { tubal::qr(a, true, on_cuda(Scheme::streamed)); },
+                                         [&] { cp(x, 2, {.max_iters = 1}, kCuda); },
+                                         [&] { ttv<double>(x, vector, 1, kCuda); }};
+  for (const auto& call : calls) {
+    std::size_t allocations = 0;
+    {
+      const EmulatedGpu gpu;
+      call();
+      allocations = gpu.driver->allocations();
+    }
+    for (std::size_t failing = 0; failing < allocations; ++failing) {
+      const EmulatedGpu gpu({.failing_allocation = failing});
+      EXPECT_THROW(call(), MemoryError);
+      EXPECT_EQ(Gpu::current()->pool->bytes_in_use(), 0);
+    }
+  }
+}
+
+TEST(Cuda, ThePoolServesARepeatedCallWithNoNewMemory) {
+  const EmulatedGpu gpu;
+  for (int call = 0; call < 2; ++call) tubal::svd(sample(), {}, on_cuda());
+  const std::size_t allocations = gpu.driver->allocations();
+  tubal::svd(sample(), {}, on_cuda());
+  EXPECT_EQ(gpu.driver->allocations(), allocations);
+}
+
+TEST(Cuda, EveryInfoCodeIsChecked) {
+  const EmulatedGpu gpu({.info = -3});
+  EXPECT_THROW(tubal::qr(sample(), false, on_cuda(Scheme::streamed)), std::runtime_error);
+  for (const Scheme scheme : {Scheme::batched, Scheme::streamed}) {
+    EXPECT_THROW(tubal::svd(sample(), {}, on_cuda(scheme)), std::runtime_error);
+    EXPECT_THROW(tubal::inv(sample(), on_cuda(scheme)), std::runtime_error);
+  }
+}
+
+TEST(Cuda, TheEmulatorEnforcesTheLibrariesLimits) {
+  EmulatedDriver driver({});
+  auto* const memory = static_cast<float*>(driver.allocate(Memory::device, 1 << 20));
+  driver.clear(Stream::compute, memory, 1 << 20);
+  driver.fft({Scalar::float32, true, 4, 1, memory, memory + 64});
+  driver.synchronize();
+  EXPECT_TRUE(std::isnan(memory[0])) << "a complex-to-real FFT destroys its input";
+  EXPECT_TRUE(driver.faults().empty());
+  driver.svd(Stream::compute,
+             {Scalar::float32, 2, 33, 2, memory + 128, reinterpret_cast<int*>(memory)},
+             Vectors::full, memory + 64, memory + 1024, memory + 8192);
+  driver.release(Memory::device, memory);
+  EXPECT_EQ(driver.faults().size(), 1);
+}
+
+TEST(Cuda, WorkThatOnlyTheCpuDoesIsRefused) {
+  const EmulatedGpu gpu;
+  const SparseTensor x = to_tensor(random_cells({3, 3}, 5, 1), {3, 3});
+  EXPECT_THROW(ttm(x, random_matrix<double>(2, 3, 1).view(), 0, kCuda), DeviceError);
+}
+
+}  // namespace
+}  // namespace modeweave::testing
