@@ -11,7 +11,7 @@ debian = if ! command -v dpkg >/dev/null; then echo "Not Debian: install your sy
 	elif ! dpkg -s $(1) >/dev/null 2>&1; then $(SUDO) apt-get update -qq && \
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends $(1) >/dev/null; fi
 
-.PHONY: install demo test test-cpp test-sanitize test-python lint format bench native clean
+.PHONY: install demo tubal-demo test test-cpp test-sanitize test-python lint format bench native clean
 
 .venv/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -30,6 +30,11 @@ install: .venv/.ready
 demo: install .venv/.group-demo
 	$(BIN)/python examples/flights.py build/flights.csv
 	$(BIN)/modeweave cp build/flights.csv --modes carrier,origin,dest,time_hour:hour --rank 6
+
+tubal-demo: install .venv/.group-demo
+	$(BIN)/python examples/indian_pines.py build
+	$(BIN)/modeweave tubal complete build/pines-half.npy --out build/pines-restored.npy \
+		--reference build/pines.npy --picture build/pines.png
 
 native: .venv/.ready
 	@$(call debian,libgtest-dev libopenblas-dev)

@@ -144,7 +144,7 @@ Tensor product(const View& a, const View& b, const Options& options) {
   const double output = tubes(a.shape[0], b.shape[1]);
   const OnTensors call(a, options, output + std::max(inputs, output));
   Slices c = call.in(a);
-  c = call.backend().multiply(c, call.in(b), Adjoint::neither);
+  c = call.backend().multiply(std::move(c), call.in(b), Adjoint::neither);
   return only(call, std::move(c));
 }
 

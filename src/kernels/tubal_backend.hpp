@@ -69,7 +69,8 @@ class TubalBackend {
   // Each slice's Frobenius norm, after subtracting `less` if there is one.
   virtual std::vector<double> norms(const Slices& a, const Slices* less) = 0;
 
-  virtual Slices multiply(const Slices& a, const Slices& b, Adjoint adjoint) = 0;
+  // The product may take over a's memory, if nothing else holds that.
+  virtual Slices multiply(Slices a, const Slices& b, Adjoint adjoint) = 0;
   virtual SliceSvd svd(const Slices& a, Vectors vectors) = 0;
   virtual SliceQr qr(const Slices& a, bool full) = 0;
   // Nothing, if a pivot is exactly zero.

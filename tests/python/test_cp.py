@@ -203,5 +203,7 @@ def test_bad_arguments_are_refused(x, options, message):
 
 @pytest.mark.parametrize("device", ["cuda", "fpga-sim", "fpga"])
 def test_a_missing_device_says_why(device):
+    if any(name == device and ready for name, ready, _ in mw._core.devices()):
+        pytest.skip("the device is there")
     with pytest.raises(RuntimeError, match=f"'{device}' is not available: .+"):
         mw.cp(np.ones((2, 2)), 1, device=device)

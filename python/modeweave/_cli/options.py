@@ -1,10 +1,11 @@
 import argparse
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .. import __version__, _core
-from . import commands
+from . import commands, tubal, tubal_options
 from .cp import run_cp
 from .text import Outcome, note
 
@@ -70,8 +71,10 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=f"modeweave {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, run: Callable[[argparse.Namespace], Outcome], summary: str) -> Parser:
-        sub = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    def command(
+        name: str, run: Callable[[argparse.Namespace], Outcome], summary: str, among: Any = subparsers
+    ) -> Parser:
+        sub: Parser = among.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         sub.set_defaults(run=run)
         sub.add_argument("--json", action="store_true", help="print one JSON object")
         sub.add_argument("--threads", type=int, metavar="N", help="(default: all cores)")
@@ -87,5 +90,16 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     cp = command("cp", run_cp, "Fit a CP model, and show its components.")
     _add_input(cp)
     _add_cp(cp)
+    summary = "Compress, complete or clean a dense third-order array."
+    group = subparsers.add_parser("tubal", help=summary, description=summary, allow_abbrev=False)
+    methods = group.add_subparsers(required=True, metavar="METHOD")
+    for method, add_own, summary in (
+        (tubal.svd, tubal_options.add_svd, "Compress by the t-SVD, to a rank or an error."),
+        (tubal.complete, tubal_options.add_complete, "Fill in the cells that are NaN."),
+        (tubal.rpca, tubal_options.add_rpca, "Split into a low-rank part and sparse outliers."),
+    ):
+        sub = command(method.__name__, partial(tubal.run, method), summary, methods)
+        tubal_options.add_shared(sub)
+        add_own(sub)
     command("devices", commands.devices, "List the devices, and why any is missing.")
     return parser.parse_args(argv)

@@ -48,7 +48,7 @@ def _recover(
     operands = Operands([a], options)
     max_iters = arguments.integer("max_iters", max_iters, 1)
     with reporting(progress, max_iters, title, "residual {:.1e}") as report:
-        low_rank, sparse, *facts = _core.t_recover(
+        low_rank, sparse, converged, iterations, residual, rank = _core.t_recover(
             operands.arrays[0],
             title == "Completion",
             max_iters,
@@ -57,7 +57,7 @@ def _recover(
             report,
             operands.settings,
         )
-    info = RecoveryInfo(*facts)
+    info = RecoveryInfo(converged, iterations, residual, rank)
     if not info.converged:
         message = (
             f"{title} did not converge in {info.iterations} iterations: "
@@ -89,7 +89,7 @@ def complete(
     1.0
     """
     if isinstance(a, np.ma.MaskedArray):
-        a = a.astype(working_dtype([a.dtype.name])).filled(np.nan)
+        a = np.ma.filled(a.astype(working_dtype([a.dtype.name])), np.nan)
     (filled,), info = _recover("Completion", a, None, max_iters, tol, progress, options)
     return (filled, info) if return_info else filled
 

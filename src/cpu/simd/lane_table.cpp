@@ -1,5 +1,6 @@
 // Compiled once for each instruction set, with MODEWEAVE_ISA naming it.
 #include "cpu/simd/jacobi_lanes.hpp"
+#include "cpu/simd/packed_product.hpp"
 #include "cpu/simd/product_lanes.hpp"
 #include "cpu/simd/tube_lanes.hpp"
 
@@ -12,7 +13,7 @@ constexpr TypedLaneKernels<T> kTyped = {kLanes<T>,
                                           return new TubePlan<T>(transform, length);
                                         },
                                         [](void* plan) { delete static_cast<TubePlan<T>*>(plan); },
-                                        transform_tubes<T>, multiply_in_lanes<T>};
+                                        transform_tubes<T>, multiply_in_lanes<T>, multiply_packed<T>};
 
 }  // namespace
 

@@ -34,7 +34,7 @@ class CpuTubalBackend final : public TubalBackend {
   std::vector<double> norms(const Slices& a, const Slices* less) override;
 
   // products.cpp
-  Slices multiply(const Slices& a, const Slices& b, Adjoint adjoint) override;
+  Slices multiply(Slices a, const Slices& b, Adjoint adjoint) override;
 
   // factors.cpp
   SliceSvd svd(const Slices& a, Vectors vectors) override;

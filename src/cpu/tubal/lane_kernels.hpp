@@ -1,5 +1,5 @@
-// The tubal inner loops, which are compiled once for each instruction set (see ../simd/). Each
-// gives one SIMD lane to each of several tubes or slices, so no size needs a loop of its own.
+// The tubal inner loops, which are compiled once for each instruction set (see ../simd/). Most
+// give one SIMD lane to each of several tubes or slices, so no size needs a loop of its own.
 #pragma once
 
 #include <cstddef>
@@ -49,6 +49,25 @@ struct LaneProduct {
   LanePlanes<T> c;
 };
 
+// A slice, or its adjoint. A real one has no imaginary plane.
+template <class T>
+struct PlanarView {
+  const T* re;
+  const T* im;
+  std::size_t row_step, col_step;
+  T sign;  // Of the imaginary part.
+};
+
+// c may be a, if a is row-major and of the same size.
+template <class T>
+struct PackedProduct {
+  std::size_t rows, inner, cols;
+  std::size_t band;  // The rows of a that are packed at once: a multiple of 8.
+  PlanarView<T> a, b;
+  T* c_re;
+  T* c_im;
+};
+
 template <class T>
 struct TypedLaneKernels {
   std::size_t lanes;
@@ -60,6 +79,8 @@ struct TypedLaneKernels {
                           T* scratch);
   // Scratch holds two registers for each entry of the three matrices.
   void (*multiply)(const LaneProduct<T>& product, T* scratch);
+  // Scratch holds three copies of b and of a band of a, with rows of whole cache lines.
+  void (*multiply_packed)(const PackedProduct<T>& product, T* scratch);
 };
 
 struct LaneKernels {

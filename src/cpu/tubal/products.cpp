@@ -1,4 +1,4 @@
-// Products of slices: small ones across SIMD lanes, and the rest as real products of planes.
+// Products of slices: small ones across SIMD lanes, most from packed copies, and the rest by BLAS.
 #include "core/simd.hpp"
 #include "cpu/tubal/cpu_backend.hpp"
 #include "cpu/tubal/lane_kernels.hpp"
@@ -9,8 +9,9 @@ namespace {
 
 // The three matrices' entries together, up to which lanes beat BLAS.
 constexpr std::size_t kLaneEntries = 3 * 12 * 12;
-// From this size on, saving a fourth product pays for three passes of additions.
-constexpr std::size_t kThreeProductSide = 96;
+// Past this, a packed panel no longer fits the L2 cache.
+constexpr std::size_t kDeepestPacked = 1024;
+constexpr std::size_t kBandBytes = 480 << 10;
 
 template <class T>
 void multiply_in_lanes(const Workshop& shop, const Slices& a, const Slices& b, Adjoint adjoint,
@@ -48,115 +49,85 @@ void multiply_in_lanes(const Workshop& shop, const Slices& a, const Slices& b, A
                  });
 }
 
-// A complex operand, as BLAS reads it.
 template <class T>
-struct Operand {
-  MatrixView<T> re, im;
-  T sign = 1;  // Of the imaginary part.
-
-  Operand(Planes<T> slice, bool adjoint)
-      : re{slice.re, slice.rows, slice.cols}, im{slice.im, slice.rows, slice.cols} {
-    if (!adjoint) return;
-    re = re.transposed();
-    im = im.transposed();
-    sign = -1;
-  }
-
-  void keep_rows(std::size_t begin, std::size_t end) {
-    for (MatrixView<T>* part : {&re, &im}) {
-      if (part->data != nullptr) part->data = &(*part)(begin, 0);
-      part->rows = end - begin;
-    }
-  }
-
-  // The real part plus the imaginary part, in the same orientation.
-  MatrixView<T> sum_into(T* out) const {
-    const bool by_rows = re.col_stride == 1;
-    const MatrixView<T> x = by_rows ? re : re.transposed();
-    const MatrixView<T> y = by_rows ? im : im.transposed();
-    vectorized([x, y, out, scale = sign] {
-      for (std::size_t i = 0; i < x.rows; ++i) {
-        const T* left = &x(i, 0);
-        const T* right = &y(i, 0);
-        for (std::size_t j = 0; j < x.cols; ++j) out[i * x.cols + j] = left[j] + scale * right[j];
-      }
-    });
-    const MatrixView<T> sum{out, x.rows, x.cols};
-    return by_rows ? sum : sum.transposed();
-  }
-};
-
-template <class T>
-void four_products(const Operand<T>& a, const Operand<T>& b, T* re, T* im) {
-  const std::size_t cols = b.re.cols;
-  multiply(a.re, b.re, re, cols);
-  multiply(a.re, b.im, im, cols, b.sign);
-  multiply(a.im, b.im, re, cols, -a.sign * b.sign, T{1});
-  multiply(a.im, b.re, im, cols, a.sign, T{1});
-}
-
-// Gauss's trick. Its errors are as small in norm, which is all that the transforms preserve.
-template <class T>
-void three_products(const Operand<T>& a, const Operand<T>& b, T* re, T* im, T* scratch) {
-  const std::size_t cols = b.re.cols;
-  multiply(a.sum_into(scratch), b.sum_into(scratch + a.re.rows * a.re.cols), im, cols);
-  multiply(a.re, b.re, re, cols);
-  multiply(a.im, b.im, scratch, cols, a.sign * b.sign);
-  vectorized([=, count = a.re.rows * cols] {
-    for (std::size_t i = 0; i < count; ++i) {
-      im[i] -= re[i] + scratch[i];
-      re[i] -= scratch[i];
-    }
-  });
+PlanarView<T> view_from_row(Planes<T> slice, bool adjoint, std::size_t row) {
+  const std::size_t offset = adjoint ? row : row * slice.cols;
+  const T* const im = slice.im != nullptr ? slice.im + offset : nullptr;
+  if (adjoint) return {slice.re + offset, im, 1, slice.cols, -1};
+  return {slice.re + offset, im, slice.cols, 1, 1};
 }
 
 template <class T>
-void multiply_with_blas(const Workshop& shop, const Slices& a, const Slices& b, Adjoint adjoint,
-                        const Slices& c) {
+void multiply_by_blas(const PackedProduct<T>& p) {
+  const auto add = [&](const T* a, const T* b, T* c, T scale, T keep) {
+    using Signed = std::ptrdiff_t;
+    multiply<T>({a, p.rows, p.inner, Signed(p.a.row_step), Signed(p.a.col_step)},
+                {b, p.inner, p.cols, Signed(p.b.row_step), Signed(p.b.col_step)}, c, p.cols, scale, keep);
+  };
+  add(p.a.re, p.b.re, p.c_re, 1, 0);
+  if (p.c_im == nullptr) return;
+  add(p.a.re, p.b.im, p.c_im, p.b.sign, 0);
+  add(p.a.im, p.b.im, p.c_re, -p.a.sign * p.b.sign, 1);
+  add(p.a.im, p.b.re, p.c_im, p.a.sign, 1);
+}
+
+template <class T>
+void multiply_one_by_one(const Workshop& shop, const Slices& a, const Slices& b, Adjoint adjoint,
+                         const Slices& c, bool packed) {
   const ProductShape shape(a, b, adjoint);
   const auto threads = static_cast<std::size_t>(shop.threads());
   // With too few slices to go round, threads share each slice's rows.
   const std::size_t wanted = threads == 1 ? 1 : ceil_div(4 * threads, c.layout.count);
-  const std::size_t band = std::max<std::size_t>(64, ceil_div(shape.rows, wanted));
-  const std::size_t bands = ceil_div(shape.rows, band);
-  const std::size_t rows = std::min(band, shape.rows);
-  // Its scratch is a slice for each thread, which must stay small beside the tensors.
-  const bool three = std::min({rows, shape.inner, shape.cols}) >= kThreeProductSide &&
-                     c.layout.complex_count() >= 2 * threads;
-  const std::size_t room = std::max(rows * shape.cols, shape.inner * (rows + shape.cols));
-  const double cost = static_cast<double>(rows * shape.inner) * static_cast<double>(shape.cols) / 2;
-  shop.spread<T>(c.layout.count * bands, 1, cost, three ? room : 0,
-                 [&](std::size_t begin, std::size_t end, T* scratch) {
-                   for (std::size_t task = begin; task < end; ++task) {
-                     const std::size_t k = task / bands;
-                     const std::size_t first = task % bands * band;
-                     Operand<T> left({a, k}, adjoint == Adjoint::left);
-                     const Operand<T> right({b, k}, adjoint == Adjoint::right);
-                     left.keep_rows(first, std::min(first + band, shape.rows));
-                     const Planes<T> out(c, k);
-                     const std::size_t offset = first * shape.cols;
-                     if (out.im == nullptr) {
-                       multiply(left.re, right.re, out.re + offset, shape.cols);
-                     } else if (three) {
-                       three_products(left, right, out.re + offset, out.im + offset, scratch);
-                     } else {
-                       four_products(left, right, out.re + offset, out.im + offset);
-                     }
-                   }
-                 });
+  const std::size_t share = std::max<std::size_t>(64, ceil_div(shape.rows, wanted));
+  const std::size_t shares = ceil_div(shape.rows, share);
+  const std::size_t rows = std::min(share, shape.rows);
+  const std::size_t line = kCacheLine / sizeof(T);
+  const std::size_t band = round_up(std::min(rows, kBandBytes / (3 * sizeof(T) * shape.inner) + 1), 8);
+  const std::size_t room = 3 * (band * round_up(shape.inner, line) + shape.inner * round_up(shape.cols, line));
+  const double cost = static_cast<double>(rows * shape.inner) * static_cast<double>(shape.cols) / 4;
+  const auto multiply_packed = lane_kernels().of<T>().multiply_packed;
+  shop.spread<T>(c.layout.count * shares, 1, cost, packed ? room : 0, [&](std::size_t begin, std::size_t end, T* scratch) {
+    for (std::size_t task = begin; task < end; ++task) {
+      const std::size_t k = task / shares;
+      const std::size_t first = task % shares * share;
+      const Planes<T> out(c, k);
+      const PackedProduct<T> product{std::min(share, shape.rows - first), shape.inner, shape.cols, band,
+                                     view_from_row<T>({a, k}, adjoint == Adjoint::left, first),
+                                     view_from_row<T>({b, k}, adjoint == Adjoint::right, 0),
+                                     out.re + first * shape.cols,
+                                     out.im != nullptr ? out.im + first * shape.cols : nullptr};
+      if (packed) {
+        multiply_packed(product, scratch);
+      } else {
+        multiply_by_blas(product);
+      }
+    }
+  });
+}
+
+bool packing_pays(const Slices& a, const ProductShape& shape, Adjoint adjoint, int threads) {
+  if (simd_level() == Simd::baseline || shape.inner > kDeepestPacked) return false;
+  // Each thread's copies must stay small beside the tensors.
+  const bool small_copies = shape.inner * shape.cols <= (1 << 14) ||
+                            plane_count(a.layout) >= 6 * static_cast<std::size_t>(threads);
+  return small_copies && std::min(shape.rows, shape.cols) >= (adjoint == Adjoint::left ? 64 : 12);
 }
 
 }  // namespace
 
-Slices CpuTubalBackend::multiply(const Slices& a, const Slices& b, Adjoint adjoint) {
+Slices CpuTubalBackend::multiply(Slices a, const Slices& b, Adjoint adjoint) {
   const ProductShape shape(a, b, adjoint);
-  const Slices c = shop_.slices(a.layout, shape.rows, shape.cols);
-  const std::size_t entries = a.rows * a.cols + b.rows * b.cols + c.rows * c.cols;
+  const std::size_t entries = a.rows * a.cols + b.rows * b.cols + shape.rows * shape.cols;
+  const bool in_lanes = entries <= kLaneEntries;
+  const bool packed = packing_pays(a, shape, adjoint, shop_.threads());
+  const bool in_place = (in_lanes || packed) && a.data.use_count() == 1 && adjoint != Adjoint::left &&
+                        shape.cols == shape.inner;
+  const Slices c = in_place ? a : shop_.slices(a.layout, shape.rows, shape.cols);
   with_real_type(a.layout.precision, [&]<class T>() {
-    if (entries <= kLaneEntries) {
+    if (in_lanes) {
       multiply_in_lanes<T>(shop_, a, b, adjoint, c, entries);
     } else {
-      multiply_with_blas<T>(shop_, a, b, adjoint, c);
+      multiply_one_by_one<T>(shop_, a, b, adjoint, c, packed);
     }
   });
   return c;

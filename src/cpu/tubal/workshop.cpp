@@ -1,6 +1,7 @@
 #include "cpu/tubal/workshop.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 
 #include "core/blas.hpp"
@@ -8,47 +9,79 @@
 #include "cpu/tubal/planes.hpp"
 
 namespace modeweave::detail {
+namespace {
 
-struct Workshop::Shelf {
-  static constexpr std::size_t kCapacity = 12;
-
-  std::mutex lock;
-  std::vector<Buffer<std::byte>> buffers;
+// Freed buffers, oldest first. It is skipped while another thread has it, so that a forked child
+// never waits for a thread that it does not have.
+class Shelf {
+ public:
+  // Never destroyed, as results may outlive it.
+  static Shelf& get() {
+    static auto* const shelf = new Shelf;
+    return *shelf;
+  }
 
   // Only a close fit, since a result keeps its whole buffer alive.
   Buffer<std::byte> take(std::size_t bytes) {
-    const std::scoped_lock hold(lock);
-    const auto fit = std::ranges::find_if(buffers, [&](const Buffer<std::byte>& buffer) {
+    const std::unique_lock hold(lock_, std::try_to_lock);
+    if (!hold) return Buffer<std::byte>(bytes);
+    const auto fit = std::find_if(buffers_.rbegin(), buffers_.rend(), [&](const auto& buffer) {
       return buffer.size() >= bytes && buffer.size() <= bytes + bytes / 8;
     });
-    if (fit == buffers.end()) {
-      // What is much larger is still likely to be asked for again.
-      std::erase_if(buffers, [&](const auto& buffer) { return buffer.size() < 2 * bytes; });
+    if (fit == buffers_.rend()) {
+      // Makes room, but what is much larger is still likely to be asked for again.
+      std::erase_if(buffers_, [&](const auto& buffer) { return buffer.size() < 2 * bytes; });
       return Buffer<std::byte>(bytes);
     }
     Buffer<std::byte> found = std::move(*fit);
-    buffers.erase(fit);
+    buffers_.erase(std::next(fit).base());
     return found;
   }
 
   void put(Buffer<std::byte> buffer) {
-    const std::scoped_lock hold(lock);
-    if (buffers.size() == kCapacity) buffers.erase(buffers.begin());
-    buffers.push_back(std::move(buffer));
+    const std::unique_lock hold(lock_, std::try_to_lock);
+    if (!hold) return;
+    if (buffers_.size() == kCapacity) buffers_.erase(buffers_.begin());
+    buffers_.push_back(std::move(buffer));
+    if (calls_ == 0) trim();
   }
+
+  void begin_call() { ++calls_; }
+  void end_call() {
+    --calls_;
+    if (const std::unique_lock hold(lock_, std::try_to_lock); hold) trim();
+  }
+
+ private:
+  static constexpr std::size_t kCapacity = 16;
+  static constexpr std::size_t kBytesBetweenCalls = std::size_t{64} << 20;
+
+  Shelf() { buffers_.reserve(kCapacity); }
+
+  void trim() {
+    std::size_t kept = 0;
+    for (std::size_t i = buffers_.size(); i-- > 0;) {
+      if (kept + buffers_[i].size() > kBytesBetweenCalls) release(buffers_[i]);
+      kept += buffers_[i].size();
+    }
+    std::erase_if(buffers_, [](const auto& buffer) { return buffer.empty(); });
+  }
+
+  std::mutex lock_;
+  std::vector<Buffer<std::byte>> buffers_;
+  std::atomic<int> calls_ = 0;
 };
 
-Workshop::Workshop(int threads)
-    : threads_(blas_callers(threads)), shelf_(std::make_shared<Shelf>()) {
-  shelf_->buffers.reserve(Shelf::kCapacity);
-}
+}  // namespace
 
-std::shared_ptr<void> Workshop::buffer(std::size_t bytes) const {
-  Buffer<std::byte> memory = shelf_->take(bytes);
+Workshop::Workshop(int threads) : threads_(blas_callers(threads)) { Shelf::get().begin_call(); }
+
+Workshop::~Workshop() { Shelf::get().end_call(); }
+
+std::shared_ptr<void> Workshop::buffer(std::size_t bytes) {
+  Buffer<std::byte> memory = Shelf::get().take(bytes);
   std::byte* const data = memory.data();
-  return {data, [memory = std::move(memory), home = std::weak_ptr(shelf_)](void*) mutable {
-            if (const auto shelf = home.lock()) shelf->put(std::move(memory));
-          }};
+  return {data, [memory = std::move(memory)](void*) mutable { Shelf::get().put(std::move(memory)); }};
 }
 
 Tensor Workshop::tensor(Scalar scalar, const Extents& shape) const {

@@ -9,13 +9,17 @@
 
 namespace modeweave::detail {
 
-// Keeps freed buffers for reuse while it lives, as touching new pages costs as much as a transform.
+// Reuses freed buffers, as touching new pages costs as much as a transform. Up to 64 MiB of them
+// are kept for the next call.
 class Workshop {
  public:
   explicit Workshop(int threads);
+  ~Workshop();
+  Workshop(const Workshop&) = delete;
+  Workshop& operator=(const Workshop&) = delete;
 
   [[nodiscard]] int threads() const { return threads_; }
-  [[nodiscard]] std::shared_ptr<void> buffer(std::size_t bytes) const;
+  
   [[nodiscard]] Tensor tensor(Scalar scalar, const Extents& shape) const;
   [[nodiscard]] Slices slices(const SliceLayout& layout, std::size_t rows, std::size_t cols) const;
 
@@ -25,20 +29,20 @@ class Workshop {
   void spread(std::size_t count, std::size_t unit, double cost, std::size_t scratch_items,
               const Body& body) const {
     const std::size_t grain = grain_for(count, unit, cost);
-    std::vector<Buffer<T>> scratch(static_cast<std::size_t>(threads_));
+    std::vector<std::shared_ptr<void>> scratch(static_cast<std::size_t>(threads_));
     parallel_for(ceil_div(count, grain), threads_, [&](std::size_t task, std::size_t worker) {
-      scratch[worker].resize(scratch_items);
-      body(task * grain, std::min(count, (task + 1) * grain), scratch[worker].data());
+      if (scratch_items != 0 && !scratch[worker]) scratch[worker] = buffer(scratch_items * sizeof(T));
+      body(task * grain, std::min(count, (task + 1) * grain), static_cast<T*>(scratch[worker].get()));
     });
   }
 
  private:
-  struct Shelf;
+  [[nodiscard]] static std::shared_ptr<void> buffer(std::size_t bytes);
 
   [[nodiscard]] std::size_t grain_for(std::size_t count, std::size_t unit, double cost) const;
 
   int threads_;
-  std::shared_ptr<Shelf> shelf_;
+  
 };
 
 }  // namespace modeweave::detail

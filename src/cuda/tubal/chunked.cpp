@@ -144,7 +144,7 @@ class ChunkedBackend final : public TubalBackend {
     return result;
   }
 
-  Slices multiply(const Slices& a, const Slices& b, Adjoint adjoint) override {
+  Slices multiply(Slices a, const Slices& b, Adjoint adjoint) override {
     const ProductShape shape(a, b, adjoint);
     return by_slices(host_slices(a.layout, shape.rows, shape.cols), [&](Range range) {
       return card_->multiply(send(a, range), send(b, range), adjoint);

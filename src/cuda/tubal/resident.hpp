@@ -35,7 +35,7 @@ class ResidentBackend final : public TubalBackend {
   Slices scale_columns(const Slices& a, const Matrix<double>& weights) override;
   Slices adjoint(const Slices& a) override;
   std::vector<double> norms(const Slices& a, const Slices* less) override;
-  Slices multiply(const Slices& a, const Slices& b, Adjoint adjoint) override;
+  Slices multiply(Slices a, const Slices& b, Adjoint adjoint) override;
 
   // factors.cpp
   SliceSvd svd(const Slices& a, Vectors vectors) override;

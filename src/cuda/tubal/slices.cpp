@@ -73,7 +73,7 @@ std::vector<double> ResidentBackend::norms(const Slices& a, const Slices* less) 
 }
 
 // To cuBLAS, row-major matrices are their transposes, so the operands change places.
-Slices ResidentBackend::multiply(const Slices& a, const Slices& b, Adjoint adjoint) {
+Slices ResidentBackend::multiply(Slices a, const Slices& b, Adjoint adjoint) {
   const ProductShape shape(a, b, adjoint);
   const Slices c = new_slices(a.layout, shape.rows, shape.cols);
   const Scalar scalar = a.layout.scalar();

@@ -1,0 +1,91 @@
+"""Dense third-order arrays in .npy, .npz and MATLAB's .mat files."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._arguments import Array
+from .._paths import naming, replacing
+
+EXTENSIONS = (".npy", ".npz", ".mat")
+MAT_BYTES = 2**31  # The most that MATLAB reads from one variable of a version 5 file.
+
+
+def array_format(path: Path) -> str:
+    if path.suffix.lower() not in EXTENSIONS:
+        raise ValueError(f"{path}: an array file's name ends in {', '.join(EXTENSIONS)}")
+    return path.suffix.lower()
+
+
+@contextmanager
+def _decoding(kind: str) -> Iterator[None]:
+    """These readers raise almost any exception on a damaged file."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise ValueError(f"this is not a {kind} file of numbers, or it is damaged ({error})") from None
+
+
+def _from_hdf5(dataset: Any) -> Array:
+    cells: Array = dataset[()].T  # MATLAB's first axis is its fastest.
+    return cells["real"] + 1j * cells["imag"] if cells.dtype.names else cells
+
+
+def _variables(path: Path) -> Mapping[str, Any]:
+    if array_format(path) != ".mat":
+        # Mapping checks a header's shape against the file's size before anything is allocated.
+        stored = np.load(path, mmap_mode="r")
+        return {"": stored} if isinstance(stored, np.ndarray) else dict(stored)
+    import h5py
+    import scipy.io
+
+    if not h5py.is_hdf5(path):
+        return dict(scipy.io.loadmat(path, appendmat=False))
+    with h5py.File(path) as file:  # Version 7.3.
+        return {name: _from_hdf5(x) for name, x in file.items() if isinstance(x, h5py.Dataset)}
+
+
+def read_array(path: Path, variable: str | None, ndim: int = 3) -> Array:
+    """The named variable, or else the file's only array of numbers with `ndim` dimensions."""
+    kind = array_format(path)
+    path.open("rb").close()  # So that a missing file is reported as one.
+    with naming(path):
+        with _decoding(kind):
+            found = _variables(path)
+        arrays = {
+            name: x for name, x in found.items() if isinstance(x, np.ndarray) and x.dtype.kind in "biufc"
+        }
+        listing = ", ".join(f"{name} {x.shape}".strip() for name, x in arrays.items()) or "no numbers"
+        if variable is not None and "" not in arrays:
+            if variable not in arrays:
+                raise ValueError(f"there is no array {variable!r}; it holds {listing}")
+            arrays = {variable: arrays[variable]}
+        fitting = [x for x in arrays.values() if x.ndim == ndim]
+        if not fitting:
+            raise ValueError(f"an array of {ndim} dimensions is needed, but it holds {listing}")
+        if len(fitting) > 1:
+            raise ValueError(f"it holds {listing}; name the one to use")
+        return fitting[0]
+
+
+def check_fits(path: Path, nbytes: int) -> None:
+    if array_format(path) == ".mat" and nbytes >= MAT_BYTES:
+        raise ValueError(f"{path}: a .mat file holds under 2 GiB an array; use .npy or .npz")
+
+
+def write_arrays(path: Path, arrays: dict[str, Array]) -> None:
+    """A .npy file gets only the first."""
+    with replacing(path) as file:
+        if array_format(path) == ".npy":
+            np.save(file, next(iter(arrays.values())))
+        elif array_format(path) == ".npz":
+            np.savez(file, **arrays)  # type: ignore[arg-type]
+        else:
+            import scipy.io
+
+            scipy.io.savemat(file, arrays)
