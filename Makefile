@@ -11,7 +11,7 @@ debian = if ! command -v dpkg >/dev/null; then echo "Not Debian: install your sy
 	elif ! dpkg -s $(1) >/dev/null 2>&1; then $(SUDO) apt-get update -qq && \
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends $(1) >/dev/null; fi
 
-.PHONY: install demo tubal-demo test test-cpp test-sanitize test-python lint format bench native clean
+.PHONY: install demo tubal-demo test test-cpp test-sanitize test-python lint format bench tubal-bench native clean
 
 .venv/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -70,6 +70,9 @@ format: .venv/.group-lint
 bench: install native .venv/.group-bench
 	@$(call debian,dict-gcide linux-doc)
 	$(BIN)/python bench/run.py $(ARGS)
+
+tubal-bench: install .venv/.group-bench
+	$(BIN)/python bench/tubal_speed.py $(ARGS)
 
 clean:
 	rm -rf build .venv

@@ -1,7 +1,4 @@
-"""Turns the benchmark's results into the tables and the chart of docs/performance.md.
-
-Each table replaces what stands between `<!-- name -->` and `<!-- /name -->` on the page.
-"""
+"""Turns the benchmark's results into the tables and the chart of docs/performance.md."""
 
 import math
 import re
@@ -10,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from markdown_tables import geometric_mean, markdown, number, replace_tables
 
 Tensors = dict[str, dict[str, Any]]
 Cell = Callable[[dict[str, Any]], float]
@@ -27,22 +25,6 @@ def per_nonzero(suite: str, name: str, unit: float = 1e9) -> Cell:
 
 def ratio(suite: str, top: str, bottom: str, unit: float = 1) -> Cell:
     return lambda tensor: unit * median(suite, top)(tensor) / median(suite, bottom)(tensor)
-
-
-def geometric_mean(values: Iterable[float]) -> float:
-    logs = [math.log(value) for value in values if value > 0]
-    return math.exp(sum(logs) / len(logs)) if logs else math.nan
-
-
-def markdown(rows: Sequence[Sequence[str]]) -> str:
-    rule = ["---"] + ["--:"] * (len(rows[0]) - 1)
-    return "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], rule, *rows[1:]])
-
-
-def number(value: float) -> str:
-    if math.isnan(value):
-        return "n/a"
-    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
 
 
 def by_tensor(tensors: Tensors, title: str, rows: dict[str, Cell]) -> str:
@@ -226,8 +208,5 @@ def redraw(results: dict[str, Any], page: Path) -> None:
         **iteration_tables(tensors),
         **format_tables(tensors),
     }
-    marked = re.compile(r"<!-- (\w+) -->.*?<!-- /\1 -->", re.S)
-    page.write_text(
-        marked.sub(lambda m: f"<!-- {m[1]} -->\n{tables[m[1]]}\n<!-- /{m[1]} -->", page.read_text())
-    )
+    replace_tables(page, tables)
     draw_chart(tensors, results["cpu"], page.with_suffix(".png"))

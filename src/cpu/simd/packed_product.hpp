@@ -53,7 +53,7 @@ class PackedMultiplier {
     for (std::size_t top = 0; top < p_.rows; top += p_.band) {
       const std::size_t height = p_.rows - top < p_.band ? p_.rows - top : p_.band;
       pack_a(top, height);
-      for (std::size_t first = 0; first < vectors_; first += kTileVectors) {
+      for (std::size_t first = 0; first < vectors_; first += panel_width(first)) {
         const std::size_t width = panel_width(first);
         if (width == 3) multiply_panel<3>(top, height, first);
         if (width == 2) multiply_panel<2>(top, height, first);
@@ -64,7 +64,8 @@ class PackedMultiplier {
 
  private:
   [[nodiscard]] std::size_t panel_width(std::size_t first) const {
-    return vectors_ - first < kTileVectors ? vectors_ - first : kTileVectors;
+    const std::size_t left = vectors_ - first;
+    return left == 4 ? 2 : left < kTileVectors ? left : kTileVectors;  // A panel of one is slow.
   }
 
   // Up to a register of a row, padded with zeros.
@@ -89,7 +90,7 @@ class PackedMultiplier {
   void pack_b() const {
     const PackedMultiplier self = *this;  // The stores could otherwise change its members.
     for (std::size_t k = 0; k < self.p_.inner; ++k) {
-      for (std::size_t first = 0; first < self.vectors_; first += kTileVectors) {
+      for (std::size_t first = 0; first < self.vectors_; first += self.panel_width(first)) {
         const std::size_t width = self.panel_width(first);
         Vector<T>* const out = self.b_ + first * self.terms_ * self.p_.inner + k * width;
         for (std::size_t v = 0; v < width; ++v) {

@@ -85,15 +85,23 @@ void find_tubes(const TubeSide<T>& side, std::size_t first, std::size_t count, T
   }
 }
 
+// Short tubes look ahead to later tubes. Long ones would push those out of the cache again, so they
+// look further along themselves.
+template <class T>
+std::size_t prefetch_distance(const TubeSide<T>& planes, std::size_t width) {
+  return width <= 512 ? 2 * kLineItems<T> : 24 * planes.plane_stride;
+}
+
 template <class T>
 void load_tubes(const TubePass<T>& pass, std::size_t first, std::size_t count, Vector<T>* out) {
   const TubeSide<const T>& source = pass.source;
   const std::size_t width = pass.length * pass.parts;
   if (source.plane_stride != 0) {
+    const std::size_t ahead = prefetch_distance(source, width);
     const T* plane = source.data + (first - source.first_tube);
     for (std::size_t i = 0; i < width; ++i, plane += source.plane_stride) {
       if (count == kLanes<T>) {
-        __builtin_prefetch(plane + 2 * kLineItems<T>, 0, 2);
+        __builtin_prefetch(plane + ahead, 0, 2);
         out[i] = load_vector(plane);
       } else {
         out[i] = Vector<T>{};
@@ -133,10 +141,11 @@ void store_tubes(const TubePass<T>& pass, std::size_t first, std::size_t count,
     find_tubes(sink, first, count, tubes);
     return lanes_to_rows(in, width, tubes);
   }
+  const std::size_t ahead = prefetch_distance(sink, width);
   T* plane = sink.data + (first - sink.first_tube);
   for (std::size_t i = 0; i < width; ++i, plane += sink.plane_stride) {
     if (count == kLanes<T>) {
-      __builtin_prefetch(plane + 2 * kLineItems<T>, 0, 2);
+      __builtin_prefetch(plane + ahead, 0, 2);
       std::memcpy(plane, in + i, kVectorBytes);
     } else {
       for (std::size_t lane = 0; lane < count; ++lane) plane[lane] = in[i][lane];
