@@ -1,8 +1,7 @@
 """Turns the benchmark's results into the tables and the chart of docs/performance.md."""
 
 import math
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import scipy.fft
 import tubal_numpy
+from markdown_tables import geometric_mean, markdown, number, replace_tables
 from modeweave import tubal
 from mprod import generate_dct, m_prod
 from mprod.decompositions import svdm
-from markdown_tables import geometric_mean, markdown, number, replace_tables
 from threadpoolctl import threadpool_limits
 from timing import cpu_name, race
 
@@ -36,11 +36,28 @@ def measure_shape(shape: tuple[int, int, int], rounds: int) -> dict[str, float]:
     np.testing.assert_allclose(tubal.product(a, b), tubal_numpy.product(a, b), atol=1e-9)
     rows = {}
     for name, ours, numpy, mprod, turns in (
-        ("t-product", partial(tubal.product, a, b), partial(tubal_numpy.product, a, b), partial(m_prod, a, b, *dct), 3 * rounds),
-        ("t-SVD", partial(tubal.svd, a), partial(tubal_numpy.svd, a), partial(svdm, a, *dct), rounds),
+        (
+            "t-product",
+            partial(tubal.product, a, b),
+            partial(tubal_numpy.product, a, b),
+            partial(m_prod, a, b, *dct),
+            3 * rounds,
+        ),
+        (
+            "t-SVD",
+            partial(tubal.svd, a),
+            partial(tubal_numpy.svd, a),
+            partial(svdm, a, *dct),
+            rounds,
+        ),
     ):
         ours = partial(ours, threads=THREADS)
-        contenders = {"ours": ours, "numpy": numpy, "dct": partial(ours, transform="dct"), "mprod": mprod}
+        contenders = {
+            "ours": ours,
+            "numpy": numpy,
+            "dct": partial(ours, transform="dct"),
+            "mprod": mprod,
+        }
         if name == "t-SVD" and shape == SHAPES[-1]:
             contenders["rank 10"] = partial(ours, rank=10)
         times = race(contenders, turns, patience=20, rest=0.15)
@@ -55,7 +72,9 @@ def measure_shape(shape: tuple[int, int, int], rounds: int) -> dict[str, float]:
 def measure_robust_pca(rounds: int) -> str:
     rng = np.random.default_rng(0)
     n = 100
-    clean = tubal_numpy.product(rng.standard_normal((n, 10, n)) / n, rng.standard_normal((10, n, n)) / n)
+    clean = tubal_numpy.product(
+        rng.standard_normal((n, 10, n)) / n, rng.standard_normal((10, n, n)) / n
+    )
     a = clean + rng.choice([-1.0, 1.0], clean.shape) * (rng.random(clean.shape) < 0.1)
     contenders = {
         "modeweave": partial(tubal.robust_pca, a, threads=THREADS, progress=False),
@@ -65,14 +84,18 @@ def measure_robust_pca(rounds: int) -> str:
     rows = [["Robust PCA", "Seconds", "Error", "Times NumPy's speed"]]
     for name, call in contenders.items():
         error = np.linalg.norm(call()[0] - clean) / np.linalg.norm(clean)
-        rows.append([name, number(times[name]), f"{error:.1e}", number(times["NumPy"] / times[name])])
+        rows.append(
+            [name, number(times[name]), f"{error:.1e}", number(times["NumPy"] / times[name])]
+        )
     return markdown(rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--page", type=Path, default=Path(__file__).parents[1] / "docs/tubal-performance.md")
+    parser.add_argument(
+        "--page", type=Path, default=Path(__file__).parents[1] / "docs/tubal-performance.md"
+    )
     args = parser.parse_args()
     with scipy.fft.set_workers(THREADS), threadpool_limits(THREADS):
         columns = [measure_shape(shape, args.rounds) for shape in SHAPES]

@@ -53,7 +53,9 @@ def test_every_kind_of_file_gives_the_same_completion(cli, name):
 def test_rpca_writes_both_parts_and_may_replace_its_input(cli):
     observed = np.moveaxis(corrupted(CLEAN, 0.03), 2, 0)
     np.save("x.npy", observed)
-    facts = cli.json("tubal", "rpca", "x.npy", "--axis", 0, "--out", "x.npy", "--sparse-out", "s.npy")
+    facts = cli.json(
+        "tubal", "rpca", "x.npy", "--axis", 0, "--out", "x.npy", "--sparse-out", "s.npy"
+    )
     assert error(np.moveaxis(np.load("x.npy"), 0, 2), CLEAN) < 1e-6
     assert error(np.load("x.npy") + np.load("s.npy"), observed) < 1e-6
     assert facts["outliers"] == np.count_nonzero(corrupted(0 * CLEAN, 0.03))
@@ -64,7 +66,10 @@ def test_svd_writes_factors_whose_product_is_the_input(cli, flags, rank):
     np.save("x.npy", CLEAN)
     assert cli.json("tubal", "svd", "x.npy", "--out", "o.npz", *flags)["rank"] == rank
     found = np.load("o.npz")
-    assert error(circulant_product(found["u"], found["s"]), circulant_product(CLEAN, found["v"])) < 1e-9
+    assert (
+        error(circulant_product(found["u"], found["s"]), circulant_product(CLEAN, found["v"]))
+        < 1e-9
+    )
     assert error(found["approximation"], CLEAN) < 1e-9
 
 
@@ -78,7 +83,9 @@ def test_a_transform_may_come_from_a_file(cli):
 
 def test_stopping_early_is_said_and_logged(cli):
     np.save("x.npy", hidden(CLEAN, 0.5))
-    status, out, err = cli.run("tubal", "complete", "x.npy", "--out", "o.npy", "--max-iters", 2, "--verbose")
+    status, out, err = cli.run(
+        "tubal", "complete", "x.npy", "--out", "o.npy", "--max-iters", 2, "--verbose"
+    )
     assert status == 0
     assert "stopped at --max-iters" in out
     assert "iteration 2: residual" in err

@@ -28,7 +28,9 @@ def _decoding(kind: str) -> Iterator[None]:
     except MemoryError:
         raise
     except Exception as error:
-        raise ValueError(f"this is not a {kind} file of numbers, or it is damaged ({error})") from None
+        raise ValueError(
+            f"this is not a {kind} file of numbers, or it is damaged ({error})"
+        ) from None
 
 
 def _from_hdf5(dataset: Any) -> Array:
@@ -58,9 +60,13 @@ def read_array(path: Path, variable: str | None, ndim: int = 3) -> Array:
         with _decoding(kind):
             found = _variables(path)
         arrays = {
-            name: x for name, x in found.items() if isinstance(x, np.ndarray) and x.dtype.kind in "biufc"
+            name: x
+            for name, x in found.items()
+            if isinstance(x, np.ndarray) and x.dtype.kind in "biufc"
         }
-        listing = ", ".join(f"{name} {x.shape}".strip() for name, x in arrays.items()) or "no numbers"
+        listing = (
+            ", ".join(f"{name} {x.shape}".strip() for name, x in arrays.items()) or "no numbers"
+        )
         if variable is not None and "" not in arrays:
             if variable not in arrays:
                 raise ValueError(f"there is no array {variable!r}; it holds {listing}")

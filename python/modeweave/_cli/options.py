@@ -72,7 +72,10 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(
-        name: str, run: Callable[[argparse.Namespace], Outcome], summary: str, among: Any = subparsers
+        name: str,
+        run: Callable[[argparse.Namespace], Outcome],
+        summary: str,
+        among: Any = subparsers,
     ) -> Parser:
         sub: Parser = among.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         sub.set_defaults(run=run)

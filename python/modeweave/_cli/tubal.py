@@ -47,7 +47,9 @@ def svd(a: Array, args: Namespace, options: Options) -> Result:
     )
 
 
-def _recover(call: Callable[..., Any], names: list[str], args: Namespace, **keywords: Any) -> Result:
+def _recover(
+    call: Callable[..., Any], names: list[str], args: Namespace, **keywords: Any
+) -> Result:
     def log(done: int, residual: float) -> None:
         note(f"iteration {done}: residual {residual:.2e}")
 
@@ -93,7 +95,9 @@ def _read_reference(args: Namespace, shape: tuple[int, ...]) -> Array:
     reference = read_array(args.reference, args.reference_variable)
     reference = reference.astype(np.result_type(reference, float))
     if reference.shape != shape:
-        raise ValueError(f"{args.reference}: its shape is {reference.shape}, but the input's is {shape}")
+        raise ValueError(
+            f"{args.reference}: its shape is {reference.shape}, but the input's is {shape}"
+        )
     if not (np.isfinite(reference).all() and reference.any()):
         raise ValueError(f"{args.reference}: a reference must be finite, and not all zeros")
     return reference
@@ -120,10 +124,16 @@ def run(method: Method, args: Namespace) -> Outcome:
         check_fits(path, a.size * np.dtype(working_dtype([a.dtype.name])).itemsize)
     reference = _read_reference(args, a.shape) if args.reference else None
     length = a.shape[args.axis]
-    shown = length // 2 if args.slice is None else arguments.integer("--slice", args.slice, 0, length - 1)
+    shown = (
+        length // 2
+        if args.slice is None
+        else arguments.integer("--slice", args.slice, 0, length - 1)
+    )
     named = args.transform.lower() in ("fft", "dct")
     if not named and not Path(args.transform).suffix:
-        raise ValueError(f"--transform is {args.transform!r}, but must be fft, dct or a matrix's file")
+        raise ValueError(
+            f"--transform is {args.transform!r}, but must be fft, dct or a matrix's file"
+        )
     options = Options(
         transform=args.transform.lower() if named else read_array(Path(args.transform), None, 2),
         axis=args.axis,
@@ -151,4 +161,7 @@ def run(method: Method, args: Namespace) -> Outcome:
     if args.picture:
         slices = {title: x.take(shown, args.axis) for title, x in panels.items()}
         draw_slices(args.picture, slices, caption)
-    return facts, [*lines, f"Wrote {', '.join(str(path) for path in [*outputs, args.picture] if path)}"]
+    return facts, [
+        *lines,
+        f"Wrote {', '.join(str(path) for path in [*outputs, args.picture] if path)}",
+    ]

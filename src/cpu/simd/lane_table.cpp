@@ -13,7 +13,9 @@ constexpr TypedLaneKernels<T> kTyped = {kLanes<T>,
                                           return new TubePlan<T>(transform, length);
                                         },
                                         [](void* plan) { delete static_cast<TubePlan<T>*>(plan); },
-                                        transform_tubes<T>, multiply_in_lanes<T>, multiply_packed<T>};
+                                        transform_tubes<T>,
+                                        multiply_in_lanes<T>,
+                                        multiply_packed<T>};
 
 }  // namespace
 

@@ -27,7 +27,8 @@ template <class T, std::size_t Vectors>
 #pragma GCC unroll 8
     for (std::size_t i = 0; i < kTileRows; ++i) {
 #pragma GCC unroll 3
-      for (std::size_t v = 0; v < Vectors; ++v) sums[i][v] += a[i * a_stride + k] * b[k * Vectors + v];
+      for (std::size_t v = 0; v < Vectors; ++v)
+        sums[i][v] += a[i * a_stride + k] * b[k * Vectors + v];
     }
   }
 #pragma GCC unroll 8
@@ -69,16 +70,18 @@ class PackedMultiplier {
   }
 
   // Up to a register of a row, padded with zeros.
-  [[gnu::always_inline]] static Vector<T> fetch(const T* row, std::size_t step, std::size_t col, std::size_t cols) {
+  [[gnu::always_inline]] static Vector<T> fetch(const T* row, std::size_t step, std::size_t col,
+                                                std::size_t cols) {
     if (step == 1 && col + kLanes<T> <= cols) return load_vector(row + col);
     Vector<T> part{};
-    for (std::size_t lane = 0; lane < kLanes<T> && col + lane < cols; ++lane) part[lane] = row[(col + lane) * step];
+    for (std::size_t lane = 0; lane < kLanes<T> && col + lane < cols; ++lane)
+      part[lane] = row[(col + lane) * step];
     return part;
   }
 
   // The real part, the imaginary part and their sum, `apart` registers from each other.
-  [[gnu::always_inline]] void pack(const PlanarView<T>& x, std::size_t row, std::size_t col, std::size_t cols,
-                                   Vector<T>* out, std::size_t apart) const {
+  [[gnu::always_inline]] void pack(const PlanarView<T>& x, std::size_t row, std::size_t col,
+                                   std::size_t cols, Vector<T>* out, std::size_t apart) const {
     const Vector<T> re = fetch(x.re + row * x.row_step, x.col_step, col, cols);
     out[0] = re;
     if (terms_ == 1) return;
@@ -94,7 +97,8 @@ class PackedMultiplier {
         const std::size_t width = self.panel_width(first);
         Vector<T>* const out = self.b_ + first * self.terms_ * self.p_.inner + k * width;
         for (std::size_t v = 0; v < width; ++v) {
-          self.pack(self.p_.b, k, (first + v) * kLanes<T>, self.p_.cols, out + v, width * self.p_.inner);
+          self.pack(self.p_.b, k, (first + v) * kLanes<T>, self.p_.cols, out + v,
+                    width * self.p_.inner);
         }
       }
     }
@@ -106,8 +110,8 @@ class PackedMultiplier {
     for (std::size_t i = 0; i < height || i % kTileRows != 0; ++i) {
       auto* const out = reinterpret_cast<Vector<T>*>(self.a_ + i * self.a_stride_);
       for (std::size_t col = 0; col < self.p_.inner; col += kLanes<T>) {
-        self.pack(self.p_.a, top + (i < height ? i : height - 1), col, self.p_.inner, out + col / kLanes<T>,
-                  self.p_.band * self.a_stride_ / kLanes<T>);
+        self.pack(self.p_.a, top + (i < height ? i : height - 1), col, self.p_.inner,
+                  out + col / kLanes<T>, self.p_.band * self.a_stride_ / kLanes<T>);
       }
     }
   }
@@ -140,7 +144,8 @@ class PackedMultiplier {
     }
   }
 
-  [[gnu::always_inline]] void store(Vector<T> part, T* plane, std::size_t row, std::size_t col) const {
+  [[gnu::always_inline]] void store(Vector<T> part, T* plane, std::size_t row,
+                                    std::size_t col) const {
     T* const out = plane + row * p_.cols + col;
     if (col + kLanes<T> <= p_.cols) {
       std::memcpy(out, &part, kVectorBytes);

@@ -2,74 +2,10 @@
 // which is also how a plane holds it, so the change of layout costs no pass of its own.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <complex>
-#include <cstdlib>
-#include <memory>
-#include <stdexcept>
-#include <vector>
-
-#include "cpu/simd/lanes.hpp"
-#include "cpu/tubal/lane_kernels.hpp"
+#include "cpu/simd/tube_plan.hpp"
 
 namespace modeweave::detail {
 inline namespace MODEWEAVE_ISA {
-
-// Included here so that each instruction set's copy has names of its own. The headers that it
-// needs are all included above.
-#define POCKETFFT_NO_MULTITHREADING
-#define POCKETFFT_CACHE_SIZE 0
-#include MODEWEAVE_POCKETFFT
-
-template <class T>
-class TubePlan {
- public:
-  TubePlan(TubeTransform transform, std::size_t length) {
-    if (transform == TubeTransform::real_fft) {
-      real_ = std::make_unique<RealFft>(length);
-    } else if (transform == TubeTransform::complex_fft) {
-      complex_ = std::make_unique<ComplexFft>(length);
-    } else if (transform != TubeTransform::none) {
-      dct_ = std::make_unique<Dct>(length);
-    }
-  }
-
-  // The real FFT's order is r0, r1, i1, r2, i2 and so on, which is the order of the planes.
-  void run(const TubePass<T>& pass, Vector<T>* tube) const {
-    const std::size_t n = pass.length;
-    const T fft_scale = pass.inverse ? 1 / static_cast<T>(n) : 1;
-    if (real_) {
-      real_->exec(tube, fft_scale, !pass.inverse);
-    } else if (complex_) {
-      using Cell = pocketfft::detail::cmplx<Vector<T>>;
-      complex_->exec(reinterpret_cast<Cell*>(tube), fft_scale, !pass.inverse);
-    } else if (pass.transform == TubeTransform::real_dct) {
-      run_dct(pass, tube);
-    } else if (pass.transform == TubeTransform::complex_dct) {
-      Vector<T>* const line = tube + 2 * n;
-      for (std::size_t part = 0; part < 2; ++part) {
-        for (std::size_t i = 0; i < n; ++i) line[i] = tube[2 * i + part];
-        run_dct(pass, line);
-        for (std::size_t i = 0; i < n; ++i) tube[2 * i + part] = line[i];
-      }
-    }
-  }
-
- private:
-  using RealFft = pocketfft::detail::pocketfft_r<T>;
-  using ComplexFft = pocketfft::detail::pocketfft_c<T>;
-  using Dct = pocketfft::detail::T_dcst23<T>;
-
-  void run_dct(const TubePass<T>& pass, Vector<T>* line) const {
-    const auto scale = static_cast<T>(1 / __builtin_sqrt(2 * static_cast<double>(pass.length)));
-    dct_->exec(line, scale, true, pass.inverse ? 3 : 2, true);
-  }
-
-  std::unique_ptr<RealFft> real_;
-  std::unique_ptr<ComplexFft> complex_;
-  std::unique_ptr<Dct> dct_;
-};
 
 // Spare lanes repeat the last tube.
 template <class T>
@@ -155,17 +91,19 @@ void store_tubes(const TubePass<T>& pass, std::size_t first, std::size_t count,
 
 template <class T>
 bool transform_tubes(const TubePass<T>& pass, std::size_t first, std::size_t count, T* scratch) {
+  const auto& plan = *static_cast<const TubePlan<T>*>(pass.plan);
   auto* const tube = reinterpret_cast<Vector<T>*>(scratch);
+  Vector<T>* const in = tube + (pass.inverse ? plan.spectrum_offset() : 0);
+  const Vector<T>* const out = tube + (pass.inverse ? 0 : plan.spectrum_offset());
+  const std::size_t checked = pass.source.plane_stride == 0 ? pass.length * pass.parts : 0;
   using Bits = Vector<std::uint32_t>;
   Bits probe{};  // Zero times anything finite is zero, whatever its sign.
   for (std::size_t done = 0; done < count; done += kLanes<T>) {
     const std::size_t lanes = count - done < kLanes<T> ? count - done : kLanes<T>;
-    load_tubes(pass, first + done, lanes, tube);
-    static_cast<const TubePlan<T>*>(pass.plan)->run(pass, tube);
-    const std::size_t checked =
-        pass.sink.plane_stride == 0 && pass.source.plane_stride != 0 ? 0 : pass.length * pass.parts;
-    for (std::size_t i = 0; i < checked; ++i) probe |= Bits(tube[i] * T{0});
-    store_tubes(pass, first + done, lanes, tube);
+    load_tubes(pass, first + done, lanes, in);
+    plan.run(pass, tube);
+    for (std::size_t i = 0; i < checked; ++i) probe |= Bits(out[i] * T{0});
+    store_tubes(pass, first + done, lanes, out);
   }
   for (std::size_t lane = 0; lane < kLanes<T>; ++lane) {
     if (Vector<T>(probe)[lane] != 0) return false;

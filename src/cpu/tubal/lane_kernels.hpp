@@ -73,8 +73,8 @@ struct TypedLaneKernels {
   std::size_t lanes;
   void* (*make_plan)(TubeTransform transform, std::size_t length);
   void (*free_plan)(void* plan);
-  // Scratch holds (length * parts) registers, and `length` more for a complex DCT. Returns
-  // whether the results are finite, which it does not check from planes to a tensor.
+  // Scratch holds (length * parts + 1) registers, or 3 * length for a complex DCT. Returns whether
+  // the results are finite, which it checks only if the source is a tensor.
   bool (*transform_tubes)(const TubePass<T>& pass, std::size_t first, std::size_t count,
                           T* scratch);
   // Scratch holds two registers for each entry of the three matrices.

@@ -62,7 +62,8 @@ void multiply_by_blas(const PackedProduct<T>& p) {
   const auto add = [&](const T* a, const T* b, T* c, T scale, T keep) {
     using Signed = std::ptrdiff_t;
     multiply<T>({a, p.rows, p.inner, Signed(p.a.row_step), Signed(p.a.col_step)},
-                {b, p.inner, p.cols, Signed(p.b.row_step), Signed(p.b.col_step)}, c, p.cols, scale, keep);
+                {b, p.inner, p.cols, Signed(p.b.row_step), Signed(p.b.col_step)}, c, p.cols, scale,
+                keep);
   };
   add(p.a.re, p.b.re, p.c_re, 1, 0);
   if (p.c_im == nullptr) return;
@@ -82,27 +83,34 @@ void multiply_one_by_one(const Workshop& shop, const Slices& a, const Slices& b,
   const std::size_t shares = ceil_div(shape.rows, share);
   const std::size_t rows = std::min(share, shape.rows);
   const std::size_t line = kCacheLine / sizeof(T);
-  const std::size_t band = round_up(std::min(rows, kBandBytes / (3 * sizeof(T) * shape.inner) + 1), 8);
-  const std::size_t room = 3 * (band * round_up(shape.inner, line) + shape.inner * round_up(shape.cols, line));
+  const std::size_t band =
+      round_up(std::min(rows, kBandBytes / (3 * sizeof(T) * shape.inner) + 1), 8);
+  const std::size_t room =
+      3 * (band * round_up(shape.inner, line) + shape.inner * round_up(shape.cols, line));
   const double cost = static_cast<double>(rows * shape.inner) * static_cast<double>(shape.cols) / 4;
   const auto multiply_packed = lane_kernels().of<T>().multiply_packed;
-  shop.spread<T>(c.layout.count * shares, 1, cost, packed ? room : 0, [&](std::size_t begin, std::size_t end, T* scratch) {
-    for (std::size_t task = begin; task < end; ++task) {
-      const std::size_t k = task / shares;
-      const std::size_t first = task % shares * share;
-      const Planes<T> out(c, k);
-      const PackedProduct<T> product{std::min(share, shape.rows - first), shape.inner, shape.cols, band,
-                                     view_from_row<T>({a, k}, adjoint == Adjoint::left, first),
-                                     view_from_row<T>({b, k}, adjoint == Adjoint::right, 0),
-                                     out.re + first * shape.cols,
-                                     out.im != nullptr ? out.im + first * shape.cols : nullptr};
-      if (packed) {
-        multiply_packed(product, scratch);
-      } else {
-        multiply_by_blas(product);
-      }
-    }
-  });
+  shop.spread<T>(c.layout.count * shares, 1, cost, packed ? room : 0,
+                 [&](std::size_t begin, std::size_t end, T* scratch) {
+                   for (std::size_t task = begin; task < end; ++task) {
+                     const std::size_t k = task / shares;
+                     const std::size_t first = task % shares * share;
+                     const Planes<T> out(c, k);
+                     const PackedProduct<T> product{
+                         std::min(share, shape.rows - first),
+                         shape.inner,
+                         shape.cols,
+                         band,
+                         view_from_row<T>({a, k}, adjoint == Adjoint::left, first),
+                         view_from_row<T>({b, k}, adjoint == Adjoint::right, 0),
+                         out.re + first * shape.cols,
+                         out.im != nullptr ? out.im + first * shape.cols : nullptr};
+                     if (packed) {
+                       multiply_packed(product, scratch);
+                     } else {
+                       multiply_by_blas(product);
+                     }
+                   }
+                 });
 }
 
 bool packing_pays(const Slices& a, const ProductShape& shape, Adjoint adjoint, int threads) {
@@ -120,8 +128,8 @@ Slices CpuTubalBackend::multiply(Slices a, const Slices& b, Adjoint adjoint) {
   const std::size_t entries = a.rows * a.cols + b.rows * b.cols + shape.rows * shape.cols;
   const bool in_lanes = entries <= kLaneEntries;
   const bool packed = packing_pays(a, shape, adjoint, shop_.threads());
-  const bool in_place = (in_lanes || packed) && a.data.use_count() == 1 && adjoint != Adjoint::left &&
-                        shape.cols == shape.inner;
+  const bool in_place = (in_lanes || packed) && a.data.use_count() == 1 &&
+                        adjoint != Adjoint::left && shape.cols == shape.inner;
   const Slices c = in_place ? a : shop_.slices(a.layout, shape.rows, shape.cols);
   with_real_type(a.layout.precision, [&]<class T>() {
     if (in_lanes) {

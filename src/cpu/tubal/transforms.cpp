@@ -82,7 +82,7 @@ class TubeRunner {
   [[nodiscard]] bool run(const Workshop& shop) const {
     const bool by_matrix = matrix_.rows() != 0;
     const std::size_t staging = by_matrix ? width_ * kMatrixBatch : 0;
-    const std::size_t spare = pass_.transform == TubeTransform::complex_dct ? pass_.length : 0;
+    const std::size_t spare = pass_.transform == TubeTransform::complex_dct ? pass_.length : 1;
     const std::size_t unit =
         by_matrix ? kMatrixBatch : kernels_.lanes * (is_few_and_long() ? 4 : 1);
     std::atomic<bool> finite = true;

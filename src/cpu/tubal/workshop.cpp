@@ -81,7 +81,8 @@ Workshop::~Workshop() { Shelf::get().end_call(); }
 std::shared_ptr<void> Workshop::buffer(std::size_t bytes) {
   Buffer<std::byte> memory = Shelf::get().take(bytes);
   std::byte* const data = memory.data();
-  return {data, [memory = std::move(memory)](void*) mutable { Shelf::get().put(std::move(memory)); }};
+  return {data,
+          [memory = std::move(memory)](void*) mutable { Shelf::get().put(std::move(memory)); }};
 }
 
 Tensor Workshop::tensor(Scalar scalar, const Extents& shape) const {

@@ -19,7 +19,7 @@ class Workshop {
   Workshop& operator=(const Workshop&) = delete;
 
   [[nodiscard]] int threads() const { return threads_; }
-  
+
   [[nodiscard]] Tensor tensor(Scalar scalar, const Extents& shape) const;
   [[nodiscard]] Slices slices(const SliceLayout& layout, std::size_t rows, std::size_t cols) const;
 
@@ -31,8 +31,10 @@ class Workshop {
     const std::size_t grain = grain_for(count, unit, cost);
     std::vector<std::shared_ptr<void>> scratch(static_cast<std::size_t>(threads_));
     parallel_for(ceil_div(count, grain), threads_, [&](std::size_t task, std::size_t worker) {
-      if (scratch_items != 0 && !scratch[worker]) scratch[worker] = buffer(scratch_items * sizeof(T));
-      body(task * grain, std::min(count, (task + 1) * grain), static_cast<T*>(scratch[worker].get()));
+      if (scratch_items != 0 && !scratch[worker])
+        scratch[worker] = buffer(scratch_items * sizeof(T));
+      body(task * grain, std::min(count, (task + 1) * grain),
+           static_cast<T*>(scratch[worker].get()));
     });
   }
 
@@ -42,7 +44,6 @@ class Workshop {
   [[nodiscard]] std::size_t grain_for(std::size_t count, std::size_t unit, double cost) const;
 
   int threads_;
-  
 };
 
 }  // namespace modeweave::detail
