@@ -6,6 +6,7 @@ GPU := $(CURDIR)/build/gpu
 GPU_PYTHON := PYTHONPATH=$(GPU)/site $(PYTHON)
 GPU_TESTS := $(GPU)/tests/cpp/modeweave_tests --gtest_brief=1
 GPU_JSON ?= build/gpu.json
+GPU_ARCH ?= native
 
 .PHONY: gpu-kit gpu-check gpu-build gpu-test gpu-sanitize gpu-bench
 
@@ -21,7 +22,7 @@ gpu-check: gpu-test gpu-sanitize gpu-bench
 gpu-build:
 	$(PYTHON) -m pip install --quiet --no-index --no-deps --no-compile --upgrade --target $(GPU)/site $(KIT)/*.whl
 	PYTHONPATH=$(GPU)/site cmake -B $(GPU) -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH=$(KIT)/usr \
-		-DPython_EXECUTABLE=$$(command -v $(PYTHON)) -DCMAKE_CUDA_ARCHITECTURES=native \
+		-DPython_EXECUTABLE=$$(command -v $(PYTHON)) -DCMAKE_CUDA_ARCHITECTURES=$(GPU_ARCH) \
 		-DMODEWEAVE_PYTHON=ON -DMODEWEAVE_TESTS=ON -DMODEWEAVE_BENCH=ON
 	cmake --build $(GPU) --target _core modeweave_tests modeweave_gpu_mttkrp modeweave_gpu_loops -- --quiet
 	cp -r python/modeweave $(GPU)/site

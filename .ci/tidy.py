@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +16,18 @@ EXTRA_FLAGS = [
 ]
 
 
+def cuda_flags() -> list[str]:
+    """Clang does not know nvcc's flags, so it gets its own."""
+    toolkit = Path(shutil.which("nvcc") or "").resolve().parents[1]
+    return [
+        *("-xcuda", "--cuda-host-only", f"--cuda-path={toolkit}", "-Wno-unknown-cuda-version"),
+        *("-std=c++20", f"-I{ROOT}/src", f"-I{ROOT}/include"),
+    ]
+
+
 def tidy(build: Path, source: Path) -> bool:
-    command = ["clang-tidy", "--quiet", "-p", str(build), *EXTRA_FLAGS, str(source)]
+    command = ["clang-tidy", "--quiet", *EXTRA_FLAGS, str(source)]
+    command += ["--", *cuda_flags()] if source.suffix == ".cu" else ["-p", str(build)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout, result.stderr, flush=True)

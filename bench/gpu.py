@@ -16,6 +16,7 @@ from typing import Any
 
 import modeweave as mw
 import numpy as np
+import torch
 from modeweave import tubal
 from timing import Contenders, cpu_name, race
 
@@ -72,8 +73,6 @@ def with_transfers(n: int, n3: int, args: argparse.Namespace) -> Results:
 
 
 def resident(n: int, n3: int, args: argparse.Namespace) -> Results:
-    import torch
-
     a, b = torch.randn((2, n, n, n3), dtype=torch.float64, device="cuda")
 
     def slices(x: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Measures the tubal operations on the CPU beside NumPy and mprod-package, and redraws the tables."""
+"""Measures the CPU's tubal operations beside NumPy and mprod-package, and redraws their tables."""
 
 import argparse
 import subprocess

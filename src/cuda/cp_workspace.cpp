@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cuda/backends.hpp"
 #include "cuda/mttkrp.hpp"
 

@@ -17,7 +17,7 @@
 
 namespace modeweave::detail::cuda {
 
-using Kernel = std::variant<Rearrange, DctTwiddle, SliceSizes, SweepCells, FactorPanel,
+using Kernel = std::variant<RearrangeTiles, DctTwiddle, SliceSizes, SweepCells, FactorPanel,
                             GroupRotations, SortColumns, DiagonalSigns, MttkrpBlocks, FoldBusyRows,
                             AddParts, SumRuns, MergeRuns, PackFibers>;
 

@@ -1,4 +1,5 @@
 // cuFFT, cuBLAS and cuSOLVER by their definitions, with their documented limits and side effects.
+#include <algorithm>
 #include <cstring>
 #include <numbers>
 

@@ -298,7 +298,8 @@ def test_a_product_peaks_under_two_and_a_half_times_its_inputs_and_output(shape)
     code = f"""
 import re, numpy as np
 from modeweave import tubal
-def kilobytes(name): return int(re.search(name + r":\\s+(\\d+)", open("/proc/self/status").read())[1])
+def kilobytes(name):
+    return int(re.search(name + r":\\s+(\\d+)", open("/proc/self/status").read())[1])
 tubal.product(np.ones((99, 99, 9)), np.ones((99, 99, 9)), threads=2)
 before = kilobytes("VmRSS")
 a, b = np.ones({shape}), np.ones({shape})

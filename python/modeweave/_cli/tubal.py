@@ -121,7 +121,7 @@ def run(method: Method, args: Namespace) -> Outcome:
         check_writable(args.picture)
     a = read_array(args.file, args.variable)
     for path in outputs:
-        check_fits(path, a.size * np.dtype(working_dtype([a.dtype.name])).itemsize)
+        check_fits(path, a.size * np.dtype(working_dtype(a.dtype)).itemsize)
     reference = _read_reference(args, a.shape) if args.reference else None
     length = a.shape[args.axis]
     shown = (

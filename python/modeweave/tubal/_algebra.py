@@ -41,7 +41,7 @@ def eye(n: int, n3: int, *, dtype: DTypeLike = float, **options: Unpack[Options]
     identity = _core.t_eye(
         arguments.integer("n", n, 1),
         arguments.integer("n3", n3, 1),
-        _core.Scalar[working_dtype([np.dtype(dtype).name])],
+        _core.Scalar[working_dtype(np.dtype(dtype))],
         engine_transform(options.get("transform", "fft")),
     )
     return np.moveaxis(identity, 2, tube_axis(options))
@@ -121,5 +121,5 @@ def spectral_norm(a: Tensor, **options: Unpack[Options]) -> float:
 
 
 def nuclear_norm(a: Tensor, **options: Unpack[Options]) -> float:
-    """The sum of the transformed slices' singular values over l, for a transform with M^H M = l I."""
+    """The sum of the transformed slices' singular values over l, where M^H M = l I."""
     return float(apply(_core.t_nuclear_norm, [a], options))

@@ -1,7 +1,9 @@
 """Turns callers' arrays into what the engine takes, and its results into arrays of their kind."""
 
+import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import cache
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
@@ -15,7 +17,6 @@ from .._arguments import Array
 Tensor: TypeAlias = Any
 
 DLPACK_CUDA = 2
-_NATIVE = {np.dtype(name): name for name in ("float32", "float64", "complex64", "complex128")}
 
 
 class Options(TypedDict, total=False):
@@ -47,41 +48,46 @@ def tube_axis(options: Options) -> int:
 
 def _library(a: Tensor) -> Any:
     """The module that makes arrays like this one."""
-    if isinstance(a, np.ndarray) or not hasattr(a, "__dlpack_device__"):
+    if isinstance(a, np.ndarray):
         return np
-    if a.__dlpack_device__()[0] != DLPACK_CUDA:
+    if hasattr(a, "is_cuda"):  # PyTorch, whose DLPack methods take as long as a small product.
+        return sys.modules["torch"] if a.is_cuda else np
+    if not hasattr(a, "__dlpack_device__") or a.__dlpack_device__()[0] != DLPACK_CUDA:
         return np
-    if hasattr(a, "__array_namespace__"):
-        return a.__array_namespace__()
-    return sys.modules[type(a).__module__.partition(".")[0]]
+    cupy = sys.modules.get("cupy")
+    return cupy if cupy and isinstance(a, cupy.ndarray) else a.__array_namespace__()
 
 
 def _checked(a: Tensor, library: Any) -> Tensor:
-    if hasattr(a, "resolve_conj"):  # PyTorch exports neither gradients nor lazy conjugates.
-        a = a.detach().resolve_conj().resolve_neg()
-    if library is np:
+    if hasattr(a, "is_cuda") and (a.requires_grad or a.is_conj() or a.is_neg()):
+        a = a.detach().resolve_conj().resolve_neg()  # DLPack has none of these.
+    if library is np and type(a) is not np.ndarray:
         if np.ma.is_masked(a):
             raise ValueError("the array has masked cells; only complete() takes those")
         a = np.asarray(a)
-        if a.dtype.kind not in "biufc":
-            raise ValueError(f"the array must hold numbers, not {a.dtype}")
+    if library is np and a.dtype.kind not in "biufc":
+        raise ValueError(f"the array must hold numbers, not {a.dtype}")
     if a.ndim != 3:
         raise ValueError(f"the array must have 3 dimensions, but has shape {tuple(a.shape)}")
     return a
 
 
-def dtype_name(dtype: object) -> str:
-    if isinstance(dtype, np.dtype):
-        return _NATIVE.get(dtype) or dtype.name
-    return str(dtype).rpartition(".")[2]
-
-
-def working_dtype(names: Sequence[str]) -> str:
-    """Single precision if all are, and complex if any is."""
+@cache
+def working_dtype(*dtypes: Hashable) -> str:
+    """For any library's dtypes: single precision if all are, and complex if any is."""
+    names = [str(getattr(dtype, "name", dtype)).rpartition(".")[2] for dtype in dtypes]
     single = all(name in ("float32", "complex64") for name in names)
     if any(name.startswith("complex") for name in names):
         return "complex64" if single else "complex128"
     return "float32" if single else "float64"
+
+
+def _settings(options: Options, device: str) -> _core.TubalSettings:
+    return _core.TubalSettings(
+        engine_transform(options.get("transform", "fft")),
+        arguments.resources(options.get("threads"), options.get("device") or device),
+        arguments.choice("scheme", options.get("scheme", "auto"), _core.Scheme),
+    )
 
 
 class Operands:
@@ -90,28 +96,24 @@ class Operands:
     def __init__(self, arrays: Sequence[Tensor], options: Options) -> None:
         check_keywords(options)
         self.axis = tube_axis(options)
-        libraries = [_library(a) for a in arrays]
+        libraries = list(map(_library, arrays))
         self.library = libraries[0]
-        arrays = [_checked(a, library) for a, library in zip(arrays, libraries, strict=True)]
-        self.dtype = working_dtype([dtype_name(a.dtype) for a in arrays])
-        self.arrays = [self._convert(*pair) for pair in zip(arrays, libraries, strict=True)]
-        device = options.get("device")
-        if device is None:
-            device = "cpu" if all(library is np for library in libraries) else "cuda"
-        self.settings = _core.TubalSettings(
-            engine_transform(options.get("transform", "fft")),
-            arguments.resources(options.get("threads"), device),
-            arguments.choice("scheme", options.get("scheme", "auto"), _core.Scheme),
-        )
+        arrays = list(map(_checked, arrays, libraries))
+        self.dtype = working_dtype(*[a.dtype for a in arrays])
+        self.arrays = list(map(self._convert, arrays, libraries))
+        self.settings = _settings(options, "cpu" if libraries.count(np) == len(arrays) else "cuda")
 
     def _convert(self, a: Tensor, library: Any) -> Tensor:
-        if library is np:
-            a = arguments.as_dtype(a, self.dtype)
-            if any(stride % a.itemsize for stride in a.strides):  # A complex field of a record.
-                a = a.copy()
-        elif dtype_name(a.dtype) != self.dtype:
-            a = library.asarray(a, dtype=getattr(library, self.dtype))
-        return a if self.axis == 2 else library.moveaxis(a, self.axis, 2)
+        dtype = getattr(library, self.dtype)
+        if library is not np:
+            a = a if a.dtype == dtype else library.asarray(a, dtype=dtype)
+        # A complex field of a record may be aligned, and yet have strides of half a cell.
+        elif a.dtype != dtype or not a.flags.aligned or math.gcd(*a.strides) % a.itemsize:
+            with np.errstate(over="ignore"):  # The engine refuses the infinities that this leaves.
+                a = a.astype(dtype)
+        if self.axis != 2:
+            a = library.moveaxis(a, self.axis, 2)
+        return library.utils.dlpack.to_dlpack(a) if library.__name__ == "torch" else a
 
     def result(self, tensor: Tensor) -> Tensor:
         return as_result(tensor, self.library, self.axis)
@@ -119,5 +121,5 @@ class Operands:
 
 def as_result(tensor: Tensor, library: Any, axis: int) -> Tensor:
     if library is not np:
-        tensor = library.from_dlpack(tensor)
+        tensor = library.from_dlpack(tensor.__dlpack__() if library.__name__ == "torch" else tensor)
     return tensor if axis == 2 else library.moveaxis(tensor, 2, axis)

@@ -89,7 +89,7 @@ def complete(
     1.0
     """
     if isinstance(a, np.ma.MaskedArray):
-        a = np.ma.filled(a.astype(working_dtype([a.dtype.name])), np.nan)
+        a = np.ma.filled(a.astype(working_dtype(a.dtype)), np.nan)
     (filled,), info = _recover("Completion", a, None, max_iters, tol, progress, options)
     return (filled, info) if return_info else filled
 

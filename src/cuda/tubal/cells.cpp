@@ -1,5 +1,5 @@
 // Whole tensors: moving them to and from the device, and cell-by-cell work.
-#include <cstring>
+#include <algorithm>
 
 #include "core/memory.hpp"
 #include "cuda/tubal/resident.hpp"

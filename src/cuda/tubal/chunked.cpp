@@ -1,5 +1,6 @@
 #include "cuda/tubal/chunked.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "modeweave/errors.hpp"

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 // Fetches slices as scaled, column-major matrices, picks a scheme to factor them, and stores the
 // factors as slices again.
 #include "cuda/tubal/columns.hpp"

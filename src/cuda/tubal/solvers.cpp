@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/errors.hpp"
 #include "cuda/tubal/columns.hpp"
 
