@@ -70,12 +70,12 @@ nb::object to_python(Plain value) {
 }
 
 template <class Part>
-nb::object to_python(Svd<Part> svd) {
+nb::object to_python(const Svd<Part>& svd) {
   return nb::make_tuple(to_python(svd.u), to_python(svd.s), to_python(svd.v));
 }
 
 template <class Part>
-nb::object to_python(Qr<Part> qr) {
+nb::object to_python(const Qr<Part>& qr) {
   return nb::make_tuple(to_python(qr.q), to_python(qr.r));
 }
 
@@ -174,10 +174,10 @@ void bind_tubal(nb::module_& module) {
   });
   module.def("t_compress", [](const InTensor& a, const SvdOptions& svd, std::optional<double> error,
                               const TubalSettings& settings) {
-    Compressed found = without_gil([&] {
+    const Compressed found = without_gil([&] {
       return compress(operand(a), {svd.rank, error, svd.exact, svd.seed}, settings.options());
     });
-    return nb::make_tuple(to_python(std::move(found.factors)), found.error);
+    return nb::make_tuple(to_python(found.factors), found.error);
   });
   module.def("t_recover", recover);
 }

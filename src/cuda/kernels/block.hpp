@@ -73,7 +73,7 @@ MODEWEAVE_SHARED void reduce(Block& block, Item* items, Combine combine) {
 
 // The base of a kernel that gives each of `count` items a thread, and shares nothing.
 template <class Self>
-struct FlatKernel {
+struct FlatKernel {  // NOLINT(bugprone-crtp-constructor-accessibility): kernels are aggregates.
   static constexpr unsigned kThreads = 256;
   template <class N>
   struct Shared {};
