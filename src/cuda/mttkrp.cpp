@@ -12,8 +12,7 @@ namespace {
 constexpr std::size_t kBusyNumbers = std::size_t{1} << 19;
 
 BusyRows plan_busy_rows(void* memory, const Level& level, std::size_t stride, std::size_t blocks) {
-  const std::size_t rows =
-      std::min<std::size_t>(level.rows(), (getenv("HOT") ? atoi(getenv("HOT")) : 32768) / stride);
+  const std::size_t rows = std::min<std::size_t>(level.rows(), kBusyNumbers / 16 / stride);
   const std::size_t most =
       std::min(kBusyNumbers / std::max<std::size_t>(1, rows * stride), blocks / 64 + 1);
   return {memory, static_cast<unsigned>(std::bit_floor(std::min<std::size_t>(most, 64))),

@@ -3,6 +3,7 @@
 import json
 import platform
 import re
+import shutil
 import subprocess
 import sys
 
@@ -22,14 +23,20 @@ def run(*command, cwd=None):
     return result.stdout
 
 
+def cached(name):
+    return re.search(f"^{name}:\\w+=(.*)", (NATIVE / "CMakeCache.txt").read_text(), re.M)[1]
+
+
 def test_a_wheel_built_from_a_git_url_works_outside_the_checkout(tmp_path):
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, f"git+{ROOT.as_uri()}")
+    build = ["wheel", "--no-deps", "-w", tmp_path, "-Ccmake.define.MODEWEAVE_CUDA=OFF"]
+    run(sys.executable, "-m", "pip", *build, f"git+{ROOT.as_uri()}")
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     run(tmp_path / "venv/bin/pip", "install", *tmp_path.glob("*.whl"))
     (tmp_path / "t.csv").write_text("a,b,n\nx,y,3\nx,z,4\n")
     command = ["cp", "t.csv", "--modes", "a,b", "--value", "n", "--rank", "1", "--json"]
     facts = json.loads(run(tmp_path / "venv/bin/modeweave", *command, cwd=tmp_path))
     assert facts["components"][0]["weight"] == pytest.approx(5)
+    assert "this build has no CUDA" in run(tmp_path / "venv/bin/modeweave", "devices")
 
 
 def test_the_cpp_example_builds_against_the_installed_package(tmp_path):
@@ -57,6 +64,9 @@ x = mw.SparseTensor(np.argwhere(dense), dense.ravel())
 assert np.allclose(mw.ttm(x, np.ones((1, 8)), 1).to_dense()[:, 0], dense.sum(1))
 assert np.allclose(mw.ttv(x, np.ones(4), 0).to_coo()[1].sum(), dense.sum())
 assert mw.cp(x, 2).fit > 0.9999 and mw.cp(x, 1, dtype="float32").fit > 0.999
+a = np.random.default_rng(0).random((14, 14, 16))
+u, s, v = mw.tubal.svd(a)
+assert np.allclose(mw.tubal.product(u, s), mw.tubal.product(a, v))
 print(mw._core.devices()[0][2])
 """
     assert kernels in run("qemu-x86_64", "-cpu", cpu, sys.executable, "-c", code)
@@ -65,8 +75,8 @@ print(mw._core.devices()[0][2])
 @on_x86
 @pytest.mark.parametrize("isa", ["avx2", "avx512"])
 def test_the_linker_cannot_share_code_between_instruction_sets(isa):
-    (kernels,) = NATIVE.glob(f"src/CMakeFiles/modeweave_{isa}.dir/**/*.o")
-    symbols = run("nm", "--demangle", "--defined-only", kernels)
+    kernels = NATIVE.glob(f"src/CMakeFiles/modeweave_{isa}.dir/**/*.o")
+    symbols = run("nm", "--demangle", "--defined-only", *kernels)
     assert f"kernels_{isa}" in symbols
     assert [name for name in re.findall(r" [TW] (.*)", symbols) if f"::{isa}::" not in name] == []
 
@@ -79,13 +89,28 @@ def test_the_baseline_kernels_compile_for_arm(tmp_path):
         "-DMODEWEAVE_ISA=baseline",
         f"-I{ROOT}/src",
         f"-I{ROOT}/include",
+        f'-DMODEWEAVE_POCKETFFT="{cached("MODEWEAVE_POCKETFFT")}"',
     ]
     sources = [
         ROOT / "src/cpu" / name
-        for name in ("simd/table.cpp", "kernel_table.cpp", "mttkrp_engine.cpp")
+        for name in (
+            "simd/table.cpp",
+            "simd/lane_table.cpp",
+            "kernel_table.cpp",
+            "mttkrp_engine.cpp",
+        )
     ]
     run("aarch64-linux-gnu-g++", "-c", *flags, *sources, cwd=tmp_path)
     assert "AArch64" in run("readelf", "-h", tmp_path / "table.o")
+
+
+def test_the_cuda_back_end_is_built_for_ampere_and_hopper_and_links():
+    if not shutil.which("nvcc"):
+        pytest.skip("nvcc is not on PATH")
+    linked = (NATIVE / "src/libmodeweave_cuda_linked.so").read_bytes()
+    assert set(re.findall(rb"-arch (sm_\d+)", linked)) == {b"sm_80", b"sm_90"}
+    assert "no CUDA" not in mw._core.devices()[1][2]
+    assert "libcu" not in run("ldd", mw._core.__file__)
 
 
 @pytest.mark.parametrize("suite", ["formats", "traversals", "limits"])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.fft
 from helpers import run_python
-from modeweave import tubal
+from modeweave import _core, tubal
 from numpy.testing import assert_array_equal
 from tubal_reference import (
     adjoint,
@@ -276,6 +276,14 @@ def test_a_misspelt_keyword_and_a_size_that_cannot_fit_are_refused():
     column = np.broadcast_to(1.0, (10**6, 1, 64))
     with pytest.raises(MemoryError, match="GB"):
         tubal.product(column, column.swapaxes(0, 1))
+
+
+@pytest.mark.parametrize("device", ["cuda", "fpga"])
+def test_a_missing_device_says_why(device):
+    if any(name == device and ready for name, ready, _ in _core.devices()):
+        pytest.skip("the device is there")
+    with pytest.raises(RuntimeError, match=f"'{device}' is not available: .+"):
+        tubal.product(A, A, device=device)
 
 
 def test_calls_from_several_threads_agree(on):

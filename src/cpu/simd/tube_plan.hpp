@@ -15,6 +15,11 @@
 namespace modeweave::detail {
 inline namespace MODEWEAVE_ISA {
 
+// pocketfft finds this one first. It asks for sizes that the standard's does not allow.
+inline void* aligned_alloc(std::size_t alignment, std::size_t bytes) {
+  return std::aligned_alloc(alignment, (bytes + alignment - 1) / alignment * alignment);
+}
+
 // Included here so that each instruction set's copy has names of its own. The headers that it
 // needs are all included above.
 #define POCKETFFT_NO_MULTITHREADING

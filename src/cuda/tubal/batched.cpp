@@ -77,7 +77,6 @@ class JacobiColumns {
                                 small.from(0, 0), groups_of(next, false)});
         std::swap(current_, next);
       }
-      if (getenv("TRACE")) printf("sweep %d\n", sweep);
       if (session_.download<int>(unsettled, 1)[0] == 0) return;
     }
     throw std::runtime_error("the batched SVD did not converge; try the streamed scheme");

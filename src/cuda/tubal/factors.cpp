@@ -53,7 +53,7 @@ SliceSvd ResidentBackend::svd(const Slices& a, Vectors vectors) {
   // Iterations on NaN would not converge.
   const std::vector<double> scales = session_.download<double>(in.sizes, a.layout.count);
   const bool streamed = is_streamed(is_few_and_tall(in.columns));
-  const ColumnSvd found = streamed || (in.columns.rows <= kBatchedSvdSide && !getenv("OWN"))
+  const ColumnSvd found = streamed || in.columns.rows <= kBatchedSvdSide
                               ? library_svd(session_, in.columns, vectors, streamed)
                               : jacobi_svd(session_, std::move(in.columns), in.norms(), vectors);
   SliceSvd result{{}, Matrix<double>(a.layout.count, std::min(a.rows, a.cols)), {}};

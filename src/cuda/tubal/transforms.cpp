@@ -10,7 +10,7 @@ using Signed = std::ptrdiff_t;
 
 // Even, so that each chunk of real tubes begins on a complex number's boundary.
 std::size_t chunk_tubes(std::size_t tubes, std::size_t length, Scalar scalar) {
-  const std::size_t kChunkBytes = (getenv("CHUNK") ? atoi(getenv("CHUNK")) : 16) << 20;
+  constexpr std::size_t kChunkBytes = 16 << 20;
   const std::size_t most = std::max<std::size_t>(1, kChunkBytes / (length * size_of(scalar)));
   return std::min(tubes, round_up(ceil_div(tubes, ceil_div(tubes, most)), 32 <= most ? 32 : 2));
 }
