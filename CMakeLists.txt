@@ -3,6 +3,7 @@ project(modeweave VERSION 0.1.0 LANGUAGES CXX)
 
 option(MODEWEAVE_PYTHON "Build the Python extension" OFF)
 option(MODEWEAVE_CUDA "Build for NVIDIA GPUs if nvcc is found" ON)
+option(MODEWEAVE_FPGA "Build the FPGA's simulator and driver if Verilator and XRT are found" ON)
 option(MODEWEAVE_TESTS "Build the C++ tests" OFF)
 option(MODEWEAVE_BENCH "Build the benchmark's baselines" OFF)
 option(MODEWEAVE_SANITIZE "Build with ASan and UBSan" OFF)
@@ -20,6 +21,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-fno-math-errno>")
 if(MODEWEAVE_SANITIZE)
   set(MODEWEAVE_CUDA OFF)  # The kernels run on the CPU, through the tests' driver.
+  set(MODEWEAVE_FPGA OFF)  # The host's code runs against the HLS kernel.
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()
@@ -27,6 +29,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
+include(cmake/fpga.cmake)
 add_subdirectory(src)
 
 if(MODEWEAVE_PYTHON)

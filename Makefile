@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 PIP := $(BIN)/python -m pip install --quiet
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-CXX_FILES = $(shell find include src bindings tests bench examples -name '*.[ch]pp' -o -name '*.cu')
+CXX_FILES = $(shell find include src bindings tests bench examples hardware -name '*.[ch]pp' -o -name '*.cu')
 
 # Installs those of the Debian packages $(1) that are missing.
 debian = if ! command -v dpkg >/dev/null; then echo "Not Debian: install your system's $(1)"; \

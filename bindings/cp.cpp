@@ -34,7 +34,8 @@ nb::tuple fit(const Tensor& x, const CpSettings& settings, const Resources& reso
   nb::list factors;
   for (Matrix<T>& factor : model.factors) factors.append(to_numpy(std::move(factor)));
   return nb::make_tuple(to_numpy(std::move(model.weights)), factors, model.history,
-                        model.stop_reason == StopReason::converged ? "converged" : "max_iters");
+                        model.stop_reason == StopReason::converged ? "converged" : "max_iters",
+                        model.cycles_per_nonzero);
 }
 
 template <class T>

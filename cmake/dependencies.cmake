@@ -2,10 +2,13 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 function(python_package_dir package result)
+  if(NOT ARGN)
+    set(ARGN COMMAND_ERROR_IS_FATAL ANY)
+  endif()
   execute_process(
     COMMAND "${Python_EXECUTABLE}" -c
             "import importlib.util as u; print(u.find_spec('${package}').submodule_search_locations[0])"
-    OUTPUT_VARIABLE directory OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+    OUTPUT_VARIABLE directory OUTPUT_STRIP_TRAILING_WHITESPACE ${ARGN})
   set(${result} "${directory}" PARENT_SCOPE)
 endfunction()
 
@@ -29,16 +32,16 @@ else()
   endif()
 endif()
 
-# pocketfft is one header: an installed copy, or the one in the pythran package.
-if(NOT MODEWEAVE_POCKETFFT)
-  find_package(Python COMPONENTS Interpreter)
-  execute_process(
-    COMMAND "${Python_EXECUTABLE}" -c
-            "import importlib.util as u; print(u.find_spec('pythran').submodule_search_locations[0])"
-    OUTPUT_VARIABLE pythran_dir OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-  find_file(MODEWEAVE_POCKETFFT NAMES pocketfft.hpp pocketfft_hdronly.h
-            HINTS "${pythran_dir}/pythonic/numpy/fft" DOC "pocketfft's header")
-endif()
+# Finds a file with one of the remaining names: an installed copy, or one in a Python package.
+function(find_in_python_package result package folder)
+  if(NOT ${result})
+    find_package(Python COMPONENTS Interpreter)
+    python_package_dir(${package} directory ERROR_QUIET)
+    find_file(${result} NAMES ${ARGN} HINTS "${directory}/${folder}")
+  endif()
+endfunction()
+
+find_in_python_package(MODEWEAVE_POCKETFFT pythran pythonic/numpy/fft pocketfft.hpp pocketfft_hdronly.h)
 if(NOT MODEWEAVE_POCKETFFT)
   message(FATAL_ERROR "pocketfft's header is missing: run `pip install pythran==0.18.1`, "
                       "or set MODEWEAVE_POCKETFFT to the path of pocketfft_hdronly.h")

@@ -47,6 +47,8 @@ struct CpModel {
   StopReason stop_reason = StopReason::max_iters;
   /// The fit after each iteration.
   std::vector<double> history;
+  /// On the simulated FPGA, the mean of an MTTKRP's cycles over the nonzeros. Otherwise zero.
+  double cycles_per_nonzero = 0;
 
   [[nodiscard]] CpView<T> view() const {
     CpView<T> result{weights, {}};

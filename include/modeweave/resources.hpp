@@ -7,7 +7,7 @@ namespace modeweave {
 
 enum class Device { cpu, cuda, fpga_sim, fpga };
 
-/// Where a call computes. The same input and thread count give the same bits on one machine.
+/// Where a call computes. The same input and thread count give the same bits on one CPU.
 struct Resources {
   /// At most 1024. Zero means the cores this process may use, or OMP_NUM_THREADS if that is fewer.
   int threads = 0;

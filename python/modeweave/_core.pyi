@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 _Array: TypeAlias = NDArray[Any]
-_Fit: TypeAlias = tuple[_Array, list[_Array], list[float], str]
+_Fit: TypeAlias = tuple[_Array, list[_Array], list[float], str, float]
 
 class Device(Enum):
     cpu = 0

@@ -66,8 +66,8 @@ def cp(
     It stops once an iteration changes the fit by less than `tol`, so tol=0 runs all of
     `max_iters`. `mode_order` is the order of updates: by default, the shortest mode first.
     `dtype` overrides the precision of x. `progress` draws a bar if stderr is a terminal, or is a
-    function to call with each iteration's number and fit. The same seed and thread count give the
-    same bits.
+    function to call with each iteration's number and fit. On the CPU, the same seed and thread
+    count give the same bits.
 
     >>> weights, factors = cp(np.ones((2, 2, 4)), rank=1)
     >>> weights.round(6)
@@ -94,4 +94,4 @@ def cp(
         else:
             cells = arguments.as_dtype(data, precision, contiguous=True).reshape(-1)
             result = _core.cp_dense(cells, arguments.dimensions(data.shape), settings, resources)
-    return CPModel(*result, labelling)
+    return CPModel(*result[:4], labelling, result[4] or None)

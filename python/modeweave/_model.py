@@ -28,6 +28,8 @@ class CPModel:
     stop_reason: str
     """Either "converged" or "max_iters"."""
     _labelling: _labels.Labelling | None
+    cycles_per_nonzero: float | None = None
+    """From a fit on "fpga-sim": the mean of an MTTKRP's cycles over the nonzeros. It is not saved."""
 
     @property
     def fit(self) -> float:

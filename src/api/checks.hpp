@@ -9,8 +9,10 @@ namespace modeweave::detail {
 
 // The thread count to use. Throws DeviceError if the device is not there.
 int device_threads(const Resources& resources);
-// The same, for `work` that no other device does.
-int cpu_threads(const Resources& resources, const char* work);
+// The same, for `work` that only the `able` devices do.
+int threads_for(const char* work, std::initializer_list<Device> able, const Resources& resources);
+
+inline bool is_fpga(Device device) { return device == Device::fpga_sim || device == Device::fpga; }
 
 template <class T>
 void check_model(const CpView<T>& model) {

@@ -1,30 +1,37 @@
+#include <algorithm>
+
 #include "api/checks.hpp"
 #include "core/threads.hpp"
 #include "cpu/kernel_table.hpp"
 #include "cuda/backends.hpp"
+#include "fpga/backends.hpp"
 
 namespace modeweave {
 namespace {
 
 using namespace detail;
 
+constexpr const char* kNames[] = {"cpu", "cuda", "fpga-sim", "fpga"};
+
+// Throws if the device is not there.
+std::string describe_device(Device device) {
+  if (device == Device::cpu)
+    return concat(resolve_threads(0), " threads, ", kernels().name, " kernels");
+  if (device == Device::cuda) return describe_cuda_device();
+  const fpga::Geometry geometry = open_fpga(device)->geometry();
+  return concat(geometry.units, " units on ", geometry.channels, " memory channels",
+                device == Device::fpga_sim ? ", simulated cycle by cycle" : "");
+}
+
 DeviceStatus status_of(Device device) {
-  if (device == Device::cpu) {
-    return {device, "cpu", true,
-            concat(resolve_threads(0), " threads, ", kernels().name, " kernels")};
+  const char* const name = kNames[static_cast<std::size_t>(device)];
+  try {
+    return {device, name, true, describe_device(device)};
+  } catch (const DeviceError& error) {
+    return {device, name, false, error.what()};
+  } catch (const MemoryError& error) {
+    return {device, name, false, error.what()};
   }
-  if (device == Device::cuda) {
-    try {
-      return {device, "cuda", true, describe_cuda_device()};
-    } catch (const DeviceError& error) {
-      return {device, "cuda", false, error.what()};
-    } catch (const MemoryError& error) {
-      return {device, "cuda", false, error.what()};
-    }
-  }
-  if (device == Device::fpga)
-    return {device, "fpga", false, "this version of modeweave has no FPGA back end"};
-  return {device, "fpga-sim", false, "this version of modeweave has no FPGA simulator"};
 }
 
 }  // namespace
@@ -44,9 +51,13 @@ int detail::device_threads(const Resources& resources) {
   return resolve_threads(resources.threads);
 }
 
-int detail::cpu_threads(const Resources& resources, const char* work) {
+int detail::threads_for(const char* work, std::initializer_list<Device> able,
+                        const Resources& resources) {
   const int threads = device_threads(resources);
-  if (resources.device != Device::cpu) throw DeviceError(concat(work, " runs on the CPU only"));
+  if (std::ranges::count(able, resources.device) == 0) {
+    throw DeviceError(concat(work, " does not run on device '",
+                             kNames[static_cast<std::size_t>(resources.device)], "'"));
+  }
   return threads;
 }
 

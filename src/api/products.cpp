@@ -5,6 +5,7 @@
 #include "cpu/mttkrp_engine.hpp"
 #include "cpu/products.hpp"
 #include "cuda/backends.hpp"
+#include "fpga/backends.hpp"
 
 namespace modeweave {
 
@@ -22,7 +23,7 @@ void check_product_mode(const SparseTensor& x, std::size_t mode) {
 template <class T>
 SparseTensor ttv(const SparseTensor& x, std::span<const T> vector, std::size_t mode,
                  const Resources& resources) {
-  const int threads = device_threads(resources);
+  const int threads = threads_for("TTV", {Device::cpu, Device::cuda}, resources);
   check_product_mode(x, mode);
   if (vector.size() != x.shape()[mode]) {
     refuse("the vector has length ", vector.size(), ", but mode ", mode, " has dimension ",
@@ -36,7 +37,7 @@ SparseTensor ttv(const SparseTensor& x, std::span<const T> vector, std::size_t m
 template <class T>
 SemiSparseTensor<T> ttm(const SparseTensor& x, MatrixView<T> matrix, std::size_t mode,
                         const Resources& resources) {
-  const int threads = cpu_threads(resources, "TTM");
+  const int threads = threads_for("TTM", {Device::cpu}, resources);
   check_product_mode(x, mode);
   if (matrix.rows < 1 || matrix.rows > kMaxDimension)
     refuse("the matrix must have 1 to ", kMaxDimension, " rows");
@@ -86,6 +87,9 @@ Matrix<T> mttkrp(const SparseTensor& x, const std::vector<MatrixView<T>>& factor
     if (m != mode) check_matrix(factors[m], x.shape()[m], rank, concat("factor ", m));
   }
   if (resources.device == Device::cuda) return cuda_mttkrp(Bitif::of(x), factors, mode, threads);
+  if (is_fpga(resources.device)) {
+    return fpga_mttkrp(Bitif::of(x), factors, mode, *open_fpga(resources.device), threads);
+  }
   MttkrpEngine<T> engine(Bitif::of(x), rank, mode, threads);
   for (std::size_t m = 0; m < x.order(); ++m) {
     if (m != mode) engine.set_factor(m, factors[m]);

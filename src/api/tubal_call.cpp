@@ -33,7 +33,8 @@ TubalSetting make_setting(const View& a, const tubal::Options& options, bool who
 TubalCallBase::TubalCallBase(TubalSetting setting, double peak_tubes)
     : setting_(std::move(setting)) {
   const double bytes = peak_tubes * static_cast<double>(basis().length * size_of(basis().tubes));
-  const int threads = device_threads(setting_.resources);
+  const int threads =
+      threads_for("the tubal algebra", {Device::cpu, Device::cuda}, setting_.resources);
   if (setting_.resources.device == Device::cuda) {
     // Chunks pass through the host's memory, which serves only tensors that are already there.
     backend_ =

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "core/blas.hpp"
+#include "core/converted.hpp"
 #include "core/errors.hpp"
 #include "core/shape.hpp"
 #include "cp/finish.hpp"
@@ -92,10 +93,15 @@ class Als {
     return 1 - std::sqrt(std::max(squared_residual, 0.0) / squared_norm_);
   }
 
-  void finish(CpModel<T>& model, int threads) const {
+  template <class Result>
+  void finish(CpModel<Result>& model, int threads) const {
     std::vector<std::vector<double>> norms;
     for (std::size_t mode = 0; mode < columns_.size(); ++mode) {
-      model.factors.push_back(workspace_.take_factor(mode));
+      if constexpr (std::is_same_v<T, Result>) {
+        model.factors.push_back(workspace_.take_factor(mode));
+      } else {
+        model.factors.push_back(converted<Result>(workspace_.take_factor(mode).view()));
+      }
       norms.push_back(columns_[mode].norms);
     }
     std::vector<double> weights = weights_;
@@ -146,9 +152,9 @@ void check_cp_arguments(const Shape& shape, std::size_t rank, const CpOptions& o
   }
 }
 
-template <class T>
-CpModel<T> run_als(CpWorkspace<T>& workspace, std::size_t rank, const CpOptions& options,
-                   int threads) {
+template <class T, class Result>
+CpModel<Result> run_als(CpWorkspace<T>& workspace, std::size_t rank, const CpOptions& options,
+                        int threads) {
   if (workspace.value_scale().squared_norm == 0)
     refuse("the tensor is all zeros: there is nothing to fit");
   const SerialBlas serial_blas;
@@ -158,7 +164,7 @@ CpModel<T> run_als(CpWorkspace<T>& workspace, std::size_t rank, const CpOptions&
   // The first update does not read its own mode's start.
   for (std::size_t i = 1; i < modes.size(); ++i) als.start(modes[i], options, threads);
 
-  CpModel<T> model;
+  CpModel<Result> model;
   while (model.iterations < options.max_iters && model.stop_reason != StopReason::converged) {
     for (const std::size_t mode : modes) {
       if (options.check_interrupt) options.check_interrupt();
@@ -176,6 +182,8 @@ CpModel<T> run_als(CpWorkspace<T>& workspace, std::size_t rank, const CpOptions&
 }
 
 template CpModel<float> run_als(CpWorkspace<float>&, std::size_t, const CpOptions&, int);
+template CpModel<double> run_als<float, double>(CpWorkspace<float>&, std::size_t, const CpOptions&,
+                                                int);
 template CpModel<double> run_als(CpWorkspace<double>&, std::size_t, const CpOptions&, int);
 
 }  // namespace modeweave::detail

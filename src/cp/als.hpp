@@ -9,8 +9,8 @@ namespace modeweave::detail {
 void check_cp_arguments(const Shape& shape, std::size_t rank, const CpOptions& options);
 
 // The one ALS loop, for any back end.
-template <class T>
-CpModel<T> run_als(CpWorkspace<T>& workspace, std::size_t rank, const CpOptions& options,
-                   int threads);
+template <class T, class Result = T>
+CpModel<Result> run_als(CpWorkspace<T>& workspace, std::size_t rank, const CpOptions& options,
+                        int threads);
 
 }  // namespace modeweave::detail

@@ -12,9 +12,10 @@ ALLOWED = {
     "src/kernels": {"modeweave", "core", "sparse"},
     "src/cpu": BELOW_BACK_ENDS,
     "src/cuda": BELOW_BACK_ENDS,
+    "src/fpga": BELOW_BACK_ENDS,
     "src/cp": BELOW_BACK_ENDS,
     "src/tubal": BELOW_BACK_ENDS,
-    "src/api": BELOW_BACK_ENDS | {"cpu", "cuda", "cp", "tubal"},
+    "src/api": BELOW_BACK_ENDS | {"cpu", "cuda", "fpga", "cp", "tubal"},
 }
 
 

@@ -87,6 +87,9 @@ def run_cp(args: Namespace) -> Outcome:
         f"Rank {model.rank}: fit {model.fit:.6f} after {model.iterations} iterations "
         f"in {seconds:.2f} s ({ending})",
     ]
+    if model.cycles_per_nonzero:
+        facts["cycles_per_nonzero"] = model.cycles_per_nonzero
+        lines.append(f"Each MTTKRP took {model.cycles_per_nonzero:.3f} simulated cycles a nonzero")
     width = max(map(len, names))
     for number, (weight, top) in enumerate(components, 1):
         lines += ["", f"Component {number}, weight {weight:.6g}"]

@@ -1,0 +1,21 @@
+// The kernels that the FPGA tests run on. Each is null if this build lacks the tool for it.
+#pragma once
+
+#include "fpga/card.hpp"
+
+namespace modeweave::testing {
+
+// How the host uses a kernel. It has four units on four channels, except the RTL's int32 build,
+// which has two on one.
+struct CardSettings {
+  bool integer = false;
+  std::size_t tile_rows = 64;
+  bool snake = true;
+  bool ping_pong = true;
+  double stall = 0;
+};
+
+std::unique_ptr<detail::fpga::Card> hls_card(const CardSettings& settings);
+std::unique_ptr<detail::fpga::Card> rtl_card(const CardSettings& settings);
+
+}  // namespace modeweave::testing

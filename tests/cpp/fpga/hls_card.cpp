@@ -1,0 +1,55 @@
+// C simulation of the HLS kernel.
+#include "cards.hpp"
+#include "fpga/host_bank.hpp"
+#include "unit.hpp"
+
+extern "C" void mttkrp(modeweave_hls::Word*, modeweave_hls::Word*, modeweave_hls::Word*,
+                       modeweave_hls::Word*);
+
+namespace modeweave::testing {
+namespace {
+
+using namespace detail::fpga;
+
+class HlsCard final : public Card {
+ public:
+  explicit HlsCard(const CardSettings& settings) : settings_(settings) {}
+
+  [[nodiscard]] Geometry geometry() const override {
+    return {4, 4, settings_.tile_rows, settings_.snake, settings_.ping_pong};
+  }
+  std::unique_ptr<Bank> allocate(std::size_t /*channel*/, std::size_t words) override {
+    return std::make_unique<HostBank>(words);
+  }
+
+  Cycles run(const Banks& banks) override {
+    std::vector<modeweave_hls::Word> memory[4];
+    for (std::size_t channel = 0; channel < 4; ++channel) {
+      for (const Word& word : HostBank::memory_of(*banks[channel])) {
+        modeweave_hls::Word& wide = memory[channel].emplace_back(0);
+        for (int n = 0; n < 16; ++n) wide.range(32 * n + 31, 32 * n) = word.lanes[n];
+      }
+    }
+    const auto kernel = settings_.integer ? modeweave_hls::run_units<unsigned> : ::mttkrp;
+    kernel(memory[0].data(), memory[1].data(), memory[2].data(), memory[3].data());
+    for (std::size_t channel = 0; channel < 4; ++channel) {
+      const modeweave_hls::Word* wide = memory[channel].data();
+      for (Word& word : HostBank::memory_of(*banks[channel])) {
+        for (int n = 0; n < 16; ++n) word.lanes[n] = modeweave_hls::field(*wide, n);
+        ++wide;
+      }
+    }
+    return {};
+  }
+
+ private:
+  CardSettings settings_;
+};
+
+}  // namespace
+
+std::unique_ptr<Card> hls_card(const CardSettings& settings) {
+  return std::make_unique<HlsCard>(settings);
+}
+
+}  // namespace modeweave::testing
