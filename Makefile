@@ -12,6 +12,7 @@ debian = if ! command -v dpkg >/dev/null; then echo "Not Debian: install your sy
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends $(1) >/dev/null; fi
 
 .PHONY: install demo tubal-demo test test-cpp test-sanitize test-python lint format bench tubal-bench native clean
+.PHONY: ccache fpga-tools fpga-demo fpga-bench fpga-synthesis
 
 .venv/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -36,12 +37,32 @@ tubal-demo: install .venv/.group-demo
 	$(BIN)/modeweave tubal complete build/pines-half.npy --out build/pines-restored.npy \
 		--reference build/pines.npy --picture build/pines.png
 
-native: .venv/.ready
+# Only its headers are wanted, for the HLS kernel's C simulation.
+.venv/.hls4ml: .venv/.ready
+	$(PIP) --no-deps hls4ml==1.3.1
+	touch $@
+
+fpga-tools:
+	@$(call debian,verilator libxrt-dev uuid-dev)
+
+fpga-demo: fpga-tools install .venv/.group-demo
+	$(BIN)/python examples/flights.py build/flights.csv
+	$(BIN)/modeweave cp build/flights.csv --modes tailnum,dest,time_hour:1d --rank 8 --max-iters 10 --device fpga-sim
+
+native: fpga-tools .venv/.hls4ml
 	@$(call debian,libgtest-dev libopenblas-dev)
 	cmake --preset test
 	cmake --build build/test
 
-test: test-cpp test-python test-sanitize lint
+# The tests, the package and its wheel compile the same sources, so they share a cache.
+test: export CMAKE_CXX_COMPILER_LAUNCHER = ccache
+test: export CCACHE_DIR = $(CURDIR)/build/ccache
+test: export CCACHE_BASEDIR = /
+test: export CCACHE_IGNOREOPTIONS = -Werror
+test: ccache test-cpp test-python test-sanitize lint
+
+ccache:
+	@$(call debian,ccache)
 
 test-cpp: native
 	ctest --test-dir build/test --output-on-failure
@@ -51,11 +72,11 @@ test-sanitize: native
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure
 
-test-python: install native .venv/.group-test
+test-python: native install .venv/.group-test
 	@$(if $(filter x86_64,$(shell uname -m)),$(call debian,qemu-user g++-aarch64-linux-gnu))
 	$(BIN)/pytest
 
-lint: install native .venv/.group-lint
+lint: native install .venv/.group-lint
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
@@ -73,6 +94,15 @@ bench: install native .venv/.group-bench
 
 tubal-bench: install .venv/.group-bench
 	$(BIN)/python bench/tubal_speed.py $(ARGS)
+
+fpga-bench: fpga-tools install .venv/.group-test
+	@$(call debian,libopenblas-dev)
+	cmake --preset release -B build/fpga -DMODEWEAVE_CUDA=OFF -DMODEWEAVE_BENCH=ON -DMODEWEAVE_FPGA_SWEEP=ON
+	cmake --build build/fpga --target $(addprefix modeweave_fpga_,4x4 4x1 1x1 8x4)
+	$(BIN)/python bench/fpga.py $(ARGS)
+
+fpga-synthesis: .venv/.group-synthesis
+	$(BIN)/python bench/fpga_synthesis.py $(ARGS)
 
 clean:
 	rm -rf build .venv

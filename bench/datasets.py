@@ -41,11 +41,11 @@ def trigrams() -> pd.DataFrame:
     return count_cells(np.column_stack([ids[:-2], ids[1:-1], ids[2:]]))
 
 
-def skewed(nnz: int) -> pd.DataFrame:
-    """Order 4, with independent Zipf-like modes whose popular indices are scattered."""
+def skewed(nnz: int, shape: tuple[int, ...] = (200_000, 50_000, 5_000, 300)) -> pd.DataFrame:
+    """Independent Zipf-like modes whose popular indices are scattered."""
     rng = np.random.default_rng(0)
     columns = []
-    for size in (200_000, 50_000, 5_000, 300):
+    for size in shape:
         popularity = 1 / (np.arange(size) + 5)
         draws = rng.choice(size, nnz + nnz // 10, p=popularity / popularity.sum())
         columns.append(rng.permutation(size)[draws])
@@ -57,6 +57,7 @@ BUILDERS: dict[str, Callable[[], pd.DataFrame]] = {
     "flights5": lambda: flights(["tailnum", "origin", "dest", "day", "hour"]),
     "trigrams": trigrams,
     "skewed": lambda: skewed(20_000_000),
+    "skewed3": lambda: skewed(1_000_000, (50_000, 30_000, 16_000)),
     "skewed-tenth": lambda: skewed(2_000_000),
 }
 

@@ -24,7 +24,7 @@ def number(value: float) -> str:
 
 def replace_tables(page: Path, tables: dict[str, str]) -> None:
     """Each replaces what stands between `<!-- name -->` and `<!-- /name -->`."""
-    marked = re.compile(r"<!-- (\w+) -->.*?<!-- /\1 -->", re.S)
+    marked = re.compile(f"<!-- ({'|'.join(tables)}) -->.*?<!-- /\\1 -->", re.S)
     page.write_text(
         marked.sub(lambda m: f"<!-- {m[1]} -->\n{tables[m[1]]}\n<!-- /{m[1]} -->", page.read_text())
     )

@@ -28,7 +28,14 @@ def cached(name):
 
 
 def test_a_wheel_built_from_a_git_url_works_outside_the_checkout(tmp_path):
-    build = ["wheel", "--no-deps", "-w", tmp_path, "-Ccmake.define.MODEWEAVE_CUDA=OFF"]
+    build = [
+        "wheel",
+        "--no-deps",
+        "-w",
+        tmp_path,
+        "-Cbuild-dir=build/wheel",
+        *(f"-Ccmake.define.MODEWEAVE_{part}=OFF" for part in ("CUDA", "FPGA")),
+    ]
     run(sys.executable, "-m", "pip", *build, f"git+{ROOT.as_uri()}")
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     run(tmp_path / "venv/bin/pip", "install", *tmp_path.glob("*.whl"))
@@ -36,7 +43,7 @@ def test_a_wheel_built_from_a_git_url_works_outside_the_checkout(tmp_path):
     command = ["cp", "t.csv", "--modes", "a,b", "--value", "n", "--rank", "1", "--json"]
     facts = json.loads(run(tmp_path / "venv/bin/modeweave", *command, cwd=tmp_path))
     assert facts["components"][0]["weight"] == pytest.approx(5)
-    assert "this build has no CUDA" in run(tmp_path / "venv/bin/modeweave", "devices")
+    assert run(tmp_path / "venv/bin/modeweave", "devices").count("this build has no") == 3
 
 
 def test_the_cpp_example_builds_against_the_installed_package(tmp_path):
