@@ -1,6 +1,8 @@
 # The FPGA's host code is always built. Its simulator needs Verilator, and a real card XRT.
 if(MODEWEAVE_FPGA)
-  set(CMAKE_POLICY_VERSION_MINIMUM 3.10)  # Verilator 5.006 names an older one.
+  # Quiets what newer CMakes say about Verilator 5.006's package file.
+  set(CMAKE_POLICY_VERSION_MINIMUM 3.10)
+  set(CMAKE_POLICY_DEFAULT_CMP0144 NEW)
   find_package(verilator 5 QUIET)
   # Debian's pkg-config file for XRT has the wrong paths.
   find_path(MODEWEAVE_XRT_HEADERS xrt/xrt_kernel.h PATHS /opt/xilinx/xrt/include /usr/include/xrt NO_DEFAULT_PATH)
