@@ -1,50 +1,39 @@
-#include "arrays.hpp"
-#include "interrupts.hpp"
+#include "core/converted.hpp"
+#include "cp/columns.hpp"
+#include "cp/finish.hpp"
+#include "cp_settings.hpp"
 
 namespace modeweave::python {
 namespace {
 
-// CpOptions, with the Python objects that its views and callbacks refer to.
-struct CpSettings {
-  std::size_t rank;
-  std::vector<InMatrix<double>> init;
-  std::uint64_t seed;
-  std::size_t max_iters;
-  double tol;
-  std::vector<std::size_t> mode_order;
-  std::optional<nb::callable> progress;
-
-  [[nodiscard]] CpOptions options() const {
-    CpOptions options{view(init), seed, max_iters, tol, mode_order};
-    if (progress) {
-      options.progress = [this](std::size_t iteration, double fit) {
-        const nb::gil_scoped_acquire held;
-        (*progress)(iteration, fit);
-      };
-    }
-    options.check_interrupt = InterruptCheck();
-    return options;
-  }
-};
-
 template <class T, class Tensor>
-nb::tuple fit(const Tensor& x, const CpSettings& settings, const Resources& resources) {
+nb::tuple fit(const Tensor& x, std::size_t rank, const CpSettings& settings,
+              const Resources& resources) {
   const CpOptions options = settings.options();
-  CpModel<T> model = without_gil([&] { return cp<T>(x, settings.rank, options, resources); });
-  nb::list factors;
-  for (Matrix<T>& factor : model.factors) factors.append(to_numpy(std::move(factor)));
-  return nb::make_tuple(to_numpy(std::move(model.weights)), factors, model.history,
-                        model.stop_reason == StopReason::converged ? "converged" : "max_iters",
-                        model.cycles_per_nonzero);
+  return to_python(without_gil([&] { return cp<T>(x, rank, options, resources); }));
+}
+
+// For another library's model, with its weights in its factors.
+nb::tuple standard_form(const std::vector<InMatrix<double>>& factors) {
+  detail::RawModel<double> raw;
+  std::vector<Matrix<double>> grams;
+  for (const InMatrix<double>& factor : factors) {
+    raw.factors.push_back(detail::converted<double>(view(factor)));
+    grams.push_back(detail::gram_of(raw.factors.back().view(), 1));
+  }
+  detail::weigh(raw, grams, 1);
+  detail::Team alone;
+  return to_python(
+      detail::in_standard_form<double>(std::move(raw), 1, {grams[0].rows(), {}, 1, alone}));
 }
 
 template <class T>
 void bind_for(nb::module_& module, const char* sparse_name) {
   using Factors = std::vector<InMatrix<T>>;
   module.def(sparse_name, fit<T, SparseTensor>);
-  module.def("cp_dense", [](const InVector<T>& cells, const Shape& shape,
+  module.def("cp_dense", [](const InVector<T>& cells, const Shape& shape, std::size_t rank,
                             const CpSettings& settings, const Resources& resources) {
-    return fit<T>(DenseView<T>{cells.data(), shape}, settings, resources);
+    return fit<T>(DenseView<T>{cells.data(), shape}, rank, settings, resources);
   });
   module.def("predict", [](const InVector<T>& weights, const Factors& factors,
                            const InCoordinates& coords, const Resources& resources) {
@@ -60,11 +49,29 @@ void bind_for(nb::module_& module, const char* sparse_name) {
 }  // namespace
 
 void bind_cp(nb::module_& module) {
+  nb::enum_<Loss>(module, "Loss").value("gaussian", Loss::gaussian).value("poisson", Loss::poisson);
+  nb::enum_<Missing>(module, "Missing")
+      .value("zero", Missing::zero)
+      .value("unknown", Missing::unknown);
+  nb::class_<CpOptions>(module, "CpOptions")
+      .def(nb::init<>())
+      .def_rw("seed", &CpOptions::seed)
+      .def_rw("max_iters", &CpOptions::max_iters)
+      .def_rw("tol", &CpOptions::tol)
+      .def_rw("mode_order", &CpOptions::mode_order)
+      .def_rw("loss", &CpOptions::loss)
+      .def_rw("nonnegative", &CpOptions::nonnegative)
+      .def_rw("missing", &CpOptions::missing)
+      .def_rw("reg", &CpOptions::reg, nb::for_setter(nb::arg("reg").none()))
+      .def_rw("l1", &CpOptions::l1)
+      .def_rw("frozen", &CpOptions::frozen)
+      .def_rw("validation", &CpOptions::validation)
+      .def_rw("checkpoint", &CpOptions::checkpoint)
+      .def_rw("resume", &CpOptions::resume);
   nb::class_<CpSettings>(module, "CpSettings")
-      .def(nb::init<std::size_t, std::vector<InMatrix<double>>, std::uint64_t, std::size_t, double,
-                    std::vector<std::size_t>, std::optional<nb::callable>>(),
-           nb::arg("rank"), nb::arg("init"), nb::arg("seed"), nb::arg("max_iters"), nb::arg("tol"),
-           nb::arg("mode_order"), nb::arg("progress").none());
+      .def(nb::init<CpOptions, std::vector<InMatrix<double>>, std::optional<nb::callable>>(),
+           nb::arg("options"), nb::arg("init"), nb::arg("progress").none());
+  module.def("standard_form", standard_form);
   bind_for<double>(module, "cp_float64");
   bind_for<float>(module, "cp_float32");
 }

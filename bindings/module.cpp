@@ -1,4 +1,5 @@
 #include "arrays.hpp"
+#include "core/threads.hpp"
 
 namespace modeweave::python {
 namespace {
@@ -22,6 +23,7 @@ void bind_resources(nb::module_& module) {
       .value("fpga-sim", Device::fpga_sim)
       .value("fpga", Device::fpga);
   nb::class_<Resources>(module, "Resources").def(nb::init<int, Device>());
+  module.def("default_threads", [] { return detail::resolve_threads(0); });
   module.def("devices", [] {
     nb::list rows;
     for (const DeviceStatus& status : devices()) {
@@ -44,5 +46,7 @@ NB_MODULE(_core, module) {
   bind_files(module);
   bind_products(module);
   bind_cp(module);
+  bind_answers(module);
+  bind_mpi(module);
   bind_tubal(module);
 }

@@ -1,5 +1,7 @@
 #include "arrays.hpp"
+#include "core/threads.hpp"
 #include "sparse/format_sizes.hpp"
+#include "sparse/from_dense.hpp"
 
 namespace modeweave::python {
 namespace {
@@ -10,6 +12,15 @@ SparseTensor build(const InCoordinates& coords, const InValues& values, const Sh
                    const BuildOptions& options) {
   const Values spans = std::visit([](const auto& array) { return Values(view(array)); }, values);
   return without_gil([&] { return SparseTensor(view(coords), spans, shape, options); });
+}
+
+template <class T>
+SparseTensor from_dense(const InVector<T>& cells, const Shape& shape, bool nan_is_missing,
+                        int threads) {
+  return detail::Bitif::wrap(without_gil([&] {
+    return detail::from_dense<T>({cells.data(), shape}, nan_is_missing,
+                                 detail::resolve_threads(threads));
+  }));
 }
 
 template <class T>
@@ -55,6 +66,8 @@ void bind_tensor(nb::module_& module) {
         return x.dtype() == DType::float32 ? to_coo<float>(x, threads) : to_coo<double>(x, threads);
       });
   module.def("build", build);
+  module.def("from_dense", from_dense<double>);
+  module.def("from_dense", from_dense<float>);
 }
 
 }  // namespace modeweave::python

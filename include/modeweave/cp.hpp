@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -10,7 +12,13 @@
 
 namespace modeweave {
 
-enum class StopReason { converged, max_iters };
+/// `validation`: the error on held-out entries stopped falling.
+enum class StopReason { converged, max_iters, validation };
+
+enum class Loss { gaussian, poisson };
+
+/// What a cell that is not stored stands for.
+enum class Missing { zero, unknown };
 
 struct CpOptions {
   /// One shape[m] by rank matrix a mode, or none for a random start. A zero column starts random.
@@ -26,6 +34,32 @@ struct CpOptions {
   std::function<void(std::size_t iteration, double fit)> progress = {};
   /// Called on the caller's thread before each mode's update. Throw from it to abandon the fit.
   std::function<void()> check_interrupt = {};
+
+  /// Poisson is for counts, with Missing::zero. Its factors are never negative, and `tol`,
+  /// `progress` and the history go by its log-likelihood, with `tol` relative to the total count.
+  Loss loss = Loss::gaussian;
+  bool nonnegative = false;
+  Missing missing = Missing::zero;
+  /// Gaussian fits minimise |X - M|^2 / 2 + reg |A|^2 / 2 + l1 sum |A|, over all factors A with the
+  /// weights spread among them. With Missing::unknown and no `reg`, the penalty is learnt.
+  std::optional<double> reg = {};
+  double l1 = 0;
+  /// Modes that keep their factor in `init`.
+  std::vector<std::size_t> frozen = {};
+  /// With Missing::unknown, the share of entries held out until it is known when to stop.
+  double validation = 0.1;
+  /// A file to save progress in. With `resume`, the fit continues from that file if it exists.
+  std::filesystem::path checkpoint = {};
+  bool resume = false;
+};
+
+/// What a model takes its data to be.
+struct DataModel {
+  Loss loss = Loss::gaussian;
+  bool nonnegative = false;
+  Missing missing = Missing::zero;
+  /// |X - M| over the root of the number of stored cells.
+  double noise = 1;
 };
 
 /// A sum of rank-one tensors in the caller's memory.
@@ -33,6 +67,7 @@ template <class T>
 struct CpView {
   std::span<const T> weights;
   std::vector<MatrixView<T>> factors;
+  DataModel data = {};
 };
 
 template <class T>
@@ -41,7 +76,7 @@ struct CpModel {
   std::vector<T> weights;
   /// One shape[m] by rank matrix a mode, with columns of unit norm.
   std::vector<Matrix<T>> factors;
-  /// 1 - |X - M| / |X|, in the Frobenius norm.
+  /// 1 - |X - M| / |X|, in the Frobenius norm. With Missing::unknown, over the stored cells.
   double fit = 0;
   std::size_t iterations = 0;
   StopReason stop_reason = StopReason::max_iters;
@@ -49,21 +84,24 @@ struct CpModel {
   std::vector<double> history;
   /// On the simulated FPGA, the mean of an MTTKRP's cycles over the nonzeros. Otherwise zero.
   double cycles_per_nonzero = 0;
+  DataModel data;
+  /// For Loss::poisson, the sum over all cells of x log m - m.
+  double log_likelihood = 0;
 
   [[nodiscard]] CpView<T> view() const {
-    CpView<T> result{weights, {}};
+    CpView<T> result{weights, {}, data};
     for (const Matrix<T>& factor : factors) result.factors.push_back(factor.view());
     return result;
   }
 };
 
-/// Fits a CP model by alternating least squares, computing in T (float or double). Cells that are
-/// not stored count as zeros. x has order 2 or more and a nonzero value; rank is 1 to 4096.
+/// Fits a CP model, one mode at a time. T is float or double; Poisson fits and Missing::unknown
+/// compute in double either way. x has order 2 or more and a nonzero value; rank is 1 to 4096.
 template <class T = double>
 CpModel<T> cp(const SparseTensor& x, std::size_t rank, const CpOptions& options = {},
               const Resources& resources = {});
 
-/// The same for a dense tensor, whose cells must be finite.
+/// The same for a dense tensor, whose cells must be finite or, with Missing::unknown, NaN.
 template <class T>
 CpModel<T> cp(const DenseView<T>& x, std::size_t rank, const CpOptions& options = {},
               const Resources& resources = {});

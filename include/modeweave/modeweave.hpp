@@ -1,6 +1,7 @@
-// The whole public API. Names in `modeweave::detail` are not part of it.
+// The whole public API, but for mpi.hpp. Names in `modeweave::detail` are not part of it.
 #pragma once
 
+#include "modeweave/answers.hpp"
 #include "modeweave/cp.hpp"
 #include "modeweave/errors.hpp"
 #include "modeweave/io.hpp"
@@ -9,3 +10,4 @@
 #include "modeweave/resources.hpp"
 #include "modeweave/sparse_tensor.hpp"
 #include "modeweave/tubal.hpp"
+#include "modeweave/tucker.hpp"

@@ -16,6 +16,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Choice = TypeVar("Choice", bound=Enum)
 
 MAX_DIMENSION = 2**32 - 1
+MAX_RANK = 4096
 
 
 def integer(name: str, value: object, low: int = 0, high: int = 2**63 - 1) -> int:
@@ -48,10 +49,10 @@ def dimensions(shape: object) -> list[int]:
     return [integer("a dimension", size, 1, MAX_DIMENSION) for size in items("shape", shape)]
 
 
-def modes_in_order(mode_order: object) -> list[int]:
-    if mode_order is None:
+def modes(name: str, listed: object) -> list[int]:
+    if listed is None:
         return []
-    return [integer("a mode in mode_order", mode) for mode in items("mode_order", mode_order)]
+    return [integer(f"a mode in {name}", mode) for mode in items(name, listed)]
 
 
 def choice(name: str, value: object, choices: type[Choice]) -> Choice:
@@ -74,7 +75,7 @@ def build_options(
     return _core.BuildOptions(
         choice("duplicates", duplicates, _core.Duplicates),
         choice("traversal", traversal, _core.Traversal),
-        modes_in_order(mode_order),
+        modes("mode_order", mode_order),
         thread_count(threads),
     )
 

@@ -20,6 +20,22 @@ def is_text(path: Path) -> bool:
     return extension(path) in TEXT_EXTENSIONS
 
 
+def _feed(parser: _core.TnsParser, path: Path, chunk_bytes: int) -> None:
+    with open_bytes(path) as file:
+        while chunk := file.read(chunk_bytes):
+            parser.feed(chunk)
+
+
+def convert_on_disk(
+    source: Path, target: Path, budget: int, index_base: int | None, options: _core.BuildOptions
+) -> tuple[list[int], int]:
+    """A .tns file as a .bitif file, within `budget` bytes. Returns the shape and the nonzeros."""
+    parser = _core.TnsParser(index_base, options, target)
+    with naming(source):
+        _feed(parser, source, min(CHUNK_BYTES, budget // 32))
+        return parser.write_bitif(target, budget, options)
+
+
 def read(
     path: PathLike,
     index_base: int | None = None,
@@ -38,10 +54,9 @@ def read(
     options = arguments.build_options(duplicates, traversal, mode_order, threads)
     base = None if index_base is None else arguments.integer("index_base", index_base, 0, 1)
     if is_text(path):
-        parser = _core.TnsParser(base, options)
-        with naming(path), open_bytes(path) as file:
-            while chunk := file.read(CHUNK_BYTES):
-                parser.feed(chunk)
+        parser = _core.TnsParser(base, options, None)
+        with naming(path):
+            _feed(parser, path, CHUNK_BYTES)
             return SparseTensor._wrap(parser.to_tensor(), None)
     tensor = _core.read(path, options)
     with naming(path):

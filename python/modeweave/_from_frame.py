@@ -8,12 +8,15 @@ from ._tensor import SparseTensor
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ._factors import FactorModel
+
 
 def from_frame(
     df: "pd.DataFrame",
-    modes: Iterable[Hashable],
+    modes: Iterable[Hashable] | None = None,
     value: Hashable | None = None,
     *,
+    like: "FactorModel | SparseTensor | None" = None,
     duplicates: str = "sum",
     traversal: str = "auto",
     mode_order: Iterable[int] | None = None,
@@ -24,7 +27,8 @@ def from_frame(
     Cells hold the column `value`, or else count rows. "time:1h" and "time:1d" put a column of
     times in consecutive bins (s, min, h or d), and "time:hour", "time:weekday" and "time:month" in
     cyclic ones. Rows with an empty key or value are left out, with a warning that counts them.
-    The rest is as in `SparseTensor`.
+    `like`, a model or a tensor, gives the modes, the value column and the numbering, and new labels
+    are appended. The rest is as in `SparseTensor`.
 
     >>> import pandas as pd
     >>> visits = pd.DataFrame({"user": ["bo", "al", "bo"], "host": ["x", "y", "x"]})
@@ -34,17 +38,23 @@ def from_frame(
     # Imported late, so that `import modeweave` needs only NumPy.
     import pandas as pd
 
-    from ._tables.columns import RowError
+    from ._tables.columns import naming_rows
     from ._tables.to_tensor import describe_dropped, frame_to_tensor
 
     if not isinstance(df, pd.DataFrame):
         raise ValueError(f"df must be a pandas DataFrame, not {type(df).__name__}")
+    if (modes is None) == (like is None):
+        raise ValueError("give either modes or like")
+    labelling = getattr(like, "_labelling", None)
+    if labelling is not None:
+        modes = [mode.column for mode in labelling.modes]
+        value = labelling.value_column if value is None else value
+    elif like is not None:
+        raise ValueError("like must be a model or tensor that has labels, from a table")
     names = modes.split(",") if isinstance(modes, str) else arguments.items("modes", modes)
     options = arguments.build_options(duplicates, traversal, mode_order, threads)
-    try:
-        x, dropped = frame_to_tensor(df, names, value, options)
-    except RowError as error:
-        raise ValueError(f"row {df.index[error.row]}: {error}") from None
+    with naming_rows(df):
+        x, dropped = frame_to_tensor(df, names, value, options, like=labelling)
     if dropped:
         warnings.warn(describe_dropped(dropped, len(df)), stacklevel=2)
     return x

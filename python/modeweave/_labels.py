@@ -1,6 +1,7 @@
 """What a tensor's indices stand for, and how that is stored in tensor and model files."""
 
 import json
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -37,6 +38,16 @@ class Labelling:
 
 def labels_of(labelling: Labelling | None) -> list[Array] | None:
     return None if labelling is None else [mode.labels for mode in labelling.modes]
+
+
+def mode_names(labelling: Labelling | None, order: int) -> list[str]:
+    if labelling is None:
+        return [f"mode {mode}" for mode in range(order)]
+    return [mode.name for mode in labelling.modes]
+
+
+def fingerprint(labelling: Labelling | None) -> int:
+    return zlib.crc32(encode(labelling).encode())
 
 
 def _encode_mode(mode: Mode) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from . import _arguments as arguments
 from . import _core
 from ._arguments import Array
-from ._labels import Labelling, labels_of
+from ._labels import Labelling, decode, encode, labels_of
 
 
 class SparseTensor:
@@ -80,12 +80,33 @@ class SparseTensor:
 
     @property
     def labels(self) -> list[Array] | None:
-        """One sorted array a mode, or None for a tensor that did not come from a table."""
+        """One array a mode, sorted but for what `like=` appended. None unless from a table."""
         return labels_of(self._labelling)
 
     def to_coo(self, *, threads: int | None = None) -> tuple[Array, Array]:
         """The int64 coordinates, of shape (nnz, order), and the values, in stored order."""
         return self._tensor.to_coo(arguments.thread_count(threads))
+
+    def to_scipy(self) -> Any:
+        """As a scipy.sparse.coo_array. Orders past 2 need SciPy 1.15."""
+        from scipy.sparse import coo_array
+
+        coords, values = self.to_coo()
+        return coo_array((values, tuple(coords.T)), shape=self.shape)
+
+    def to_pyttb(self) -> Any:
+        """As a pyttb.sptensor."""
+        import pyttb
+
+        coords, values = self.to_coo()
+        return pyttb.sptensor(coords, values.astype(float)[:, None], self.shape)
+
+    def __getstate__(self) -> bytes:
+        return _core.to_bytes(self._tensor, encode(self._labelling))
+
+    def __setstate__(self, bitif: bytes) -> None:
+        self._tensor = _core.from_bytes(bitif)
+        self._labelling = decode(_core.stored_labels(self._tensor), self.shape)
 
     def __repr__(self) -> str:
         return f"SparseTensor(shape={self.shape}, nnz={self.nnz}, dtype={self.dtype})"
@@ -95,3 +116,20 @@ def engine_tensor(x: object) -> _core.Tensor:
     if not isinstance(x, SparseTensor):
         raise ValueError(f"x must be a modeweave.SparseTensor, not {type(x).__name__}")
     return x._tensor
+
+
+def dense_cells(x: Any, missing: str) -> Array:
+    """If cells may be unknown, masked ones become NaN."""
+    if missing == "unknown" and np.ma.isMaskedArray(x) and x.dtype.kind in "biuf":
+        x = x.astype(arguments.precision(x.dtype)).filled(np.nan)
+    return arguments.real_array("x", x)
+
+
+def as_sparse(x: object, missing: str, threads: int | None) -> SparseTensor:
+    if isinstance(x, SparseTensor):
+        return x
+    dense = dense_cells(x, missing)
+    cells = arguments.as_dtype(dense, arguments.precision(dense.dtype), contiguous=True)
+    shape, workers = arguments.dimensions(dense.shape), arguments.thread_count(threads)
+    tensor = _core.from_dense(cells.reshape(-1), shape, missing == "unknown", workers)
+    return SparseTensor._wrap(tensor, None)

@@ -1,11 +1,9 @@
 #include "modeweave/io.hpp"
 
-#include <algorithm>
-#include <cctype>
-
 #include "api/checks.hpp"
 #include "core/threads.hpp"
 #include "io/bitif_file.hpp"
+#include "io/formats.hpp"
 #include "io/splatt_files.hpp"
 #include "io/tns_file.hpp"
 #include "sparse/build.hpp"
@@ -15,17 +13,6 @@ namespace modeweave {
 using namespace detail;
 
 namespace {
-
-enum class Format { tns, splatt_bin, bitif };
-
-Format format_of(const Path& path) {
-  std::string extension = path.extension().string();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  if (extension == ".tns" || extension == ".sptensor") return Format::tns;
-  if (extension == ".bin") return Format::splatt_bin;
-  if (extension == ".bitif") return Format::bitif;
-  refuse(path.string(), ": a tensor file's name must end in .tns, .bin or .bitif");
-}
 
 Bitif with_layout(Bitif stored, const BuildOptions& options) {
   if (options.traversal == Traversal::automatic && options.mode_order.empty()) return stored;
@@ -42,7 +29,10 @@ Bitif read_as(Format format, const Path& path, const ReadOptions& options) {
                        options.build);
   }
   TnsParser parser(options.index_base, options.build);
-  stream_file(path, [&](std::string_view bytes) { parser.feed(bytes); });
+  read_file_part(path, 0, UINT64_MAX, std::size_t{8} << 20, [&](std::string_view bytes) {
+    parser.feed(bytes);
+    return true;
+  });
   return parser.to_tensor();
 }
 
@@ -50,11 +40,7 @@ Bitif read_as(Format format, const Path& path, const ReadOptions& options) {
 
 SparseTensor read(const std::filesystem::path& path, const ReadOptions& options) {
   const Format format = format_of(path);
-  try {
-    return Bitif::wrap(read_as(format, path, options));
-  } catch (const std::invalid_argument& error) {
-    refuse(path.string(), ": ", error.what());
-  }
+  return Bitif::wrap(naming(path, [&] { return read_as(format, path, options); }));
 }
 
 void write(const SparseTensor& x, const std::filesystem::path& path) {

@@ -21,6 +21,10 @@ template <class... Parts>
   throw std::invalid_argument(concat(parts...));
 }
 
+[[noreturn]] inline void refuse_cell_that_is_not_finite() {
+  refuse("the tensor holds NaN or infinity; NaN marks a missing cell only with missing='unknown'");
+}
+
 // A fault in one input nonzero. A reader that knows its line can name that instead.
 class EntryError : public std::invalid_argument {
  public:

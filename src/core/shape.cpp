@@ -29,6 +29,11 @@ void check_rank(std::size_t rank) {
   if (rank < 1 || rank > kMaxRank) refuse("the rank is ", rank, ", but must be 1 to ", kMaxRank);
 }
 
+void check_stopping(std::size_t max_iters, double tol) {
+  if (max_iters < 1) refuse("max_iters must be at least 1");
+  if (!(tol >= 0)) refuse("tol is ", tol, ", but must be 0 or more");
+}
+
 void check_mode_order(const ModeOrder& modes, std::size_t order) {
   if (!std::ranges::is_permutation(modes, natural_order(order))) {
     refuse("mode_order must name each of the modes 0 to ", order - 1, " once");

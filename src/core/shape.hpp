@@ -29,6 +29,7 @@ void check_order(std::size_t order);
 void check_shape(const Shape& shape);
 void check_mode(std::size_t mode, std::size_t order);
 void check_rank(std::size_t rank);
+void check_stopping(std::size_t max_iters, double tol);
 void check_mode_order(const ModeOrder& modes, std::size_t order);
 
 ModeOrder natural_order(std::size_t order);

@@ -51,4 +51,12 @@ void scale_sides(Matrix<double>& matrix, std::span<const double> rows,
   }
 }
 
+Penalties scaled_penalties(const CpOptions& options, double scale, std::size_t free_modes) {
+  const double share = 1 / static_cast<double>(free_modes);
+  const auto scaled = [&](double penalty, double power) {
+    return penalty == 0 ? 0 : std::min(std::exp(std::log(penalty) + power * std::log(scale)), 1e30);
+  };
+  return {scaled(options.l1, 2 - share), scaled(options.reg.value_or(0), 2 - 2 * share)};
+}
+
 }  // namespace modeweave::detail

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <cmath>
+#include <limits>
 #include <span>
 
 #include "kernels/cp_workspace.hpp"
+#include "modeweave/cp.hpp"
 
 namespace modeweave::detail {
 
@@ -14,5 +17,33 @@ RowRule least_squares_rule(Matrix<double> normal, double epsilon);
 // matrix(i, j) *= rows[i] * cols[j]
 void scale_sides(Matrix<double>& matrix, std::span<const double> rows,
                  std::span<const double> cols);
+
+struct Penalties {
+  double l1 = 0;
+  double l2 = 0;
+
+  [[nodiscard]] bool any() const { return l1 > 0 || l2 > 0; }
+};
+
+// The options' penalties, for values times `scale` and factors that share that evenly.
+Penalties scaled_penalties(const CpOptions& options, double scale, std::size_t free_modes);
+
+// The fit of the workspace's factors times `weights`. `products` has the inner products of the
+// weighted components with each other, and `inner_product` is the model's with the tensor.
+template <class T>
+double fit_of(const CpWorkspace<T>& workspace, std::span<const double> weights,
+              const Matrix<double>& products, double inner_product) {
+  const double squared_norm = workspace.value_scale().squared_norm;
+  double squared_residual = squared_norm - 2 * inner_product;
+  double magnitude = squared_norm;
+  for (const double term : std::span(products.data(), products.rows() * products.cols())) {
+    squared_residual += term;
+    magnitude += std::abs(term);
+  }
+  // Past this much cancellation, too few digits are left to trust.
+  if (squared_residual < 4 * std::sqrt(double{std::numeric_limits<T>::epsilon()}) * magnitude)
+    squared_residual = workspace.squared_residual(weights);
+  return 1 - std::sqrt(std::max(squared_residual, 0.0) / squared_norm);
+}
 
 }  // namespace modeweave::detail

@@ -1,38 +1,32 @@
 #pragma once
 
 #include <numeric>
-#include <vector>
 
-#include "core/errors.hpp"
-#include "core/threads.hpp"
 #include "modeweave/cp.hpp"
 #include "sparse/entries.hpp"
 
 namespace modeweave::detail {
 
-template <class T, class Stored>
-std::vector<T> evaluate(const CpView<T>& model, MatrixView<Stored> coords, int threads) {
-  const std::size_t order = model.factors.size();
-  if (coords.cols != order)
-    refuse("the coordinates have ", coords.cols, " modes, but the model has ", order);
-  std::vector<T> values(coords.rows);
-  parallel_chunks(coords.rows, kBlockCapacity, threads, [&](auto, auto begin, auto end) {
-    Batch batch;
-    for (std::size_t mode = 0; mode < order; ++mode) {
-      const auto dimension = static_cast<Index>(model.factors[mode].rows);
-      read_indices(coords, mode, dimension, begin, end - begin, batch.index[mode]);
+template <class T>
+Shape shape_of(const CpView<T>& model) {
+  Shape shape;
+  for (const MatrixView<T>& factor : model.factors)
+    shape.push_back(static_cast<Index>(factor.rows));
+  return shape;
+}
+
+// `cells` has one array of indices a mode.
+template <class T>
+void evaluate(const CpView<T>& model, const Batch& cells, T* out) {
+  std::vector<double> terms(model.weights.size());
+  for (std::size_t i = 0; i < cells.count; ++i) {
+    std::ranges::copy(model.weights, terms.begin());
+    for (std::size_t mode = 0; mode < model.factors.size(); ++mode) {
+      for (std::size_t r = 0; r < terms.size(); ++r)
+        terms[r] *= model.factors[mode](cells.index[mode][i], r);
     }
-    std::vector<double> terms(model.weights.size());
-    for (std::size_t i = 0; i < end - begin; ++i) {
-      std::ranges::copy(model.weights, terms.begin());
-      for (std::size_t mode = 0; mode < order; ++mode) {
-        for (std::size_t r = 0; r < terms.size(); ++r)
-          terms[r] *= model.factors[mode](batch.index[mode][i], r);
-      }
-      values[begin + i] = static_cast<T>(std::reduce(terms.begin(), terms.end()));
-    }
-  });
-  return values;
+    out[i] = static_cast<T>(std::reduce(terms.begin(), terms.end()));
+  }
 }
 
 }  // namespace modeweave::detail

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "modeweave/cp.hpp"
+#include "cp/fit.hpp"
 
 namespace modeweave::detail {
 
-// The given or random start of one mode, with each column scaled to a norm near 1.
+// The given or random start of one mode, with each column scaled to a norm near 1. It has no
+// negative numbers if the model may have none.
 template <class T>
-Matrix<T> starting_factor(std::size_t mode, std::size_t rows, std::size_t rank,
-                          const CpOptions& options, int threads);
+Matrix<T> starting_factor(std::size_t mode, std::size_t rows, const Fit& fit);
 
-template <class T>
-Matrix<double> gram_of(const Matrix<T>& factor, int threads);
+// The weights that make those factors the given model. Zero for a component that starts random.
+std::vector<double> starting_weights(const Fit& fit);
 
 }  // namespace modeweave::detail

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "core/blas.hpp"
-#include "cpu/flush_subnormals.hpp"
+#include "core/flush_subnormals.hpp"
 #include "cpu/measure_values.hpp"
 #include "cpu/row_solver.hpp"
 #include "cpu/workspaces.hpp"
@@ -14,7 +14,7 @@ namespace modeweave::detail {
 namespace {
 
 template <class T>
-class DenseWorkspace final : public CpWorkspace<T> {
+class DenseWorkspace final : public HostWorkspace<T> {
  public:
   DenseWorkspace(const DenseView<T>& tensor, std::size_t rank, int threads)
       : shape_(tensor.shape),
@@ -56,32 +56,22 @@ class DenseWorkspace final : public CpWorkspace<T> {
   }
 
   ModeSummary update_mode(std::size_t mode, const RowRule& rule) override {
-    const std::size_t side = mode < groups_[0].end ? 0 : 1;
-    Group& group = groups_[side];
-    if (!group.current) contract(side);
-    groups_[1 - side].current = false;
-    const Matrix<T> before = khatri_rao(group.begin, mode, std::vector<T>(rank_, 1));
-    const Matrix<T> after = khatri_rao(mode + 1, group.end, std::vector<T>(rank_, 1));
-    Matrix<T>& factor = factors_[mode];
     solver_.start(rule);
-    parallel_chunks(
-        factor.rows(), share_of(factor.rows()), threads_, [&](auto slot, auto begin, auto end) {
-          const FlushSubnormals flush;
-          for (std::size_t row = begin; row < end; ++row) {
-            T* const out = &factor(row, 0);
-            std::fill_n(out, rank_, T{0});
-            for (std::size_t b = 0; b < before.rows(); ++b) {
-              for (std::size_t a = 0; a < after.rows(); ++a) {
-                const T* sums = &group.contracted((b * factor.rows() + row) * after.rows() + a, 0);
-                for (std::size_t r = 0; r < rank_; ++r)
-                  out[r] += sums[r] * before(b, r) * after(a, r);
-              }
-            }
-          }
-          solver_.solve(slot, &factor(begin, 0), end - begin);
-        });
+    mttkrp(mode, factors_[mode],
+           [&](std::size_t slot, T* rows, std::size_t count) { solver_.solve(slot, rows, count); });
+    rows_changed(mode);
     return solver_.summary();
   }
+
+  [[nodiscard]] Rows<T> rows(std::size_t mode) override {
+    return {factors_[mode].data(), shape_[mode], stride_};
+  }
+  [[nodiscard]] Rows<T> sum_slices(std::size_t mode, Summand /*values*/) override {
+    spare_ = Matrix<T>(shape_[mode], stride_, T{0});
+    mttkrp(mode, spare_, [](auto...) {});
+    return {spare_.data(), shape_[mode], stride_};
+  }
+  void rows_changed(std::size_t mode) override { groups_[1 - side_of(mode)].current = false; }
 
   [[nodiscard]] double squared_residual(std::span<const double> weights) const override {
     constexpr std::size_t kTile = 256;
@@ -149,6 +139,33 @@ class DenseWorkspace final : public CpWorkspace<T> {
     return product;
   }
 
+  [[nodiscard]] std::size_t side_of(std::size_t mode) const {
+    return mode < groups_[0].end ? 0 : 1;
+  }
+
+  template <class Finish>
+  void mttkrp(std::size_t mode, Matrix<T>& result, const Finish& finish) {
+    const Group& group = groups_[side_of(mode)];
+    if (!group.current) contract(side_of(mode));
+    const Matrix<T> before = khatri_rao(group.begin, mode, std::vector<T>(rank_, 1));
+    const Matrix<T> after = khatri_rao(mode + 1, group.end, std::vector<T>(rank_, 1));
+    const std::size_t rows = result.rows();
+    parallel_chunks(rows, share_of(rows), threads_, [&](auto slot, auto begin, auto end) {
+      const FlushSubnormals flush;
+      for (std::size_t row = begin; row < end; ++row) {
+        T* const out = &result(row, 0);
+        std::fill_n(out, rank_, T{0});
+        for (std::size_t b = 0; b < before.rows(); ++b) {
+          for (std::size_t a = 0; a < after.rows(); ++a) {
+            const T* sums = &group.contracted((b * rows + row) * after.rows() + a, 0);
+            for (std::size_t r = 0; r < rank_; ++r) out[r] += sums[r] * before(b, r) * after(a, r);
+          }
+        }
+      }
+      finish(slot, &result(begin, 0), end - begin);
+    });
+  }
+
   void contract(std::size_t side) {
     const Group& other = groups_[1 - side];
     const Matrix<T> product = khatri_rao(other.begin, other.end,
@@ -175,19 +192,20 @@ class DenseWorkspace final : public CpWorkspace<T> {
   ValueScale value_scale_;
   std::array<Group, 2> groups_;
   std::vector<Matrix<T>> factors_;
+  Matrix<T> spare_;
 };
 
 }  // namespace
 
 template <class T>
-std::unique_ptr<CpWorkspace<T>> make_cpu_workspace(const DenseView<T>& tensor, std::size_t rank,
-                                                   int threads) {
+std::unique_ptr<HostWorkspace<T>> make_cpu_workspace(const DenseView<T>& tensor, std::size_t rank,
+                                                     int threads) {
   return std::make_unique<DenseWorkspace<T>>(tensor, rank, threads);
 }
 
-template std::unique_ptr<CpWorkspace<float>> make_cpu_workspace(const DenseView<float>&,
-                                                                std::size_t, int);
-template std::unique_ptr<CpWorkspace<double>> make_cpu_workspace(const DenseView<double>&,
-                                                                 std::size_t, int);
+template std::unique_ptr<HostWorkspace<float>> make_cpu_workspace(const DenseView<float>&,
+                                                                  std::size_t, int);
+template std::unique_ptr<HostWorkspace<double>> make_cpu_workspace(const DenseView<double>&,
+                                                                   std::size_t, int);
 
 }  // namespace modeweave::detail

@@ -22,10 +22,26 @@ struct MttkrpPass {
   const T* factors[kMaxOrder];
   std::size_t stride;
   double scale;
+  bool ratios;  // Each value is first divided by the model's, so the target's factor is read.
   RunSums run_sums;
   std::size_t run_levels;
   const std::size_t* runs_before_block;
   T* sums;
+};
+
+// Keeps a ratio or a logarithm finite where the model is zero.
+template <class T>
+inline constexpr T kLeastModelValue = static_cast<T>(sizeof(T) == 4 ? 1e-25 : 1e-150);
+
+// Nonzeros of one slice, and the other levels' factors.
+struct Observations {
+  const Index* const* rows;
+  const double* values;
+  std::size_t count;
+  std::size_t others;
+  std::size_t stride;
+  const double* means[kMaxOrder - 1];
+  const double* variances[kMaxOrder - 1];
 };
 
 template <class T>
@@ -49,6 +65,9 @@ struct TypedKernels {
   // Applies the steps to each row in place. Adds to the upper triangle of `gram`, and to `dots`.
   void (*solve_rows)(const RowSolve<T>& solve, T* rows, std::size_t count, T* scratch, double* gram,
                      double* dots);
+  // The CP model's value at each of a block's nonzeros. `out` needs kBlockRoom items.
+  void (*model_values)(const std::byte* block, std::size_t order, const T* const* factors,
+                       std::size_t stride, T* out);
 };
 
 struct KernelTable {
@@ -57,6 +76,11 @@ struct KernelTable {
   void (*decode)(const std::byte* block, std::size_t order, Batch& batch);
   std::size_t (*distinct_indices)(const std::byte* block, std::size_t order, std::size_t level,
                                   Index* out);
+  // Adds left' right to `out`, for `count` rows of each.
+  void (*add_outer)(const double* left, std::size_t left_stride, const double* right,
+                    std::size_t stride, std::size_t count, double* out);
+  // Adds to a slice's NormalEquations. `scratch` has a row for each nonzero.
+  void (*add_observations)(const Observations& seen, double* scratch, double* out);
   TypedKernels<float> for_float;
   TypedKernels<double> for_double;
 };

@@ -52,7 +52,7 @@ ValueScale measure_values(std::size_t batches, int max_exponent, int threads, co
     for (std::size_t i = 0; i < count; ++i) sum += (values[i] * scale) * (values[i] * scale);
     return sum;
   });
-  if (!std::isfinite(squares)) refuse("the tensor holds NaN or infinity");
+  if (!std::isfinite(squares)) refuse_cell_that_is_not_finite();
   return {scale, static_cast<double>(squares)};
 }
 

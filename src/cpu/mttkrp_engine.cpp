@@ -1,7 +1,7 @@
 #include "cpu/mttkrp_engine.hpp"
 
 #include "core/errors.hpp"
-#include "cpu/flush_subnormals.hpp"
+#include "core/flush_subnormals.hpp"
 #include "sparse/padded_rows.hpp"
 
 namespace modeweave::detail {
@@ -42,7 +42,9 @@ void MttkrpEngine<T>::choose_run_sums() {
   }
   constexpr double kSumTraffic = 4;
   const auto nnz = static_cast<double>(tensor_.nnz);
-  const double byte_budget = std::max(64e6, static_cast<double>(tensor_.stream.size));
+  // A mapped tensor may be far larger than memory.
+  const double byte_budget =
+      tensor_.stream.mapped ? 64e6 : std::max(64e6, static_cast<double>(tensor_.stream.size));
   double best_saving = 0;
   for (std::size_t levels = 2; levels < order; ++levels) {
     const auto runs = static_cast<double>(runs_before(levels, tensor_.blocks()));
@@ -112,11 +114,50 @@ std::size_t MttkrpEngine<T>::slots() const {
 }
 
 template <class T>
+Rows<T> MttkrpEngine<T>::rows(std::size_t mode) const {
+  const std::size_t level = tensor_.level_of(mode);
+  return {factors_[level], tensor_.levels[level].rows(), pass_.stride};
+}
+
+template <class T>
+void MttkrpEngine<T>::rows_changed(std::size_t mode) {
+  run_sums_current_ &= tensor_.level_of(mode) < pass_.run_levels;
+}
+
+template <class T>
+void MttkrpEngine<T>::model_values(std::size_t block, T* out) const {
+  kernels_.model_values(tensor_.block_data(block), pass_.order, pass_.factors, pass_.stride, out);
+}
+
+template <class T>
 void MttkrpEngine<T>::replace_with_mttkrp(std::size_t mode, const FinishRows& finish) {
   pass_.target = tensor_.level_of(mode);
-  const bool within_runs = pass_.target >= pass_.run_levels;
-  pass_.run_sums = within_runs ? RunSums::none : run_sums_current_ ? RunSums::reuse : RunSums::fill;
-  run_sums_current_ = !within_runs;
+  pass_.ratios = false;
+  output_ = factors_[pass_.target];
+  run_pass(finish);
+}
+
+template <class T>
+Rows<T> MttkrpEngine<T>::mttkrp_beside(std::size_t mode, bool ratios) {
+  pass_.target = tensor_.level_of(mode);
+  pass_.ratios = ratios;
+  const std::size_t count = tensor_.levels[pass_.target].rows();
+  if (spare_.size() < count * pass_.stride) {
+    release(spare_);
+    spare_ = make_row_store<T>(count * pass_.stride);
+  }
+  output_ = spare_.data();
+  run_pass([](auto...) {});  // With any FinishRows, the pass flushes subnormals.
+  return {output_, count, pass_.stride};
+}
+
+template <class T>
+void MttkrpEngine<T>::run_pass(const FinishRows& finish) {
+  const bool shares_runs = pass_.target < pass_.run_levels && !pass_.ratios;
+  pass_.run_sums = !shares_runs        ? RunSums::none
+                   : run_sums_current_ ? RunSums::reuse
+                                       : RunSums::fill;
+  run_sums_current_ = shares_runs;
   const Schedule& schedule = schedules_[pass_.target];
   parallel_for(schedule.tasks.size(), threads_,
                [&](auto task, auto) { run_task(schedule, task, finish); });
@@ -134,11 +175,10 @@ void MttkrpEngine<T>::run_task(const Schedule& schedule, std::size_t task,
     const Index first_row = level.stripe_starts[piece.stripe];
     const Index rows = level.stripe_rows(piece.stripe);
     const bool in_place = piece.copy == Schedule::kInPlace;
-    T* const factor = factors_[pass_.target];
-    T* const out = in_place ? factor + first_row * stride : copies_ + piece.copy * stride;
+    T* const out = in_place ? output_ + first_row * stride : copies_ + piece.copy * stride;
     std::fill_n(out, rows * stride, T{0});
     kernels_.accumulate(pass_, schedule.blocks.data() + piece.begin, piece.end - piece.begin,
-                        in_place ? factor : out, in_place ? 0 : first_row);
+                        in_place ? output_ : out, in_place ? 0 : first_row);
     if (piece.finishes && finish) finish(task, out, rows);
   }
 }
@@ -151,7 +191,7 @@ void MttkrpEngine<T>::run_merges(const Schedule& schedule, std::size_t task,
   for (const Schedule::Merge& merge : schedule.merge_tasks[task].merges) {
     for (std::size_t first = 0; first < merge.rows; first += kSolveChunk) {
       const std::size_t rows = std::min(kSolveChunk, merge.rows - first);
-      T* const out = factors_[pass_.target] + (merge.first_row + first) * stride;
+      T* const out = output_ + (merge.first_row + first) * stride;
       for (std::size_t c = 0; c < merge.copies; ++c) {
         const T* copy = copies_ + (merge.first_copy + c * merge.copy_step + first) * stride;
         for (std::size_t i = 0; i < rows * stride; ++i) out[i] += copy[i];

@@ -5,6 +5,7 @@
 
 #include "cpu/kernel_table.hpp"
 #include "cpu/schedule.hpp"
+#include "sparse/padded_rows.hpp"
 
 namespace modeweave::detail {
 
@@ -25,6 +26,12 @@ class MttkrpEngine {
   // Frees the padded copy, so that the factors are never all held twice.
   [[nodiscard]] Matrix<T> take_factor(std::size_t mode);
   void replace_with_mttkrp(std::size_t mode, const FinishRows& finish = {});
+  // Leaves the factor as it is. With `ratios`, sums the values over the model's.
+  [[nodiscard]] Rows<T> mttkrp_beside(std::size_t mode, bool ratios);
+  void model_values(std::size_t block, T* out) const;
+
+  [[nodiscard]] Rows<T> rows(std::size_t mode) const;
+  void rows_changed(std::size_t mode);
 
   [[nodiscard]] std::size_t slots() const;
   [[nodiscard]] const T* row(std::size_t level, std::size_t row) const {
@@ -34,6 +41,7 @@ class MttkrpEngine {
  private:
   void choose_run_sums();
   void allocate();
+  void run_pass(const FinishRows& finish);
   void run_task(const Schedule& schedule, std::size_t task, const FinishRows& finish);
   void run_merges(const Schedule& schedule, std::size_t task, const FinishRows& finish);
 
@@ -48,6 +56,8 @@ class MttkrpEngine {
   Buffer<T> store_;
   T* factors_[kMaxOrder] = {};
   T* copies_ = nullptr;
+  Buffer<T> spare_;
+  T* output_ = nullptr;
 };
 
 }  // namespace modeweave::detail

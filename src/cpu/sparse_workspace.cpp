@@ -1,28 +1,21 @@
-#include <type_traits>
-
+#include "core/flush_subnormals.hpp"
 #include "cpu/measure_values.hpp"
 #include "cpu/mttkrp_engine.hpp"
 #include "cpu/row_solver.hpp"
 #include "cpu/workspaces.hpp"
+#include "kernels/wide_gram.hpp"
 
 namespace modeweave::detail {
 namespace {
 
-ValueScale measure(const Bitif& tensor, int threads) {
-  return measure_values(tensor.blocks(), 1000, threads, [&](std::size_t number, double* out) {
-    const BlockReader block = tensor.block(number);
-    block.values(1.0, out);
-    return block.count();
-  });
-}
-
 template <class T>
-class SparseWorkspace final : public CpWorkspace<T> {
+class CpuWorkspace final : public LocalWorkspace<T> {
  public:
-  SparseWorkspace(const Bitif& tensor, std::size_t rank, int threads)
+  CpuWorkspace(const Bitif& tensor, std::size_t rank, ValueScale value_scale, int threads)
       : tensor_(tensor),
+        rank_(rank),
         threads_(threads),
-        value_scale_(measure(tensor, threads)),
+        value_scale_(value_scale),
         engine_(tensor, rank, value_scale_.scale, threads),
         solver_(rank, engine_.slots()) {}
 
@@ -46,51 +39,78 @@ class SparseWorkspace final : public CpWorkspace<T> {
   // The cells that are not stored can only be summed as |M|^2 less the stored cells' share. That
   // difference cancels, so it is taken in a wider type.
   [[nodiscard]] double squared_residual(std::span<const double> weights) const override {
-    const long double stored = parallel_sum(tensor_.blocks(), 8, threads_, [&](std::size_t block) {
-      return stored_terms(block, weights);
+    std::vector<WideGram> grams;
+    for (std::size_t mode = 0; mode < tensor_.order(); ++mode)
+      grams.push_back(wide_gram(engine_.rows(mode), rank_, {}, threads_));
+    return static_cast<double>(stored_terms(weights) + squared_norm_of(weights, grams));
+  }
+
+  [[nodiscard]] Rows<T> rows(std::size_t mode) override { return engine_.rows(mode); }
+  [[nodiscard]] Rows<T> sum_slices(std::size_t mode, Summand summand) override {
+    return engine_.mttkrp_beside(mode, summand == Summand::ratios);
+  }
+  void rows_changed(std::size_t mode) override { engine_.rows_changed(mode); }
+
+  [[nodiscard]] StoredSums stored_sums() override {
+    constexpr std::size_t kGrain = 16;
+    std::vector<StoredSums> parts(ceil_div(tensor_.blocks(), kGrain));
+    parallel_chunks(tensor_.blocks(), kGrain, threads_, [&](auto chunk, auto begin, auto end) {
+      StoredSums sums;
+      for (std::size_t number = begin; number < end; ++number) {
+        T model[kBlockRoom];
+        double values[kBlockRoom];
+        engine_.model_values(number, model);
+        const BlockReader block = tensor_.block(number);
+        block.values(value_scale_.scale, values);
+        for (std::size_t i = 0; i < block.count(); ++i) {
+          sums += {values[i], values[i] * model[i],
+                   values[i] * std::log(std::max(model[i], kLeastModelValue<T>)),
+                   values[i] < 0 ? 1.0 : 0.0};
+        }
+      }
+      parts[chunk] = sums;
     });
-    const long double model = parallel_sum(weights.size(), 1, threads_, [&](std::size_t component) {
-      return model_terms(component, weights);
+    StoredSums total;
+    for (const StoredSums& part : parts) total += part;
+    return total;
+  }
+
+  void replace_with_mttkrp(std::size_t mode) override { engine_.replace_with_mttkrp(mode); }
+
+  ModeSummary apply(std::size_t mode, const RowRule& rule,
+                    const std::vector<bool>& /*wanted*/) override {
+    const Rows<T> factor = engine_.rows(mode);
+    solver_.start(rule);
+    parallel_chunks(factor.count, ceil_div(factor.count, engine_.slots()), threads_,
+                    [&](auto slot, auto begin, auto end) {
+                      const FlushSubnormals flush;
+                      solver_.solve(slot, factor[begin], end - begin);
+                    });
+    return solver_.summary();
+  }
+
+  [[nodiscard]] long double stored_terms(std::span<const double> weights) const override {
+    return parallel_sum(tensor_.blocks(), 8, threads_, [&](std::size_t block) {
+      Batch batch;
+      tensor_.block(block).decode(batch);
+      std::vector<Wide<T>> terms(weights.size());
+      Wide<T> sum = 0;
+      for (std::size_t i = 0; i < batch.count; ++i) {
+        std::ranges::copy(weights, terms.begin());
+        for (std::size_t l = 0; l < tensor_.order(); ++l) {
+          const T* row = engine_.row(l, batch.index[l][i]);
+          for (std::size_t r = 0; r < terms.size(); ++r) terms[r] *= row[r];
+        }
+        const Wide<T> value = batch.value[i] * value_scale_.scale;
+        sum += value * (value - 2 * std::reduce(terms.begin(), terms.end()));
+      }
+      return sum;
     });
-    return static_cast<double>(stored + model);
   }
 
  private:
-  using Wide = std::conditional_t<std::is_same_v<T, float>, double, long double>;
-
-  // The sum of x^2 - 2 x m over a block.
-  [[nodiscard]] Wide stored_terms(std::size_t block, std::span<const double> weights) const {
-    Batch batch;
-    tensor_.block(block).decode(batch);
-    std::vector<Wide> terms(weights.size());
-    Wide sum = 0;
-    for (std::size_t i = 0; i < batch.count; ++i) {
-      std::ranges::copy(weights, terms.begin());
-      for (std::size_t l = 0; l < tensor_.order(); ++l) {
-        const T* row = engine_.row(l, batch.index[l][i]);
-        for (std::size_t r = 0; r < terms.size(); ++r) terms[r] *= row[r];
-      }
-      const Wide value = batch.value[i] * value_scale_.scale;
-      sum += value * (value - 2 * std::reduce(terms.begin(), terms.end()));
-    }
-    return sum;
-  }
-
-  // One component's inner product with the whole model.
-  [[nodiscard]] Wide model_terms(std::size_t component, std::span<const double> weights) const {
-    std::vector<Wide> terms(weights.begin(), weights.end());
-    for (std::size_t l = 0; l < tensor_.order(); ++l) {
-      std::vector<Wide> dots(terms.size());
-      for (std::size_t i = 0; i < tensor_.levels[l].rows(); ++i) {
-        const T* row = engine_.row(l, i);
-        for (std::size_t r = 0; r < dots.size(); ++r) dots[r] += Wide{row[component]} * row[r];
-      }
-      for (std::size_t r = 0; r < dots.size(); ++r) terms[r] *= dots[r];
-    }
-    return weights[component] * std::reduce(terms.begin(), terms.end());
-  }
-
   const Bitif& tensor_;
+  std::size_t rank_;
   int threads_;
   ValueScale value_scale_;
   MttkrpEngine<T> engine_;
@@ -99,13 +119,25 @@ class SparseWorkspace final : public CpWorkspace<T> {
 
 }  // namespace
 
-template <class T>
-std::unique_ptr<CpWorkspace<T>> make_cpu_workspace(const Bitif& tensor, std::size_t rank,
-                                                   int threads) {
-  return std::make_unique<SparseWorkspace<T>>(tensor, rank, threads);
+ValueScale measure_values(const Bitif& tensor, int threads) {
+  return measure_values(tensor.blocks(), 1000, threads, [&](std::size_t number, double* out) {
+    const BlockReader block = tensor.block(number);
+    block.values(1.0, out);
+    return block.count();
+  });
 }
 
-template std::unique_ptr<CpWorkspace<float>> make_cpu_workspace(const Bitif&, std::size_t, int);
-template std::unique_ptr<CpWorkspace<double>> make_cpu_workspace(const Bitif&, std::size_t, int);
+template <class T>
+std::unique_ptr<LocalWorkspace<T>> make_cpu_workspace(const Bitif& tensor, std::size_t rank,
+                                                      int threads,
+                                                      std::optional<ValueScale> scale) {
+  return std::make_unique<CpuWorkspace<T>>(
+      tensor, rank, scale ? *scale : measure_values(tensor, threads), threads);
+}
+
+template std::unique_ptr<LocalWorkspace<float>> make_cpu_workspace(const Bitif&, std::size_t, int,
+                                                                   std::optional<ValueScale>);
+template std::unique_ptr<LocalWorkspace<double>> make_cpu_workspace(const Bitif&, std::size_t, int,
+                                                                    std::optional<ValueScale>);
 
 }  // namespace modeweave::detail

@@ -10,20 +10,12 @@
 namespace modeweave::detail {
 namespace {
 
-constexpr std::array<char, 8> kMagic = {'B', 'I', 'T', 'I', 'F', '\r', '\n', '\x1a'};
-constexpr std::uint32_t kVersion = 1;
+constexpr FileKind kBitif = {{'B', 'I', 'T', 'I', 'F', '\r', '\n', '\x1a'}, 1, ".bitif"};
 constexpr std::size_t kAlignment = 8;
 constexpr std::array<char, kBlockOverread> kZeros = {};
 // A traversal's code in the file is its place here.
 constexpr std::array kTraversals = {Traversal::lexicographic, Traversal::z, Traversal::hilbert,
                                     Traversal::tiled};
-
-struct Preamble {
-  std::array<char, 8> magic;
-  std::uint32_t version;
-  std::uint32_t checksum;  // Of all that follows the preamble.
-  std::uint64_t file_bytes;
-};
 
 struct TensorRecord {
   std::uint32_t order;
@@ -41,26 +33,16 @@ struct LevelRecord {
   std::uint64_t numbering_bytes;
 };
 
-void check_preamble(const SharedBytes& file, ByteCursor& cursor) {
-  const std::string_view bytes = bytes_of(file.data.get(), file.size);
-  if (!bytes_of(&kMagic).starts_with(bytes.substr(0, kMagic.size()))) {
-    refuse("this is not a .bitif file: it does not begin with BITIF");
-  }
-  const auto preamble = cursor.next<Preamble>();
-  if (preamble.version != kVersion) {
-    refuse("the file has format version ", preamble.version, ", and this modeweave reads version ",
-           kVersion, "; it is corrupt, or needs a newer modeweave");
-  }
-  if (preamble.file_bytes != file.size) {
-    refuse("the file is ", file.size < preamble.file_bytes ? "truncated" : "corrupt", ": it has ",
-           file.size, " bytes, and should have ", preamble.file_bytes);
-  }
-  if (crc32(bytes.substr(sizeof preamble)) != preamble.checksum) {
-    refuse("the file is corrupt: its checksum does not match");
+template <class Check>
+auto unless_corrupt(const Check& check) {
+  try {
+    return check();
+  } catch (const std::invalid_argument& error) {
+    refuse("the file is corrupt: ", error.what());
   }
 }
 
-Bitif read_parts(ByteCursor& cursor) {
+Bitif read_parts(ByteCursor cursor) {
   const auto record = cursor.next<TensorRecord>();
   check_order(record.order);
   if ((record.float_bits != 32 && record.float_bits != 64) ||
@@ -89,24 +71,43 @@ Bitif read_parts(ByteCursor& cursor) {
   tensor.offsets = cursor.next<std::uint64_t>(record.blocks + 1);
   tensor.stream = cursor.take(tensor.offsets.back());
   cursor.take(kBlockOverread);
+  validate_layout(tensor);
   return tensor;
 }
 
 }  // namespace
 
-Bitif read_bitif(const SharedBytes& file, int threads) {
-  ByteCursor cursor(file);
-  check_preamble(file, cursor);
-  try {
-    Bitif tensor = read_parts(cursor);
-    validate(tensor, threads);
-    return tensor;
-  } catch (const std::invalid_argument& error) {
-    refuse("the file is corrupt: ", error.what());
-  }
+BitifFile::BitifFile(const SharedBytes& file)
+    : cursor_(file), checksum_(read_preamble(kBitif, cursor_)) {}
+
+Bitif BitifFile::open(std::uint32_t body_checksum) const {
+  check_checksum(body_checksum, checksum_);
+  return unless_corrupt([&] { return read_parts(cursor_); });
+}
+
+std::uint64_t BitifFile::check_blocks(const Bitif& tensor, std::size_t begin, std::size_t end,
+                                      int threads) {
+  return unless_corrupt([&] { return validate_blocks(tensor, begin, end, threads); });
+}
+
+void BitifFile::check_count(const Bitif& tensor, std::uint64_t nnz) {
+  if (nnz != tensor.nnz)
+    refuse("the file is corrupt: the blocks do not hold the stated number of nonzeros");
+}
+
+Bitif read_bitif(const SharedBytes& bytes, int threads) {
+  const BitifFile file(bytes);
+  Bitif tensor = file.open(parallel_crc32(file.body(), threads));
+  BitifFile::check_count(tensor, BitifFile::check_blocks(tensor, 0, tensor.blocks(), threads));
+  return tensor;
 }
 
 void write_bitif(const Bitif& tensor, const ByteSink& sink) {
+  const std::string_view stream = bytes_of(tensor.stream.data.get(), tensor.stream.size);
+  write_bitif_around(tensor, [&](const ByteSink& out) { out(stream); }, sink);
+}
+
+void write_bitif_around(const Bitif& tensor, const ByteSource& stream, const ByteSink& sink) {
   const TensorRecord record{
       static_cast<std::uint32_t>(tensor.order()),
       static_cast<std::uint16_t>(tensor.dtype == DType::float32 ? 32 : 64),
@@ -120,29 +121,27 @@ void write_bitif(const Bitif& tensor, const ByteSink& sink) {
     levels.push_back({static_cast<std::uint32_t>(level.mode), level.dimension, level.stripes(),
                       level.numbering.size});
   }
-  std::vector<std::string_view> parts;
-  const auto add = [&](std::string_view part) {
-    parts.push_back(part);
-    parts.emplace_back(kZeros.data(), round_up(part.size(), kAlignment) - part.size());
+  const auto body = [&](const ByteSink& out) {
+    const auto pad = [&](std::size_t size) {
+      out({kZeros.data(), round_up(size, kAlignment) - size});
+    };
+    const auto add = [&](std::string_view part) {
+      out(part);
+      pad(part.size());
+    };
+    add(bytes_of(&record));
+    add(bytes_of(levels.data(), levels.size()));
+    for (const Level& level : tensor.levels) {
+      add(bytes_of(level.stripe_starts.data(), level.stripe_starts.size()));
+      add(bytes_of(level.numbering.data.get(), level.numbering.size));
+    }
+    add(tensor.labels);
+    add(bytes_of(tensor.offsets.data(), tensor.offsets.size()));
+    stream(out);
+    pad(tensor.offsets.back());
+    add(bytes_of(&kZeros));
   };
-  add(bytes_of(&record));
-  add(bytes_of(levels.data(), levels.size()));
-  for (const Level& level : tensor.levels) {
-    add(bytes_of(level.stripe_starts.data(), level.stripe_starts.size()));
-    add(bytes_of(level.numbering.data.get(), level.numbering.size));
-  }
-  add(tensor.labels);
-  add(bytes_of(tensor.offsets.data(), tensor.offsets.size()));
-  add(bytes_of(tensor.stream.data.get(), tensor.stream.size));
-  add(bytes_of(&kZeros));
-
-  Preamble preamble{kMagic, kVersion, 0, sizeof(Preamble)};
-  for (const std::string_view part : parts) {
-    preamble.checksum = crc32(part, preamble.checksum);
-    preamble.file_bytes += part.size();
-  }
-  sink(bytes_of(&preamble));
-  for (const std::string_view part : parts) sink(part);
+  write_with_preamble(kBitif, body, sink);
 }
 
 }  // namespace modeweave::detail

@@ -7,49 +7,59 @@
 #include <random>
 
 #include "core/errors.hpp"
+#include "io/crc32.hpp"
 
 namespace modeweave::detail {
 namespace {
 
 using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
-[[noreturn]] void fail(const char* action, const Path& path) {
-  const std::error_code code(errno, std::generic_category());
-  throw std::filesystem::filesystem_error(action, path, code);
-}
-
 File open_to_read(const Path& path) {
   File file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  if (!file) fail("cannot open", path);
+  if (!file) fail_on_file("cannot open", path);
   return file;
 }
 
 }  // namespace
+
+void fail_on_file(const char* action, const Path& path) {
+  const std::error_code code(errno, std::generic_category());
+  throw std::filesystem::filesystem_error(action, path, code);
+}
 
 SharedBytes map_file(const Path& path) {
   const File file = open_to_read(path);
   const std::size_t size = std::filesystem::file_size(path);
   if (size == 0) refuse("the file is empty");
   void* mapping = mmap(nullptr, size, PROT_READ, MAP_SHARED, fileno(file.get()), 0);
-  if (mapping == MAP_FAILED) fail("cannot map", path);
+  if (mapping == MAP_FAILED) fail_on_file("cannot map", path);
   const auto unmap = [mapping, size](const std::byte*) { munmap(mapping, size); };
-  return {{static_cast<const std::byte*>(mapping), unmap}, size};
+  return {{static_cast<const std::byte*>(mapping), unmap}, size, true};
 }
 
-void stream_file(const Path& path, const ByteSink& sink) {
+void read_file_part(const Path& path, std::uint64_t begin, std::uint64_t end,
+                    std::size_t chunk_bytes, const std::function<bool(std::string_view)>& take) {
   const File file = open_to_read(path);
-  Buffer<char> chunk(std::size_t{8} << 20);
-  while (const std::size_t size = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
-    sink({chunk.data(), size});
+  if (begin != 0 && fseeko(file.get(), static_cast<off_t>(begin), SEEK_SET) != 0)
+    fail_on_file("cannot read", path);
+  Buffer<char> chunk(chunk_bytes);
+  while (const std::size_t size = std::fread(
+             chunk.data(), 1, std::min<std::uint64_t>(chunk_bytes, end - begin), file.get())) {
+    if (!take({chunk.data(), size})) return;
+    begin += size;
   }
-  if (std::ferror(file.get()) != 0) fail("cannot read", path);
+  if (std::ferror(file.get()) != 0) fail_on_file("cannot read", path);
 }
 
-AtomicFile::AtomicFile(Path path)
-    : path_(std::move(path)),
-      temporary_(path_.parent_path() / concat(".modeweave-", std::random_device{}(), ".tmp")),
-      file_(std::fopen(temporary_.c_str(), "wbxe"), std::fclose) {
-  if (!file_) fail("cannot write", path_);
+AtomicFile::AtomicFile(Path path, Temporary name)
+    : path_(std::move(path)), file_(nullptr, std::fclose) {
+  const bool reused = name == Temporary::reused;
+  const std::size_t number =
+      reused ? crc32(path_.filename().native()) : std::size_t{std::random_device{}()};
+  temporary_ = path_.parent_path() / concat(".modeweave-", number, ".tmp");
+  if (reused) unlink(temporary_.c_str());
+  file_.reset(std::fopen(temporary_.c_str(), "wbxe"));
+  if (!file_) fail_on_file("cannot write", path_);
 }
 
 AtomicFile::~AtomicFile() {
@@ -58,22 +68,24 @@ AtomicFile::~AtomicFile() {
 
 void AtomicFile::write(std::string_view bytes) {
   if (bytes.empty()) return;
-  if (std::fwrite(bytes.data(), bytes.size(), 1, file_.get()) != 1) fail("cannot write", path_);
+  if (std::fwrite(bytes.data(), bytes.size(), 1, file_.get()) != 1)
+    fail_on_file("cannot write", path_);
 }
 
 void AtomicFile::sync() {
-  if (std::fflush(file_.get()) != 0 || fsync(fileno(file_.get())) != 0) fail("cannot write", path_);
+  if (std::fflush(file_.get()) != 0 || fsync(fileno(file_.get())) != 0)
+    fail_on_file("cannot write", path_);
 }
 
 void AtomicFile::commit() {
   sync();
-  if (std::rename(temporary_.c_str(), path_.c_str()) != 0) fail("cannot write", path_);
+  if (std::rename(temporary_.c_str(), path_.c_str()) != 0) fail_on_file("cannot write", path_);
   temporary_.clear();
 }
 
 SharedBytes ByteCursor::take(std::uint64_t count, std::size_t item_size) {
   if (count > remaining() / item_size) refuse("the file is truncated, at ", file_.size, " bytes");
-  SharedBytes part{{file_.data, file_.data.get() + position_}, count * item_size};
+  SharedBytes part{{file_.data, file_.data.get() + position_}, count * item_size, file_.mapped};
   position_ += part.size;
   return part;
 }

@@ -17,13 +17,21 @@ using ByteSink = std::function<void(std::string_view)>;
 // Maps a whole file, which must not be empty. Unlike other SharedBytes, it has no spare bytes.
 SharedBytes map_file(const Path& path);
 
-// Passes a file to `sink` a few megabytes at a time.
-void stream_file(const Path& path, const ByteSink& sink);
+// Passes the bytes [begin, end) of a file to `take` in chunks, while it returns true.
+void read_file_part(const Path& path, std::uint64_t begin, std::uint64_t end,
+                    std::size_t chunk_bytes, const std::function<bool(std::string_view)>& take);
+
+// Throws filesystem_error for errno.
+[[noreturn]] void fail_on_file(const char* action, const Path& path);
 
 // Written under a temporary name beside `path`, which changes only at commit().
 class AtomicFile {
  public:
-  explicit AtomicFile(Path path);
+  // A `reused` name comes from the path, so a process that is killed again and again while writing
+  // leaves one such file at most.
+  enum class Temporary { unique, reused };
+
+  explicit AtomicFile(Path path, Temporary name = Temporary::unique);
   ~AtomicFile();
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
@@ -50,6 +58,9 @@ class ByteCursor {
   explicit ByteCursor(SharedBytes file) : file_(std::move(file)) {}
 
   [[nodiscard]] std::size_t remaining() const { return file_.size - position_; }
+  [[nodiscard]] std::string_view rest() const {
+    return bytes_of(file_.data.get() + position_, remaining());
+  }
   void align(std::size_t multiple) { take(round_up(position_, multiple) - position_); }
   SharedBytes take(std::uint64_t count, std::size_t item_size = 1);
 

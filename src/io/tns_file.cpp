@@ -5,7 +5,6 @@
 
 #include "core/memory.hpp"
 #include "core/threads.hpp"
-#include "io/text_output.hpp"
 #include "io/tns_lines.hpp"
 #include "sparse/build.hpp"
 
@@ -27,8 +26,16 @@ std::string_view take_prefix(std::string_view& text, std::size_t size) {
 
 }  // namespace
 
-TnsParser::TnsParser(std::optional<int> index_base, BuildOptions options)
-    : index_base_(index_base), options_(std::move(options)) {
+void TnsParser::Extent::add(const Extent& more) {
+  entries += more.entries;
+  smallest = std::min(smallest, more.smallest);
+  for (std::size_t mode = 0; mode < kMaxOrder; ++mode)
+    largest[mode] = std::max(largest[mode], more.largest[mode]);
+}
+
+TnsParser::TnsParser(std::optional<int> index_base, BuildOptions options,
+                     std::unique_ptr<ScratchFile> spill)
+    : index_base_(index_base), options_(std::move(options)), spill_(std::move(spill)) {
   if (index_base && *index_base != 0 && *index_base != 1) refuse("index_base must be 0 or 1");
   options_.threads = resolve_threads(options_.threads);
 }
@@ -63,6 +70,7 @@ void TnsParser::end_header() {
 }
 
 void TnsParser::parse_entries(std::string_view lines) {
+  if (!keeping_) return skip_lines(static_cast<std::uint64_t>(std::ranges::count(lines, '\n')));
   const std::size_t grain =
       std::max(kSmallestPiece, lines.size() / static_cast<std::size_t>(options_.threads));
   std::vector<std::string_view> texts;
@@ -82,7 +90,13 @@ void TnsParser::parse_entries(std::string_view lines) {
   });
   for (Piece& piece : std::span(pieces_).subspan(first_piece)) {
     piece.first_entry = std::exchange(size, size + piece.entries);
+    if (!spill_) continue;
+    piece.spilt_at = spill_->append(bytes_of(piece.indices.data(), piece.entries * header_.order));
+    std::visit([&](const auto& values) { spill_->append(bytes_of(values.data(), values.size())); },
+               piece.values);
+    piece.drop_entries();
   }
+  if (spill_) return;
   const std::size_t bytes_to_build = header_.order * sizeof(Index) + sizeof(double);
   require_memory(static_cast<double>(size * bytes_to_build),
                  concat("its first ", size, " entries"));
@@ -104,7 +118,7 @@ void TnsParser::Piece::parse(std::string_view lines, std::size_t line_count, std
       entries_before_gaps.push_back(count);
     }
   }
-  entries = count;
+  extent.entries = entries = count;
   wide.resize(count);
   if (std::ranges::all_of(wide, is_small_count)) {
     values = Buffer<std::uint16_t>(wide.begin(), wide.end());
@@ -112,49 +126,50 @@ void TnsParser::Piece::parse(std::string_view lines, std::size_t line_count, std
     values = std::move(wide);
   }
   for (std::size_t mode = 0; mode < order; ++mode) {
-    Index low = smallest;
+    Index low = extent.smallest;
     Index high = 0;
     for (std::size_t i = 0; i < count; ++i) {
       low = std::min(low, indices[i * order + mode]);
       high = std::max(high, indices[i * order + mode]);
     }
-    smallest = low;
-    largest[mode] = high;
+    extent.smallest = low;
+    extent.largest[mode] = high;
   }
+}
+
+void TnsParser::Piece::drop_entries() {
+  release(indices);
+  std::visit([](auto& buffer) { release(buffer); }, values);
 }
 
 Bitif TnsParser::to_tensor() {
-  if (!unfinished_line_.empty()) feed("\n");
-  if (header_.order == 0) end_header();
-  if (header_.stated_count && *header_.stated_count != size) {
-    refuse("the header states ", *header_.stated_count, " entries, but the file has ", size);
-  }
-  const bool has_zero =
-      std::ranges::any_of(pieces_, [](const Piece& p) { return p.smallest == 0; });
-  index_base_ = index_base_.value_or(has_zero ? 0 : 1);
-  shape = header_.shape;
-  for (std::size_t mode = shape.size(); mode < header_.order; ++mode) {
-    std::uint64_t dimension = 1;
-    for (const Piece& piece : pieces_) {
-      dimension =
-          std::max(dimension, std::uint64_t{piece.largest[mode]} + (index_base_ == 0 ? 1 : 0));
-    }
-    shape.push_back(static_cast<Index>(std::min(dimension, kMaxDimension)));
-  }
-  try {
-    return build(*this, options_);
-  } catch (const EntryError& error) {
-    refuse("line ", line_of(error.entry()), ": ", error.cause());
-  }
+  return with_entries(end(), [&](EntrySource& source) { return build(source, options_); });
 }
 
-std::size_t TnsParser::piece_of(std::uint64_t entry) const {
-  const auto after = std::ranges::upper_bound(pieces_, entry, {}, &Piece::first_entry);
-  return static_cast<std::size_t>(after - pieces_.begin()) - 1;
+TnsParser::Extent TnsParser::end() {
+  if (!unfinished_line_.empty()) feed("\n");
+  if (!has_header()) end_header();
+  Extent all;
+  for (const Piece& piece : pieces_) all.add(piece.extent);
+  return all;
+}
+
+void TnsParser::settle(const Extent& whole_file) {
+  if (header_.stated_count && *header_.stated_count != whole_file.entries) {
+    refuse("the header states ", *header_.stated_count, " entries, but the file has ",
+           whole_file.entries);
+  }
+  index_base_ = index_base_.value_or(whole_file.smallest == 0 ? 0 : 1);
+  shape = header_.shape;
+  for (std::size_t mode = shape.size(); mode < header_.order; ++mode) {
+    const std::uint64_t dimension =
+        std::uint64_t{whole_file.largest[mode]} + (index_base_ == 0 ? 1 : 0);
+    shape.push_back(static_cast<Index>(std::clamp<std::uint64_t>(dimension, 1, kMaxDimension)));
+  }
 }
 
 std::uint64_t TnsParser::line_of(std::uint64_t entry) const {
-  const Piece& piece = pieces_[piece_of(entry)];
+  const Piece& piece = pieces_[piece_holding(pieces_, entry)];
   const std::uint64_t place = entry - piece.first_entry;
   const auto& gaps = piece.entries_before_gaps;
   return piece.first_line + place +
@@ -165,14 +180,18 @@ void TnsParser::read(std::uint64_t first, Batch& batch) const {
   const std::size_t order = shape.size();
   const Index base = index_base_ == 0 ? 0 : 1;
   for (std::size_t filled = 0; filled < batch.count;) {
-    const Piece& piece = pieces_[piece_of(first + filled)];
+    const Piece& piece = pieces_[piece_holding(pieces_, first + filled)];
     const std::size_t skip = first + filled - piece.first_entry;
     const std::size_t taken = std::min(piece.entries - skip, batch.count - filled);
+    Index fetched[kBlockCapacity * kMaxOrder];
+    const std::size_t entry_bytes = order * sizeof(Index);
+    if (spill_) spill_->read(piece.spilt_at + skip * entry_bytes, fetched, taken * entry_bytes);
     for (std::size_t mode = 0; mode < order; ++mode) {
-      const Index* written = &piece.indices[skip * order + mode];
+      const Index* written = (spill_ ? fetched : &piece.indices[skip * order]) + mode;
       Index* out = batch.index[mode] + filled;
       for (std::size_t i = 0; i < taken; ++i) out[i] = written[i * order] - base;
-      const bool all_inside = piece.smallest >= base && piece.largest[mode] - base < shape[mode];
+      const bool all_inside =
+          piece.extent.smallest >= base && piece.extent.largest[mode] - base < shape[mode];
       for (std::size_t i = 0; !all_inside && i < taken; ++i) {
         if (out[i] < shape[mode]) continue;
         throw EntryError(first + filled + i,
@@ -181,50 +200,23 @@ void TnsParser::read(std::uint64_t first, Batch& batch) const {
                                 shape[mode] - 1 + base));
       }
     }
-    std::visit([&](const auto& values) { std::copy_n(&values[skip], taken, batch.value + filled); },
-               piece.values);
+    std::visit(
+        [&]<class Value>(const Buffer<Value>& values) {
+          Value stored[kBlockCapacity];
+          if (spill_) {
+            spill_->read(piece.spilt_at + piece.entries * entry_bytes + skip * sizeof(Value),
+                         stored, taken * sizeof(Value));
+          }
+          std::copy_n(spill_ ? stored : &values[skip], taken, batch.value + filled);
+        },
+        piece.values);
     filled += taken;
   }
 }
 
 void TnsParser::forget(std::uint64_t begin, std::uint64_t end) {
-  while (begin < end) {
-    Piece& piece = pieces_[piece_of(begin)];
-    const std::size_t count = std::min(end, piece.first_entry + piece.entries) - begin;
-    begin += count;
-    if (__atomic_add_fetch(&piece.forgotten, count, __ATOMIC_ACQ_REL) != piece.entries) continue;
-    release(piece.indices);
-    piece.values = {};
-  }
-}
-
-void write_tns(const Bitif& tensor, const ByteSink& sink) {
-  Batch batch;
-  Shape implied(tensor.order(), 0);
-  for (std::size_t block = 0; block < tensor.blocks(); ++block) {
-    tensor.read_entries(block, batch);
-    for (std::size_t mode = 0; mode < tensor.order(); ++mode) {
-      const Index largest = *std::max_element(batch.index[mode], batch.index[mode] + batch.count);
-      implied[mode] = std::max(implied[mode], largest + 1);
-    }
-  }
-  std::string text;
-  if (implied != tensor.shape) {
-    text = concat(kShapeComment, ' ');
-    for (const Index dimension : tensor.shape) append_number(text, dimension, ' ');
-    text.back() = '\n';
-  }
-  for (std::size_t block = 0; block < tensor.blocks(); ++block) {
-    tensor.read_entries(block, batch);
-    for (std::size_t i = 0; i < batch.count; ++i) {
-      for (std::size_t mode = 0; mode < tensor.order(); ++mode) {
-        append_number(text, batch.index[mode][i] + 1, ' ');
-      }
-      append_number(text, batch.value[i], '\n');
-    }
-    if (text.size() > kSmallestPiece) sink(std::exchange(text, {}));
-  }
-  sink(text);
+  if (spill_ && end - begin == size) spill_->clear();
+  forget_pieces(pieces_, begin, end, std::mem_fn(&Piece::drop_entries));
 }
 
 }  // namespace modeweave::detail

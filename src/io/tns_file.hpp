@@ -6,8 +6,9 @@
 #include <variant>
 #include <vector>
 
-#include "io/files.hpp"
+#include "io/scratch_file.hpp"
 #include "io/tns_header.hpp"
+#include "modeweave/io.hpp"
 #include "sparse/entries.hpp"
 
 namespace modeweave::detail {
@@ -15,9 +16,37 @@ namespace modeweave::detail {
 // Takes a file's bytes in chunks of any size, and parses each chunk in parallel.
 class TnsParser final : private EntrySource {
  public:
-  TnsParser(std::optional<int> index_base, BuildOptions options);
+  // What some of a file's entries show about the whole.
+  struct Extent {
+    std::uint64_t entries = 0;
+    Index smallest = std::numeric_limits<Index>::max();
+    std::array<Index, kMaxOrder> largest{};
+
+    void add(const Extent& more);
+  };
+
+  // With `spill`, the parsed entries are kept in that file instead of memory.
+  TnsParser(std::optional<int> index_base, BuildOptions options,
+            std::unique_ptr<ScratchFile> spill = {});
   void feed(std::string_view bytes);
   Bitif to_tensor();
+
+  // For processes that each parse some of the lines, and only count the rest.
+  void keep_entries(bool keep) { keeping_ = keep; }
+  void skip_lines(std::uint64_t count) { next_line_ += count; }
+  [[nodiscard]] bool has_header() const { return header_.order != 0; }
+
+  // The two steps of to_tensor(). `use` gets the entries, and its errors get their lines.
+  Extent end();
+  template <class Use>
+  auto with_entries(const Extent& whole_file, const Use& use) {
+    settle(whole_file);
+    try {
+      return use(static_cast<EntrySource&>(*this));
+    } catch (const EntryError& error) {
+      refuse("line ", line_of(error.entry()), ": ", error.cause());
+    }
+  }
 
  private:
   // What one thread made of some consecutive lines.
@@ -29,22 +58,25 @@ class TnsParser final : private EntrySource {
     Buffer<Index> indices;                                       // As written, entry by entry.
     std::variant<Buffer<double>, Buffer<std::uint16_t>> values;  // Counts are kept narrow.
     std::vector<std::size_t> entries_before_gaps;  // One for each line that holds no entry.
-    Index smallest = std::numeric_limits<Index>::max();
-    std::array<Index, kMaxOrder> largest{};
+    Extent extent;
+    std::uint64_t spilt_at = 0;  // The indices, and then the values.
 
     void parse(std::string_view lines, std::size_t line_count, std::size_t order);
+    void drop_entries();
   };
 
   void take_lines(std::string_view lines);
   void end_header();
   void parse_entries(std::string_view lines);
-  [[nodiscard]] std::size_t piece_of(std::uint64_t entry) const;
+  void settle(const Extent& whole_file);
   [[nodiscard]] std::uint64_t line_of(std::uint64_t entry) const;
   void read(std::uint64_t first, Batch& batch) const override;
   void forget(std::uint64_t begin, std::uint64_t end) override;
 
   std::optional<int> index_base_;
   BuildOptions options_;
+  std::unique_ptr<ScratchFile> spill_;
+  bool keeping_ = true;
   TnsHeader header_;
   std::string unfinished_line_;
   std::uint64_t next_line_ = 1;

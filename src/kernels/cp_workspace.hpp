@@ -36,8 +36,7 @@ class CpWorkspace {
   [[nodiscard]] virtual ValueScale value_scale() const = 0;
 
   virtual void set_factor(std::size_t mode, MatrixView<T> factor) = 0;
-  // Hands over an updated factor. The workspace may free its own copy, so only other calls of this
-  // may follow.
+  // Hands over an updated factor. The workspace may free its own copy, until set_factor.
   [[nodiscard]] virtual Matrix<T> take_factor(std::size_t mode) = 0;
 
   // Replaces a factor with `rule` applied to each row of its MTTKRP.

@@ -31,12 +31,16 @@ std::uint64_t Bitif::value_bytes() const {
   return total;
 }
 
+void Bitif::count_blocks(const BlockRun& run) {
+  for (const std::uint32_t size : run.sizes) offsets.push_back(offsets.back() + size);
+  nnz += run.nnz;
+}
+
 void Bitif::set_blocks(std::span<BlockRun> runs, int threads) {
   std::vector<std::uint64_t> run_offsets;
   for (const BlockRun& run : runs) {
     run_offsets.push_back(offsets.back());
-    for (const std::uint32_t size : run.sizes) offsets.push_back(offsets.back() + size);
-    nnz += run.nnz;
+    count_blocks(run);
   }
   offsets.shrink_to_fit();
   stream = SharedBytes::make(offsets.back(), [&](std::byte* bytes) {

@@ -16,6 +16,7 @@ namespace modeweave::detail {
 struct SharedBytes {
   std::shared_ptr<const std::byte> data;
   std::size_t size = 0;
+  bool mapped = false;
 
   // `fill` gets room for `size` bytes and the spare ones.
   template <class Fill>
@@ -77,6 +78,8 @@ struct Bitif {
   [[nodiscard]] std::uint64_t nbytes() const;
   [[nodiscard]] std::uint64_t value_bytes() const;
 
+  // Adds a run to the offsets and nnz, but not to the stream.
+  void count_blocks(const BlockRun& run);
   // Joins runs of blocks into the stream, emptying them.
   void set_blocks(std::span<BlockRun> runs, int threads);
   // A block's nonzeros as the user gave them: one array of indices a mode.

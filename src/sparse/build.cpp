@@ -7,36 +7,10 @@
 #include "core/errors.hpp"
 #include "core/memory.hpp"
 #include "core/threads.hpp"
-#include "sparse/curve_keys.hpp"
-#include "sparse/sort_entries.hpp"
-#include "sparse/tile_keys.hpp"
+#include "sparse/build_steps.hpp"
 
 namespace modeweave::detail {
 namespace {
-
-// A tensor with no blocks yet, and with levels that keep the user's numbering.
-Bitif choose_layout(const EntrySource& source, const BuildOptions& options) {
-  Bitif tensor;
-  tensor.shape = source.shape;
-  tensor.dtype = source.dtype;
-  tensor.traversal = options.traversal;
-  const bool automatic = options.traversal == Traversal::automatic;
-  if (automatic) {
-    const bool all_short = std::ranges::max(source.shape) <= kShortMode;
-    tensor.traversal = all_short ? Traversal::lexicographic : Traversal::tiled;
-  }
-  ModeOrder modes = options.mode_order;
-  if (modes.empty()) {
-    // Short modes first make the longest runs of shared indices.
-    modes = automatic || options.traversal == Traversal::tiled ? shortest_first(source.shape)
-                                                               : natural_order(source.shape.size());
-  }
-  check_mode_order(modes, source.shape.size());
-  for (const std::size_t mode : modes) {
-    tensor.levels.push_back(Level::whole(mode, source.shape[mode]));
-  }
-  return tensor;
-}
 
 bool strictly_ascends(const LevelArrays& indices, std::size_t order, std::size_t count) {
   alignas(64) Index not_above[kBlockCapacity];
@@ -87,20 +61,6 @@ bool encode_if_ordered(const EntrySource& source, int threads, Bitif& tensor) {
   return ordered;
 }
 
-template <std::size_t Words, class Keys>
-void refuse_duplicates(const EntrySource& source, const Keys& keys,
-                       std::span<const Record<Words>> sorted) {
-  const auto repeated = std::ranges::adjacent_find(sorted, key_equal<Words>, &Record<Words>::key);
-  if (repeated == sorted.end()) return;
-  bool seen = false;
-  scan_keys<Words>(source, keys, 0, source.size, [&](auto entry, const Key<Words>& key, double) {
-    if (key_equal(key, repeated->key) && std::exchange(seen, true)) {
-      throw EntryError(entry,
-                       "its cell is a duplicate of an earlier one; sum them or take their mean");
-    }
-  });
-}
-
 template <std::size_t Words>
 std::size_t average_equal_keys(std::span<Record<Words>> records) {
   std::size_t kept = 0;
@@ -116,32 +76,16 @@ std::size_t average_equal_keys(std::span<Record<Words>> records) {
   return kept;
 }
 
-// Cuts blocks at their capacity and at the edges of tiles.
-template <std::size_t Words, class Keys>
-void encode_sorted(std::span<const Record<Words>> records, const Keys& keys, const Bitif& tensor,
-                   BlockRun& run) {
-  Batch batch;
-  run.reserve(records.size(), tensor.order());
-  while (!records.empty()) {
-    const auto room = records.first(std::min(kBlockCapacity, records.size()));
-    const Index tile = keys.tile().get(room[0].key);
-    const auto block = std::span(
-        room.begin(), std::ranges::partition_point(
-                          room, [&](const auto& r) { return keys.tile().get(r.key) == tile; }));
-    batch.count = block.size();
-    keys.unpack(block, batch);
-    for (std::size_t i = 0; i < block.size(); ++i) batch.value[i] = block[i].value;
-    run.append(batch, tensor.order(), tensor.dtype);
-    records = records.subspan(block.size());
-  }
-}
-
 template <std::size_t Words, class Keys>
 void sort_and_encode(EntrySource& source, const Keys& keys, Duplicates duplicates, int threads,
                      Bitif& tensor) {
   Buffer<Record<Words>> records =
       sort_entries<Words>(source, keys, duplicates == Duplicates::error, threads);
-  if (duplicates == Duplicates::error) refuse_duplicates<Words>(source, keys, records);
+  if (duplicates == Duplicates::error) {
+    const auto repeated =
+        std::ranges::adjacent_find(records, key_equal<Words>, &Record<Words>::key);
+    if (repeated != records.end()) refuse_duplicate<Words>(source, keys, repeated->key);
+  }
 
   std::vector<std::size_t> cuts = {0};
   while (cuts.back() < records.size()) {
@@ -162,22 +106,38 @@ void sort_and_encode(EntrySource& source, const Keys& keys, Duplicates duplicate
 
 }  // namespace
 
+Bitif choose_layout(const EntrySource& source, const BuildOptions& options) {
+  Bitif tensor;
+  tensor.shape = source.shape;
+  tensor.dtype = source.dtype;
+  tensor.traversal = options.traversal;
+  const bool automatic = options.traversal == Traversal::automatic;
+  if (automatic) {
+    const bool all_short = std::ranges::max(source.shape) <= kShortMode;
+    tensor.traversal = all_short ? Traversal::lexicographic : Traversal::tiled;
+  }
+  ModeOrder modes = options.mode_order;
+  if (modes.empty()) {
+    // Short modes first make the longest runs of shared indices.
+    modes = automatic || options.traversal == Traversal::tiled ? shortest_first(source.shape)
+                                                               : natural_order(source.shape.size());
+  }
+  check_mode_order(modes, source.shape.size());
+  for (const std::size_t mode : modes) {
+    tensor.levels.push_back(Level::whole(mode, source.shape[mode]));
+  }
+  return tensor;
+}
+
 Bitif build(EntrySource& source, const BuildOptions& options) {
   check_shape(source.shape);
   const int threads = resolve_threads(options.threads);
   Bitif tensor = choose_layout(source, options);
-  const auto encode = [&](const auto& keys) {
-    with_key_words(keys.words(), [&]<std::size_t Words>() {
-      sort_and_encode<Words>(source, keys, options.duplicates, threads, tensor);
-    });
-  };
-  if (tensor.traversal == Traversal::tiled) {
-    encode(TileKeys(tensor.levels, tile_levels(source, tensor.levels, threads)));
-  } else if (tensor.traversal != Traversal::lexicographic) {
-    encode(CurveKeys(tensor.levels, tensor.traversal == Traversal::hilbert));
-  } else if (!encode_if_ordered(source, threads, tensor)) {
-    encode(TileKeys(tensor.levels, std::vector<RowLookup>(tensor.order())));
-  }
+  if (tensor.traversal == Traversal::lexicographic && encode_if_ordered(source, threads, tensor))
+    return tensor;
+  with_keys(source, tensor, threads, [&]<std::size_t Words>(const auto& keys) {
+    sort_and_encode<Words>(source, keys, options.duplicates, threads, tensor);
+  });
   return tensor;
 }
 

@@ -63,6 +63,29 @@ template void read_indices(MatrixView<std::int32_t>, std::size_t, Index, std::ui
 template void read_indices(MatrixView<std::int64_t>, std::size_t, Index, std::uint64_t, std::size_t,
                            Index*);
 
+std::size_t count_of(const Coordinates& coords) {
+  return std::visit([](auto view) { return view.rows; }, coords);
+}
+
+void for_each_batch(const Coordinates& coords, const Shape& shape, int threads,
+                    const std::function<void(std::size_t, const Batch&)>& visit) {
+  const std::size_t order = std::visit([](auto view) { return view.cols; }, coords);
+  if (order != shape.size())
+    refuse("the coordinates have ", order, " modes, but the model has ", shape.size());
+  parallel_chunks(count_of(coords), kBlockCapacity, threads, [&](auto, auto begin, auto end) {
+    Batch cells;
+    cells.count = end - begin;
+    for (std::size_t mode = 0; mode < order; ++mode) {
+      std::visit(
+          [&](auto view) {
+            read_indices(view, mode, shape[mode], begin, cells.count, cells.index[mode]);
+          },
+          coords);
+    }
+    visit(begin, cells);
+  });
+}
+
 void check_values(std::uint64_t first, const Batch& batch) {
   const std::uint64_t any_bad = vectorized([&] {
     std::uint64_t bits = 0;
@@ -106,9 +129,10 @@ void ArraySource::read(std::uint64_t first, Batch& batch) const {
   check_values(first, batch);
 }
 
-BitifSource::BitifSource(const Bitif& tensor) : tensor_(tensor), starts_(tensor.entry_offsets()) {
+BitifSource::BitifSource(const Bitif& tensor, std::size_t begin, std::size_t end)
+    : tensor_(tensor), begin_(begin) {
+  for (std::size_t b = begin; b < end; ++b) starts_.push_back(size += tensor.block(b).count());
   shape = tensor.shape;
-  size = tensor.nnz;
   dtype = tensor.dtype;
 }
 
@@ -116,7 +140,7 @@ void BitifSource::read(std::uint64_t first, Batch& batch) const {
   auto block = static_cast<std::size_t>(std::ranges::upper_bound(starts_, first) - starts_.begin());
   Batch whole;
   for (std::size_t filled = 0; filled < batch.count; ++block) {
-    tensor_.read_entries(block - 1, whole);
+    tensor_.read_entries(begin_ + block - 1, whole);
     const std::size_t skip = first + filled - starts_[block - 1];
     const std::size_t taken = std::min(whole.count - skip, batch.count - filled);
     for (std::size_t mode = 0; mode < shape.size(); ++mode) {

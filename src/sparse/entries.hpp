@@ -2,7 +2,9 @@
 // copied whole.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 
 #include "modeweave/sparse_tensor.hpp"
 #include "sparse/bitif.hpp"
@@ -45,6 +47,30 @@ template <class Stored>
 void read_indices(MatrixView<Stored> coords, std::size_t mode, Index dimension, std::uint64_t first,
                   std::size_t count, Index* out);
 
+std::size_t count_of(const Coordinates& coords);
+// Checks cells of a model of this shape, and passes them on in batches, from many threads.
+void for_each_batch(const Coordinates& coords, const Shape& shape, int threads,
+                    const std::function<void(std::size_t first, const Batch& cells)>& visit);
+
+// For sources that keep consecutive pieces, each with first_entry, entries and forgotten.
+template <class Piece>
+std::size_t piece_holding(const std::vector<Piece>& pieces, std::uint64_t entry) {
+  const auto after = std::ranges::upper_bound(pieces, entry, {}, &Piece::first_entry);
+  return static_cast<std::size_t>(after - pieces.begin()) - 1;
+}
+
+template <class Piece, class Free>
+void forget_pieces(std::vector<Piece>& pieces, std::uint64_t begin, std::uint64_t end,
+                   const Free& free_piece) {
+  while (begin < end) {
+    Piece& piece = pieces[piece_holding(pieces, begin)];
+    const std::size_t count = std::min(end, piece.first_entry + piece.entries) - begin;
+    begin += count;
+    if (__atomic_add_fetch(&piece.forgotten, count, __ATOMIC_ACQ_REL) == piece.entries)
+      free_piece(piece);
+  }
+}
+
 // Throws EntryError for the first value that is not finite.
 void check_values(std::uint64_t first, const Batch& batch);
 
@@ -61,15 +87,17 @@ class ArraySource final : public EntrySource {
   Values values_;
 };
 
-// An encoded tensor, to encode again in another traversal.
+// The blocks [begin, end) of an encoded tensor, to encode again.
 class BitifSource final : public EntrySource {
  public:
-  explicit BitifSource(const Bitif& tensor);
+  BitifSource(const Bitif& tensor, std::size_t begin, std::size_t end);
+  explicit BitifSource(const Bitif& tensor) : BitifSource(tensor, 0, tensor.blocks()) {}
   void read(std::uint64_t first, Batch& batch) const override;
 
  private:
   const Bitif& tensor_;
-  std::vector<std::uint64_t> starts_;
+  std::size_t begin_;
+  std::vector<std::uint64_t> starts_ = {0};
 };
 
 }  // namespace modeweave::detail

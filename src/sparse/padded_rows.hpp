@@ -10,6 +10,18 @@
 namespace modeweave::detail {
 
 template <class T>
+struct Rows {
+  T* data = nullptr;
+  std::size_t count = 0;
+  std::size_t stride = 0;
+
+  T* operator[](std::size_t row) const { return data + row * stride; }
+  [[nodiscard]] MatrixView<T> view(std::size_t first, std::size_t rows, std::size_t cols) const {
+    return {(*this)[first], rows, cols, static_cast<std::ptrdiff_t>(stride)};
+  }
+};
+
+template <class T>
 std::size_t padded_stride(std::size_t cols) {
   return round_up(cols, kCacheLine / sizeof(T));
 }
@@ -43,12 +55,15 @@ Buffer<double> weights_by_row(std::span<const T> vector, const Level& level) {
   return weights;
 }
 
-// Indices that have no row get zeros.
+// Indices that have no row get the row `absent`, or zeros.
 template <class T>
-Matrix<T> unpad_rows(const T* padded, std::size_t cols, const Level& level, int threads) {
+Matrix<T> unpad_rows(const T* padded, std::size_t cols, const Level& level, int threads,
+                     const T* absent = nullptr) {
   const std::size_t stride = padded_stride<T>(cols);
   Matrix<T> matrix = level.rows() == level.dimension ? Matrix<T>(level.dimension, cols)
                                                      : Matrix<T>(level.dimension, cols, 0);
+  for (std::size_t i = 0; absent != nullptr && i < matrix.rows(); ++i)
+    std::copy_n(absent, cols, &matrix(i, 0));
   parallel_chunks(level.rows(), kRowGrain, threads, [&](auto, auto begin, auto end) {
     for (std::size_t row = begin; row < end; ++row) {
       std::copy_n(padded + row * stride, cols, &matrix(level.index_of(row), 0));

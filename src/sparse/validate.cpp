@@ -72,7 +72,7 @@ std::size_t validate_block(const Bitif& tensor, std::size_t number) {
 
 }  // namespace
 
-void validate(const Bitif& tensor, int threads) {
+void validate_layout(const Bitif& tensor) {
   for (const Level& level : tensor.levels) validate_level(level);
   const std::size_t header_bytes = sizeof(BlockHeader) + tensor.order() * sizeof(LevelHeader);
   const auto too_close = [&](auto begin, auto end) {
@@ -82,14 +82,16 @@ void validate(const Bitif& tensor, int threads) {
       std::ranges::adjacent_find(tensor.offsets, too_close) != tensor.offsets.end()) {
     refuse("the blocks' offsets do not fit their bytes");
   }
+}
+
+std::uint64_t validate_blocks(const Bitif& tensor, std::size_t first, std::size_t last,
+                              int threads) {
   constexpr std::size_t kGrain = 256;
-  std::vector<std::uint64_t> counts(ceil_div(tensor.blocks(), kGrain));
-  parallel_chunks(tensor.blocks(), kGrain, threads, [&](auto chunk, auto begin, auto end) {
-    for (std::size_t b = begin; b < end; ++b) counts[chunk] += validate_block(tensor, b);
+  std::vector<std::uint64_t> counts(ceil_div(last - first, kGrain));
+  parallel_chunks(last - first, kGrain, threads, [&](auto chunk, auto begin, auto end) {
+    for (std::size_t b = begin; b < end; ++b) counts[chunk] += validate_block(tensor, first + b);
   });
-  if (std::reduce(counts.begin(), counts.end()) != tensor.nnz) {
-    refuse("the blocks do not hold the stated number of nonzeros");
-  }
+  return std::reduce(counts.begin(), counts.end());
 }
 
 }  // namespace modeweave::detail

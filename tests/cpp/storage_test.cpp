@@ -17,7 +17,8 @@ void expect_round_trip(const Cells& cells, const Shape& shape) {
     const SparseTensor x = to_tensor(cells, shape, {.traversal = traversal});
     EXPECT_EQ(x.shape(), shape);
     EXPECT_TRUE(to_cells(x) == cells) << "traversal " << static_cast<int>(traversal);
-    detail::validate(Bitif::of(x), 1);
+    detail::validate_layout(Bitif::of(x));
+    EXPECT_EQ(detail::validate_blocks(Bitif::of(x), 0, Bitif::of(x).blocks(), 1), x.nnz());
   }
 }
 

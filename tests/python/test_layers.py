@@ -13,9 +13,11 @@ ALLOWED = {
     "src/cpu": BELOW_BACK_ENDS,
     "src/cuda": BELOW_BACK_ENDS,
     "src/fpga": BELOW_BACK_ENDS,
+    "src/mpi": BELOW_BACK_ENDS,
+    "src/tucker": BELOW_BACK_ENDS,
     "src/cp": BELOW_BACK_ENDS,
     "src/tubal": BELOW_BACK_ENDS,
-    "src/api": BELOW_BACK_ENDS | {"cpu", "cuda", "fpga", "cp", "tubal"},
+    "src/api": BELOW_BACK_ENDS | {"cpu", "cuda", "fpga", "mpi", "cp", "tucker", "tubal"},
 }
 
 

@@ -5,15 +5,21 @@ import os
 import sys
 from collections.abc import Sequence
 
+from .fits import run_cp
+from .launch import place
 from .options import parse_arguments
 from .text import note, printable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parse_arguments(argv)
+    leads = place()[0] == 0
+    if not leads and args.run is not run_cp:
+        return 0
     try:
         facts, lines = args.run(args)
-        print(json.dumps(facts) if args.json else "\n".join(map(printable, lines)), flush=True)
+        if leads:
+            print(json.dumps(facts) if args.json else "\n".join(map(printable, lines)), flush=True)
     except KeyboardInterrupt:
         note("interrupted")
         return 130

@@ -1,12 +1,12 @@
 import argparse
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__, _core
-from . import commands, tubal, tubal_options
-from .cp import run_cp
+from . import apply, commands, fit_options, fits, tubal, tubal_options
 from .text import Outcome, note
 
 
@@ -29,8 +29,7 @@ def _add_input(parser: argparse.ArgumentParser, name: str = "FILE") -> None:
     add(
         "--duplicates",
         choices=list(_core.Duplicates.__members__),
-        default="sum",
-        help="what to do with repeated cells (default: sum)",
+        help="what to do with repeated cells (default: sum; mean with --missing unknown)",
     )
     add(
         "--traversal",
@@ -46,23 +45,12 @@ def _add_input(parser: argparse.ArgumentParser, name: str = "FILE") -> None:
     )
 
 
-def _add_cp(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--rank", type=int, required=True, metavar="R", help="the number of components")
-    add("--init", type=Path, metavar="MODEL", help="start from a saved model")
-    add("--seed", type=int, default=0, metavar="N", help="of the random start (default: 0)")
-    add("--max-iters", type=int, default=100, metavar="N", help="(default: 100)")
-    add(
-        "--tol",
-        type=float,
-        default=1e-5,
-        metavar="X",
-        help="stop when the fit changes by less (default: 1e-5)",
-    )
-    add("--dtype", choices=["float32", "float64"], help="the precision (default: the tensor's)")
-    add("--out", type=Path, metavar="MODEL", help="save the model, as .npz")
-    add("--export-splatt", type=Path, metavar="DIR", help="write modeN.mat and lambda.mat")
-    add("--device", choices=list(_core.Device.__members__), default="cpu", help="(default: cpu)")
+def _memory(text: str) -> int:
+    size = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*([KMGT]?)I?B?", text.strip().upper())
+    total = int(float(size[1]) * 1024 ** " KMGT".index(size[2] or " ")) if size else 0
+    if total < 1 << 20:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size of 1M or more, like 256M or 2G")
+    return min(total, 1 << 50)
 
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -90,9 +78,21 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     convert = command("convert", commands.convert, "Convert a tensor or table to a tensor file.")
     _add_input(convert, "IN")
     convert.add_argument("out", type=Path, metavar="OUT", help=".tns, .tns.gz, .bin or .bitif")
-    cp = command("cp", run_cp, "Fit a CP model, and show its components.")
-    _add_input(cp)
-    _add_cp(cp)
+    convert.add_argument(
+        "--memory", type=_memory, metavar="SIZE", help="sort on the disk, within this much: 256M"
+    )
+    for name, run, add_own, summary in (
+        ("cp", fits.run_cp, fit_options.add_cp, "Fit a CP model, and show its components."),
+        ("tucker", fits.run_tucker, fit_options.add_tucker, "Fit a Tucker model."),
+        ("rank", fits.run_rank, fit_options.add_rank, "Compare CP ranks, and recommend one."),
+    ):
+        sub = command(name, run, summary)
+        _add_input(sub)
+        add_own(sub)
+    fit_options.add_apply(command("score", apply.run_score, "Find the rows that surprise a model."))
+    fit_options.add_apply(
+        command("predict", apply.run_predict, "Give a model's value at each row.")
+    )
     summary = "Compress, complete or clean a dense third-order array."
     group = subparsers.add_parser("tubal", help=summary, description=summary, allow_abbrev=False)
     methods = group.add_subparsers(required=True, metavar="METHOD")

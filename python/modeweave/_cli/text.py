@@ -1,7 +1,9 @@
 import sys
 from typing import Any, TypeAlias
 
+from .._labels import mode_names
 from .._tensor import SparseTensor
+from .launch import place
 
 # What a command found: the object for --json, and the lines for people.
 Outcome: TypeAlias = tuple[dict[str, Any], list[str]]
@@ -13,15 +15,16 @@ def printable(text: str) -> str:
 
 
 def note(message: str) -> None:
-    print(f"modeweave: {printable(message)}", file=sys.stderr)
+    """Of several processes, only the first speaks."""
+    if place()[0] == 0:
+        print(f"modeweave: {printable(message)}", file=sys.stderr, flush=True)
 
 
-def mode_names(x: SparseTensor) -> list[str]:
-    if x._labelling is None:
-        return [f"mode {mode}" for mode in range(len(x.shape))]
-    return [mode.name for mode in x._labelling.modes]
+def describe(x: SparseTensor, nnz: int | None = None) -> str:
+    names = "" if x.labels is None else f" ({' x '.join(mode_names(x._labelling, 0))})"
+    return f"{' x '.join(map(str, x.shape))}{names}, {x.nnz if nnz is None else nnz:,} nonzeros"
 
 
-def describe(x: SparseTensor) -> str:
-    names = "" if x.labels is None else f" ({' x '.join(mode_names(x))})"
-    return f"{' x '.join(map(str, x.shape))}{names}, {x.nnz:,} nonzeros"
+def columns(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.rjust, row, widths)) for row in rows]

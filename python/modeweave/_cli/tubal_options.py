@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from .. import _core
+from .fit_options import add_device
 
 
 def add_shared(parser: ArgumentParser) -> None:
@@ -15,7 +16,7 @@ def add_shared(parser: ArgumentParser) -> None:
     add("--reference-variable", metavar="NAME", help="as --variable, for the reference")
     add("--picture", type=Path, metavar="FILE", help="draw a slice before and after, as .png")
     add("--slice", type=int, metavar="N", help="the one to draw (default: the middle one)")
-    add("--device", choices=list(_core.Device.__members__), default="cpu", help="(default: cpu)")
+    add_device(parser)
     add("--scheme", choices=list(_core.Scheme.__members__), default="auto", help="on CUDA")
 
 

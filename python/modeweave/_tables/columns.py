@@ -1,9 +1,13 @@
 """Finding the column that a name means, and telling which of its cells is at fault."""
 
-from collections.abc import Hashable, Sequence
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
+
+from .._arguments import Array
 
 
 class RowError(ValueError):
@@ -12,6 +16,25 @@ class RowError(ValueError):
     def __init__(self, row: int, cause: str) -> None:
         super().__init__(cause)
         self.row = row
+
+
+@contextmanager
+def entries_as_rows(rows: Array) -> Iterator[None]:
+    """Turns the engine's errors about entry i into ones about rows[i]."""
+    try:
+        yield
+    except ValueError as error:
+        if at_entry := re.fullmatch(r"entry (\d+): (.*)", str(error)):
+            raise RowError(int(rows[int(at_entry[1])]), at_entry[2]) from None
+        raise
+
+
+@contextmanager
+def naming_rows(df: pd.DataFrame) -> Iterator[None]:
+    try:
+        yield
+    except RowError as error:
+        raise ValueError(f"row {df.index[error.row]}: {error}") from None
 
 
 def refuse_cells(column: pd.Series, faulty: "pd.Series | np.ndarray", cause: str) -> None:
@@ -49,3 +72,14 @@ def find_column(name: Hashable, columns: Sequence[Hashable]) -> int:
         listed = ", ".join(repr(column) for column in columns[:100])
         raise ValueError(f"there is no column {name!r}; the columns are {listed}")
     return places[0]
+
+
+def select_column(df: pd.DataFrame, name: Hashable) -> pd.Series:
+    return df.iloc[:, find_column(name, list(df.columns))].reset_index(drop=True)
+
+
+def rows_of(column: pd.Series, kept: Array) -> pd.Series:
+    column = column[kept]
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.astype(column.dtype.categories.dtype)
+    return column

@@ -1,7 +1,8 @@
-"""A table file as a labelled tensor."""
+"""Table files as data frames."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -24,10 +25,11 @@ def _with_integer_labels(df: pd.DataFrame, modes: Sequence[str]) -> pd.DataFrame
     return df
 
 
-def read_table(
-    path: Path, modes: Sequence[str], value: str | None, options: _core.BuildOptions
-) -> tuple[SparseTensor, int, int]:
-    """The tensor, how many rows were left out, and how many there were."""
+@contextmanager
+def open_table(
+    path: Path, modes: Sequence[str], value: str | None
+) -> Iterator[tuple[pd.DataFrame, bool]]:
+    """The rows, and whether 1.234 is a decimal by default. Errors in the block get their line."""
     with naming(path):
         if extension(path) in (".parquet", ".pq"):
             with open_bytes(path) as file:
@@ -35,16 +37,24 @@ def read_table(
             if any(name is not None for name in df.index.names):
                 df = df.reset_index()
             try:
-                return (*frame_to_tensor(df, modes, value, options), len(df))
+                yield df, True
             except RowError as error:
                 raise ValueError(f"row {error.row + 1}: {error}") from None
+            return
         try:
             text = DelimitedFile(path, [*modes, *([value] if value else [])])
-            df = _with_integer_labels(text.read(), modes)
-            return (*frame_to_tensor(df, modes, value, options, text.separator != ";"), len(df))
+            yield _with_integer_labels(text.read(), modes), text.separator != ";"
         except RowError as error:
             raise ValueError(f"line {text.line_of(error.row)}: {error}") from None
         except UnicodeDecodeError:
             raise ValueError("this is not UTF-8 text; save it as UTF-8") from None
         except csv.Error as error:
             raise ValueError(f"this is not a table: {error}") from None
+
+
+def read_table(
+    path: Path, modes: Sequence[str], value: str | None, options: _core.BuildOptions
+) -> tuple[SparseTensor, int, int]:
+    """The tensor, how many rows were left out, and how many there were."""
+    with open_table(path, modes, value) as (df, point_by_default):
+        return (*frame_to_tensor(df, modes, value, options, point_by_default), len(df))

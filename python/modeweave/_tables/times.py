@@ -47,7 +47,7 @@ def _parse_distinct(text: pd.Series) -> pd.Series:
     return times
 
 
-def _parse(column: pd.Series) -> pd.DatetimeIndex:
+def parse_times(column: pd.Series) -> pd.DatetimeIndex:
     if column.dtype.kind == "M":
         return pd.DatetimeIndex(column)
     if column.dtype.kind in "biuf":
@@ -56,30 +56,57 @@ def _parse(column: pd.Series) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(_parse_distinct(text.drop_duplicates())).take(pd.factorize(text)[0])
 
 
-def bin_times(column: pd.Series, bins: str) -> tuple[Array, Mode]:
-    """Each row's bin, and the mode. Empty bins are kept."""
+def _seconds(column: pd.Series, bins: str) -> int:
     size = re.fullmatch(r"([1-9]\d{0,8})(s|min|h|d)", bins)
-    if size is None and bins not in CYCLES:
+    if size is None:
         raise ValueError(
             f"'{column.name}:{bins}' names no bins: use a size like 30s, 15min, 1h or 1d, "
             "or hour, weekday or month"
         )
-    times = _parse(column)
-    zone = None if times.tz is None else str(times.tz)
-    if size is None:
-        codes = np.asarray(getattr(times, bins.replace("weekday", "day_of_week"))) - CYCLES[bins][0]
-        return codes, Mode(str(column.name), np.array(CYCLES[bins], np.int64), bins, zone)
+    return int(size[1]) * SECONDS[size[2]]
 
-    step = int(size[1]) * SECONDS[size[2]]
-    if zone is not None:
-        # Days follow the wall clock. Shorter bins follow UTC, as the clock skips and repeats hours.
-        times = times.tz_localize(None) if step % SECONDS["d"] == 0 else times.tz_convert(None)
-    numbers = times.to_numpy().astype("datetime64[s]").astype(np.int64) // step
-    first, last = int(numbers.min()), int(numbers.max())
-    if last - first >= MAX_BINS:
+
+def _follows_wall_clock(column: pd.Series, bins: str | None) -> bool:
+    """Bins shorter than a day follow UTC, as the clock skips and repeats hours."""
+    return bins is not None and (bins in CYCLES or _seconds(column, bins) % SECONDS["d"] == 0)
+
+
+def in_zone_of(mode: Mode, column: pd.Series, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """Times without a zone are on the mode's wall clock."""
+    try:
+        if times.tz is not None:
+            return times.tz_convert(mode.timezone) if mode.timezone else times.tz_localize(None)
+        if mode.timezone is None or _follows_wall_clock(column, mode.bins):
+            return times
+        zoned = times.tz_localize(mode.timezone, ambiguous="NaT", nonexistent="NaT")
+    except KeyError:
+        raise ValueError(f"the time zone of {mode.name!r}, {mode.timezone}, is unknown") from None
+    refuse_cells(
+        column, zoned.isna(), f"is ambiguous or skipped in {mode.timezone}; add its offset"
+    )
+    return zoned
+
+
+def bin_times(column: pd.Series, times: pd.DatetimeIndex, bins: str) -> Array:
+    """The label of each time's bin."""
+    if bins in CYCLES:
+        return np.asarray(getattr(times, bins.replace("weekday", "day_of_week")), np.int64)
+    step = _seconds(column, bins)
+    if times.tz is not None:
+        on_wall = _follows_wall_clock(column, bins)
+        times = times.tz_localize(None) if on_wall else times.tz_convert(None)
+    seconds = times.to_numpy().astype("datetime64[s]").astype(np.int64)
+    return (seconds // step * step).astype("datetime64[s]")
+
+
+def fill_bins(column: pd.Series, keys: Array, bins: str) -> Array:
+    """All the labels, with those of empty bins."""
+    if bins in CYCLES:
+        return np.array(CYCLES[bins], np.int64)
+    step, first, last = np.timedelta64(_seconds(column, bins), "s"), keys.min(), keys.max()
+    if (last - first) // step >= MAX_BINS:
         raise ValueError(
-            f"column {column.name!r} runs from {times.min()} to {times.max()}, which is more than "
+            f"column {column.name!r} runs from {first} to {last}, which is more than "
             f"the limit of {MAX_BINS:,} bins of {bins}"
         )
-    starts = (np.arange(first, last + 1) * step).astype("datetime64[s]")
-    return numbers - first, Mode(str(column.name), starts, bins, zone)
+    return np.arange(first, last + step, step)

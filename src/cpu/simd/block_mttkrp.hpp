@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernel_table.hpp"
+#include "cpu/simd/model_values.hpp"
 #include "cpu/simd/run_loops.hpp"
 #include "sparse/block_reader.hpp"
 
@@ -31,6 +32,13 @@ inline Split cheapest_split(const BlockReader& block, std::size_t order, std::si
     }
   }
   return best;
+}
+
+template <class T>
+void divide_by_model(const MttkrpPass<T>& pass, std::size_t number, std::size_t count, T* values) {
+  alignas(64) T model[kBlockRoom];
+  model_values(pass.stream + pass.offsets[number], pass.order, pass.factors, pass.stride, model);
+  for (std::size_t i = 0; i < count; ++i) values[i] /= model[i] + kLeastModelValue<T>;
 }
 
 template <class T>
@@ -76,13 +84,14 @@ void accumulate_block(const MttkrpPass<T>& pass, std::size_t number, T* out, Ind
                     addresses);
     }
   }
-  work.one_value = block.has_one_value();
+  work.one_value = block.has_one_value() && !pass.ratios;
   if (work.form != Form::reuse) {
     if (work.one_value) {
       work.values[0] = static_cast<T>(block.header().value_base * pass.scale);
     } else {
       block.values(pass.scale, work.values);
     }
+    if (pass.ratios) divide_by_model(pass, number, work.nonzeros, work.values);
     if (runs > 1) list_set_bits(split.runs.starts, work.nonzeros, work.starts);
     work.starts[runs] = static_cast<std::uint32_t>(work.nonzeros);
   }

@@ -2,6 +2,7 @@
 #include "cpu/kernel_table.hpp"
 #include "cpu/simd/add_rows.hpp"
 #include "cpu/simd/block_mttkrp.hpp"
+#include "cpu/simd/outer_products.hpp"
 #include "cpu/simd/solve_rows.hpp"
 
 #define MODEWEAVE_QUOTE(text) #text
@@ -20,11 +21,16 @@ std::size_t distinct_indices(const std::byte* block, std::size_t order, std::siz
 }
 
 template <class T>
-constexpr TypedKernels<T> kTyped = {accumulate<T>, add_rows<T>, solve_rows<T>};
+constexpr TypedKernels<T> kTyped = {accumulate<T>, add_rows<T>, solve_rows<T>, model_values<T>};
 
 }  // namespace
 
-extern constinit const KernelTable MODEWEAVE_FOR_ISA(kernels_) = {
-    MODEWEAVE_NAME(MODEWEAVE_ISA), decode, distinct_indices, kTyped<float>, kTyped<double>};
+extern constinit const KernelTable MODEWEAVE_FOR_ISA(kernels_) = {MODEWEAVE_NAME(MODEWEAVE_ISA),
+                                                                  decode,
+                                                                  distinct_indices,
+                                                                  add_outer,
+                                                                  add_observations,
+                                                                  kTyped<float>,
+                                                                  kTyped<double>};
 
 }  // namespace modeweave::detail

@@ -3,7 +3,7 @@
 
 #include "../reference.hpp"
 #include "cards.hpp"
-#include "cp/als.hpp"
+#include "cp/methods.hpp"
 #include "cpu/workspaces.hpp"
 #include "fpga/backends.hpp"
 #include "fpga/memory_model.hpp"
@@ -120,7 +120,8 @@ TEST_P(Kernel, AlsReachesTheCpusFit) {
   std::uint64_t cycles = 0;
   const auto workspace = make_fpga_workspace(
       Bitif::of(x), *card, make_cpu_workspace<float>(Bitif::of(x), 5, 1), cycles, 1);
-  EXPECT_NEAR(run_als(*workspace, 5, options, 1).fit, cp(x, 5, options).fit, 1e-4);
+  Team alone;
+  EXPECT_NEAR(fit_als(*workspace, {5, options, 1, alone}).fit, cp(x, 5, options).fit, 1e-4);
 }
 
 INSTANTIATE_TEST_SUITE_P(Fpga, Kernel, ::testing::Values("Hls", "Rtl"),

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "kernels/cp_workspace.hpp"
 #include "modeweave/cp.hpp"
 
 namespace modeweave::detail {
@@ -8,9 +7,7 @@ namespace modeweave::detail {
 // Refuses bad options before a workspace is made for them.
 void check_cp_arguments(const Shape& shape, std::size_t rank, const CpOptions& options);
 
-// The one ALS loop, for any back end.
-template <class T, class Result = T>
-CpModel<Result> run_als(CpWorkspace<T>& workspace, std::size_t rank, const CpOptions& options,
-                        int threads);
+enum class CpMethod { als, hals, poisson, completion };
+CpMethod method_for(const CpOptions& options);
 
 }  // namespace modeweave::detail

@@ -1,0 +1,49 @@
+// CP's options and models, with the Python objects that their views and callbacks refer to.
+#pragma once
+
+#include "arrays.hpp"
+#include "interrupts.hpp"
+
+namespace modeweave::python {
+
+inline std::function<void(std::size_t, double)> calling(const std::optional<nb::callable>& report) {
+  if (!report) return {};
+  return [&callable = *report](std::size_t iteration, double figure) {
+    const nb::gil_scoped_acquire held;
+    callable(iteration, figure);
+  };
+}
+
+struct CpSettings {
+  CpOptions plain;
+  std::vector<InMatrix<double>> init;
+  std::optional<nb::callable> progress;
+
+  [[nodiscard]] CpOptions options() const {
+    CpOptions options = plain;
+    options.init = view(init);
+    options.progress = calling(progress);
+    options.check_interrupt = InterruptCheck();
+    return options;
+  }
+};
+
+inline const char* name_of(StopReason reason) {
+  return std::array{"converged", "max_iters", "validation"}[static_cast<std::size_t>(reason)];
+}
+
+template <class T>
+nb::list to_numpy(std::vector<Matrix<T>> factors) {
+  nb::list arrays;
+  for (Matrix<T>& factor : factors) arrays.append(to_numpy(std::move(factor)));
+  return arrays;
+}
+
+template <class T>
+nb::tuple to_python(CpModel<T> model) {
+  return nb::make_tuple(to_numpy(std::move(model.weights)), to_numpy(std::move(model.factors)),
+                        model.history, name_of(model.stop_reason), model.cycles_per_nonzero,
+                        model.fit, model.data.noise);
+}
+
+}  // namespace modeweave::python

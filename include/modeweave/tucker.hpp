@@ -1,0 +1,51 @@
+#pragma once
+
+#include "modeweave/cp.hpp"
+
+namespace modeweave {
+
+struct TuckerOptions {
+  std::uint64_t seed = 0;
+  std::size_t max_iters = 100;
+  /// Stop once an iteration changes the fit by less than this. Zero runs all of max_iters.
+  double tol = 1e-5;
+  /// As in CpOptions.
+  std::function<void(std::size_t iteration, double fit)> progress = {};
+  std::function<void()> check_interrupt = {};
+};
+
+/// A small dense core, times one matrix along each mode, in the caller's memory.
+struct TuckerView {
+  /// Its shape is the factors' column counts, and its last mode is fastest.
+  std::span<const double> core;
+  std::vector<MatrixView<double>> factors;
+};
+
+struct TuckerModel {
+  /// Along each mode, its slices are orthogonal, and the largest is first.
+  std::vector<double> core;
+  /// One shape[m] by ranks[m] matrix a mode, with orthonormal columns.
+  std::vector<Matrix<double>> factors;
+  /// As in CpModel.
+  double fit = 0;
+  std::size_t iterations = 0;
+  StopReason stop_reason = StopReason::max_iters;
+  std::vector<double> history;
+
+  [[nodiscard]] TuckerView view() const {
+    TuckerView result{core, {}};
+    for (const Matrix<double>& factor : factors) result.factors.push_back(factor.view());
+    return result;
+  }
+};
+
+/// Fits a Tucker model by higher-order orthogonal iteration. Cells that are not stored count as
+/// zeros. x has order 2 or more. Each rank is 1 to its dimension, and their product at most 2^24.
+TuckerModel tucker(const SparseTensor& x, const std::vector<std::size_t>& ranks,
+                   const TuckerOptions& options = {}, const Resources& resources = {});
+
+/// The model's value at each row of `coords`.
+std::vector<double> predict(const TuckerView& model, const Coordinates& coords,
+                            const Resources& resources = {});
+
+}  // namespace modeweave

@@ -1,0 +1,97 @@
+"""The flags of the commands that fit and apply models."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError
+from pathlib import Path
+
+from .. import _core
+from .._arguments import MAX_RANK
+
+
+def _integers(text: str) -> list[int]:
+    if not re.fullmatch(r"\s*\d+\s*(?:[,x]\s*\d+\s*)*", text):
+        raise ArgumentTypeError(f"{text!r} is not a list of whole numbers, such as 8,8,8")
+    return [int(part) for part in re.split("[,x]", text)]
+
+
+def _ranks(text: str) -> list[int]:
+    bounds = re.fullmatch(r"(\d+):(\d+)(?::([1-9]\d*))?", text.replace(" ", ""))
+    if bounds is None:
+        return _integers(text)
+    first, last = int(bounds[1]), int(bounds[2])
+    if not 1 <= first <= last <= MAX_RANK:
+        raise ArgumentTypeError(f"{text!r} must rise from 1 at least to {MAX_RANK} at most")
+    return list(range(first, last + 1, int(bounds[3] or 1)))
+
+
+def add_device(parser: ArgumentParser) -> None:
+    devices = list(_core.Device.__members__)
+    parser.add_argument("--device", choices=devices, default="cpu", help="(default: cpu)")
+
+
+def _add_course(parser: ArgumentParser, max_iters: int = 100, tol: float = 1e-5) -> None:
+    add, shown = parser.add_argument, "(default: %(default)s)"
+    add("--seed", type=int, default=0, metavar="N", help=f"of the random start {shown}")
+    add("--max-iters", type=int, default=max_iters, metavar="N", help=shown)
+    add("--tol", type=float, default=tol, metavar="X", help=f"stop at a smaller change {shown}")
+    add_device(parser)
+
+
+def _add_kind(parser: ArgumentParser) -> None:
+    add, losses, gaps = parser.add_argument, _core.Loss.__members__, _core.Missing.__members__
+    add("--loss", choices=list(losses), default="gaussian", help="poisson is for counts")
+    add("--nonnegative", action="store_true", help="keep the factors at 0 or more")
+    add("--missing", choices=list(gaps), default="zero", help="what an absent cell is")
+    add("--reg", type=float, metavar="X", help="an L2 penalty (learnt with --missing unknown)")
+    add("--l1", type=float, default=0.0, metavar="X", help="an L1 penalty")
+
+
+def _add_outputs(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--out", type=Path, metavar="MODEL", help="save the model, as .npz")
+    add("--export-csv", type=Path, metavar="DIR", help="write the labelled factors as CSV files")
+
+
+def add_cp(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--rank", type=int, required=True, metavar="R", help="the number of components")
+    _add_kind(parser)
+    add("--init", type=Path, metavar="MODEL", help="start from a saved model")
+    add("--frozen", type=_integers, default=[], metavar="0,2", help="modes that keep --init's")
+    _add_course(parser)
+    add("--dtype", choices=["float32", "float64"], help="the precision (default: the tensor's)")
+    _add_outputs(parser)
+    add("--export-splatt", type=Path, metavar="DIR", help="write modeN.mat and lambda.mat")
+    add("--report", type=Path, metavar="FILE", help="write one self-contained HTML page")
+    add("--checkpoint", type=Path, metavar="FILE", help="save progress there as the fit goes")
+    add("--resume", action="store_true", help="continue from --checkpoint, if it exists")
+
+
+def add_tucker(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--ranks", type=_integers, required=True, metavar="8,8,8", help="one a mode, or one for all"
+    )
+    _add_course(parser)
+    _add_outputs(parser)
+
+
+def add_rank(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--ranks", type=_ranks, default="2:20", help="A:B[:STEP], with B, or a list (default: 2:20)"
+    )
+    add("--seeds", type=int, default=3, metavar="N", help="starts for each rank (default: 3)")
+    _add_kind(parser)
+    _add_course(parser, 200, 1e-6)
+
+
+def add_apply(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="from --out")
+    add(
+        "file", type=Path, metavar="FILE", help="a table with the model's columns, or a tensor file"
+    )
+    add("--out", type=Path, metavar="FILE", help="save the rows with their results, as CSV")
+    add("--index-base", type=int, choices=[0, 1], help="a .tns file's first index")
+    add_device(parser)

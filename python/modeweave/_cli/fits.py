@@ -1,0 +1,154 @@
+"""The commands that fit models."""
+
+import time
+from argparse import Namespace
+from typing import Any
+
+from .. import _core
+from .._choose_rank import choose_rank
+from .._components import top_labels
+from .._cp import cp
+from .._factors import FactorModel
+from .._labels import mode_names
+from .._model_files import load
+from .._paths import naming
+from .._processes import Share, thread_share, together
+from .._progress import Report
+from .._tucker import tucker
+from .inputs import check_outputs, read_input, read_input_share
+from .launch import world
+from .text import Outcome, columns, describe, note
+
+TOP_LABELS = 4
+ENDINGS = {
+    "converged": "converged",
+    "max_iters": "stopped at --max-iters",
+    "validation": "the held-out error stopped falling",
+}
+
+
+def _shared_options(args: Namespace, step: str, figure: str) -> dict[str, Any]:
+    def log(done: int, value: float) -> None:
+        note(f"{step} {done}: {figure} {value:.9f}")
+
+    progress: bool | Report = log if args.verbose else True
+    names = ["seed", "max_iters", "tol", "threads", "device", "loss", "nonnegative", "missing"]
+    given = {name: getattr(args, name) for name in [*names, "reg", "l1"] if name in args}
+    return given | {"progress": progress}
+
+
+def _save(model: FactorModel, args: Namespace) -> None:
+    if args.out:
+        model.save(args.out)
+    if args.export_csv:
+        model.to_csv(args.export_csv)
+
+
+def _summary(model: FactorModel, title: str, seconds: float) -> Outcome:
+    facts = {
+        "modes": mode_names(model._labelling, len(model.factors)),
+        "fit": model.fit,
+        "iterations": model.iterations,
+        "stop_reason": model.stop_reason,
+        "seconds": seconds,
+    }
+    ending = f"{model.iterations} iterations in {seconds:.2f} s ({ENDINGS[model.stop_reason]})"
+    return facts, [f"{title}: fit {model.fit:.6f} after {ending}"]
+
+
+def _listed(entries: list[dict[str, Any]]) -> str:
+    return ", ".join(f"{entry['label']} ({entry['loading']:.2f})" for entry in entries)
+
+
+def run_cp(args: Namespace) -> Outcome:
+    comm = world()
+    leads = comm is None or comm.rank == 0
+    with together(comm):
+        if leads:
+            check_outputs(
+                [args.out, args.report, args.checkpoint], [args.export_splatt, args.export_csv]
+            )
+        if args.resume and not args.checkpoint:
+            raise ValueError("--resume needs --checkpoint FILE")
+        if args.resume and not args.checkpoint.exists():
+            note(f"{args.checkpoint}: there is no checkpoint yet, so the fit starts afresh")
+        init = load(args.init) if args.init else "random"
+    if comm is not None:
+        args.threads = thread_share(comm, args.threads)
+    x, facts = read_input(args) if comm is None else read_input_share(args, comm)
+    started = time.perf_counter()
+    with naming(args.file):
+        model = cp(
+            x,
+            args.rank,
+            init=init,
+            frozen=args.frozen,
+            dtype=args.dtype,
+            checkpoint=args.checkpoint,
+            resume=args.resume,
+            comm=comm,
+            **_shared_options(
+                args, "iteration", "log-likelihood" if args.loss == "poisson" else "fit"
+            ),
+        )
+    found, lines = _summary(model, f"Rank {model.rank}", time.perf_counter() - started)
+    facts |= found | {"rank": model.rank, "processes": 1 if comm is None else comm.size}
+    if isinstance(x, Share):
+        facts["exchanged_bytes"] = comm.allreduce(x.sent)
+        lines.append(f"{comm.size} processes exchanged {facts['exchanged_bytes']:,} bytes of rows")
+    if not leads:
+        return {}, []
+    _save(model, args)
+    if args.export_splatt:
+        _core.export_splatt(model.weights, model.factors, args.export_splatt)
+    if args.report:
+        model.report(args.report, x if comm is None else None, threads=args.threads)
+
+    if model.log_likelihood is not None:
+        facts["log_likelihood"] = model.log_likelihood
+        lines.append(f"Log-likelihood {model.log_likelihood:.10g}")
+    if model.cycles_per_nonzero:
+        facts["cycles_per_nonzero"] = model.cycles_per_nonzero
+        lines.append(f"Each MTTKRP took {model.cycles_per_nonzero:.3f} simulated cycles a nonzero")
+    names = facts["modes"]
+    tops = [top_labels(model, mode, TOP_LABELS) for mode in range(len(names))]
+    components = list(zip(model.weights.tolist(), zip(*tops, strict=True), strict=True))
+    facts["components"] = [{"weight": weight, "top": top} for weight, top in components]
+    width = max(map(len, names))
+    for number, (weight, top) in enumerate(components, 1):
+        lines += ["", f"Component {number}, weight {weight:.6g}"]
+        lines += [f"  {n:<{width}}  {_listed(t)}" for n, t in zip(names, top, strict=True)]
+    return facts, [describe(x, facts["nnz"]), *lines]
+
+
+def run_tucker(args: Namespace) -> Outcome:
+    check_outputs([args.out], [args.export_csv])
+    x, facts = read_input(args)
+    started = time.perf_counter()
+    with naming(args.file):
+        ranks = args.ranks[0] if len(args.ranks) == 1 else args.ranks
+        model = tucker(x, ranks, **_shared_options(args, "iteration", "fit"))
+    title = f"Ranks {' x '.join(map(str, model.ranks))}"
+    found, lines = _summary(model, title, time.perf_counter() - started)
+    _save(model, args)
+    for mode, name in enumerate(found["modes"]):
+        tops = top_labels(model, mode, TOP_LABELS)
+        lines += ["", name, *(f"  {r:>3}  {_listed(top)}" for r, top in enumerate(tops, 1))]
+    return facts | found | {"ranks": model.ranks}, [describe(x), *lines]
+
+
+def run_rank(args: Namespace) -> Outcome:
+    x, facts = read_input(args)
+    with naming(args.file):
+        options = _shared_options(args, "rank number", "held-out error")
+        choice = choose_rank(x, args.ranks, seeds=args.seeds, **options)
+    rows = [
+        [str(rank), f"{fit:.4f}", f"{error:.4f}", f"{agreement:.2f}", f"{consistency:.4g}"]
+        for rank, fit, error, agreement, consistency in choice.table.itertuples(index=False)
+    ]
+    header = ["Rank", "Fit", "Held-out error", "Agreement", "Core consistency"]
+    lines = [describe(x), "", *columns([header, *rows]), "", f"Recommended rank: {choice.best}"]
+    if choice.best == max(args.ranks) and len(rows) > 1:
+        lines.append("That is the highest one tried, so a higher one may be better still.")
+    table = choice.table.astype(object).where(choice.table.notna(), None)
+    return facts | {"best": choice.best, "table": table.to_dict("records")}, lines

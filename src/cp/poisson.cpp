@@ -1,0 +1,151 @@
+// Chi and Kolda's multiplicative updates. Factors are never normalised: each step divides by the
+// other modes' column sums instead.
+#include <cmath>
+
+#include "core/simd.hpp"
+#include "cp/columns.hpp"
+#include "cp/finish.hpp"
+#include "cp/iterate.hpp"
+#include "cp/methods.hpp"
+#include "cp/row_totals.hpp"
+#include "cp/start.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+constexpr int kInnerSteps = 10;
+// A mode is done once a step moves less than this share of the count between components.
+constexpr double kSettled = 1e-7;
+// No multiplication can revive a zero. A number that wants to grow gets at least this share of an
+// even part of its row's count.
+constexpr double kRevival = 1e-3;
+
+class Poisson final : public Method {
+ public:
+  Poisson(SparseWorkspace<double>& workspace, const Fit& fit)
+      : workspace_(workspace), fit_(fit), rank_(fit.rank), scale_(workspace.value_scale().scale) {
+    const Shape& shape = workspace.shape();
+    const std::size_t first = fit.free_modes(shape)[0];
+    std::vector<double> counts = starting_weights(fit);
+    for (std::size_t mode = 0; mode < shape.size(); ++mode) {
+      const Matrix<double> factor = starting_factor<double>(mode, shape[mode], fit);
+      column_sums_.push_back(column_sums(factor.view()));
+      workspace.set_factor(mode, factor.view());
+    }
+    stored_ = workspace.stored_sums();
+    if (stored_.negatives != 0) {
+      refuse("a Poisson model needs counts, but ", static_cast<std::uint64_t>(stored_.negatives),
+             " of the values are negative");
+    }
+    const double largest = std::ranges::max(counts);
+    for (double& count : counts) count = largest > 0 ? std::max(count / largest, 1e-6) : 1;
+    const Rows<double> rows = workspace.rows(first);
+    scale_columns(rows.data, rows.count, rows.stride, counts);
+    workspace.rows_changed(first);
+    for (std::size_t r = 0; r < rank_; ++r) column_sums_[first][r] *= counts[r];
+  }
+
+  void update(std::size_t mode) override {
+    const std::vector<double> others = sums_without(mode);
+    for (int step = 0; step < kInnerSteps; ++step) {
+      const Rows<double> ratios = workspace_.sum_slices(mode, Summand::ratios);
+      const Rows<double> rows = workspace_.rows(mode);
+      const std::vector<double> totals =
+          total_over_rows(rows.count, 2 * rank_, fit_, [&](auto begin, auto end, double* total) {
+            multiply_rows(ratios, rows, begin, end, others, step == 1, total);
+          });
+      workspace_.rows_changed(mode);
+      column_sums_[mode].assign(totals.data(), &totals[rank_]);
+      const double moved = std::inner_product(others.begin(), others.end(), &totals[rank_], 0.0);
+      if (step != 0 && moved < kSettled * stored_.x) break;
+    }
+  }
+
+  double end_iteration(std::span<const double> /*history*/) override {
+    stored_ = workspace_.stored_sums();
+    const std::vector<double> counts = sums_without(column_sums_.size());
+    const double expected = std::accumulate(counts.begin(), counts.end(), 0.0);
+    return (stored_.x_log_m - stored_.x * std::log(scale_) - expected) / scale_;
+  }
+
+  [[nodiscard]] std::optional<StopReason> reason_to_stop(std::span<const double> history,
+                                                         double tol) const override {
+    return Method::reason_to_stop(history, tol * stored_.x / scale_);
+  }
+
+  void keep_state(SavedState& state) override {
+    state.keep(&stored_);
+    for (std::size_t mode = 0; mode < column_sums_.size(); ++mode) {
+      state.keep_factor(workspace_, mode, rank_);
+      state.keep(column_sums_[mode].data(), rank_);
+    }
+  }
+
+  RawModel<double> finish(Course course) {
+    RawModel<double> model = take_model(workspace_, std::move(course), fit_);
+    std::vector<Matrix<double>> grams;
+    for (const Matrix<double>& factor : model.factors)
+      grams.push_back(gram_of(factor.view(), fit_.threads));
+    weigh(model, grams, scale_);
+    const double squared_norm = workspace_.value_scale().squared_norm;
+    const double residual =
+        squared_norm - 2 * stored_.x_m + sum_of(gram_without(grams, grams.size()));
+    model.fit = 1 - std::sqrt(std::max(residual, 0.0) / squared_norm);
+    return model;
+  }
+
+ private:
+  [[nodiscard]] std::vector<double> sums_without(std::size_t skipped) const {
+    std::vector<double> product(rank_, 1);
+    for (std::size_t mode = 0; mode < column_sums_.size(); ++mode) {
+      for (std::size_t r = 0; mode != skipped && r < rank_; ++r)
+        product[r] *= column_sums_[mode][r];
+    }
+    return product;
+  }
+
+  // Adds to each column's sum, and then to how far it moved.
+  void multiply_rows(Rows<double> ratios, Rows<double> rows, std::size_t begin, std::size_t end,
+                     const std::vector<double>& others, bool revive, double* totals) const {
+    std::vector<double> inverses;
+    for (const double sum : others) inverses.push_back(sum > 0 ? 1 / sum : 0);
+    vectorized([=, rank = rank_, sums = others.data(), inverse = inverses.data()] {
+      for (std::size_t i = begin; i < end; ++i) {
+        double* const row = rows[i];
+        const double* const ratio = ratios[i];
+        double count = 0;
+        for (std::size_t r = 0; revive && r < rank; ++r) count += row[r] * sums[r];
+        const double least = count * kRevival / static_cast<double>(rank);
+#pragma omp simd
+        for (std::size_t r = 0; r < rank; ++r) {
+          const double growth = ratio[r] * inverse[r];
+          const double floor = least * inverse[r] * (growth < 2 ? growth - 1 : 1);
+          const double next = row[r] * growth > floor ? row[r] * growth : floor;
+          totals[r] += next;
+          // Another process's rows have a growth of zero here, and have not really moved.
+          totals[rank + r] += next > row[r] ? next - row[r] : 0;
+          row[r] = next;
+        }
+      }
+    });
+  }
+
+  SparseWorkspace<double>& workspace_;
+  const Fit& fit_;
+  std::size_t rank_;
+  double scale_;
+  std::vector<std::vector<double>> column_sums_;
+  StoredSums stored_;
+};
+
+}  // namespace
+
+RawModel<double> fit_poisson(SparseWorkspace<double>& workspace, const Fit& fit) {
+  require_nonzero(workspace.value_scale());
+  const SerialBlas serial_blas;
+  Poisson poisson(workspace, fit);
+  return poisson.finish(
+      iterate(poisson, {workspace.shape(), workspace.value_scale(), sizeof(double)}, fit));
+}
+
+}  // namespace modeweave::detail

@@ -1,0 +1,147 @@
+// Stored cells can simply be held out. Zeros that are not stored cannot, so those models are tested
+// by bi-cross-validation, with the two longest modes as rows and columns:
+//
+//                    seen columns   other columns
+//       other rows  |       fit the model         |
+//   held-out rows   | project rows |     test     |
+#include "cp/rank_choice.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "core/errors.hpp"
+#include "core/random.hpp"
+#include "cp/diagnostics.hpp"
+#include "cp/residuals.hpp"
+#include "sparse/select.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+constexpr Index kOneRowIn = 5;
+// A component with less of its squared norm in the seen columns cannot be projected from them.
+constexpr double kLeastSeen = 0.02;
+
+// One index at random from each `group` in a row.
+struct Picker {
+  std::size_t mode;
+  Index group;
+  std::uint64_t seed;
+
+  bool operator()(Index index) const { return mix(seed + index / group) % group == index % group; }
+};
+
+class HeldOut {
+ public:
+  HeldOut(const SliceBackend& backend, const Bitif& tensor, const CpOptions& options, int threads)
+      : threads_(threads) {
+    if (options.missing == Missing::unknown) {
+      // Another seed than the one that splits off each fit's own validation cells.
+      SplitTensor split = hold_out(tensor, 1.0 / kOneRowIn, ~options.seed, threads);
+      training = std::move(split.kept);
+      test_ = std::move(split.held_out);
+    } else {
+      split_by_slices(tensor, options.seed);
+    }
+    values_ = backend.measure(test_);
+    if (values_.squared_norm == 0 || backend.measure(training).squared_norm == 0)
+      refuse("the tensor has too few nonzeros to hold some out and choose a rank");
+  }
+
+  [[nodiscard]] double error(const CpModel<double>& model, const Fitters& fitters) const {
+    CpView<double> view = model.view();
+    Matrix<double> rows;
+    Matrix<double> unseen;
+    if (model.data.missing == Missing::zero) {
+      Matrix<double> seen = unseen = model.factors[seen_column_.mode];
+      for (std::size_t r = 0; r < seen.cols(); ++r) {
+        double squares = 0;
+        for (Index i = 0; i < seen.rows(); ++i) {
+          (seen_column_(i) ? unseen : seen)(i, r) = 0;
+          squares += seen(i, r) * seen(i, r);
+        }
+        for (Index i = 0; squares < kLeastSeen && i < seen.rows(); ++i) seen(i, r) = 0;
+      }
+      view.factors[seen_column_.mode] = seen.view();
+      rows = fitters.project(view, basis_, held_row_.mode);
+      view.factors[held_row_.mode] = rows.view();
+      view.factors[seen_column_.mode] = unseen.view();
+    }
+    if (model.data.loss == Loss::poisson) return mean_deviance(view, test_, threads_);
+    const std::vector<double> errors =
+        squared_slice_errors(view, test_, 0, values_.scale, threads_);
+    return std::sqrt(std::reduce(errors.begin(), errors.end()) / values_.squared_norm);
+  }
+
+  Bitif training;
+
+ private:
+  void split_by_slices(const Bitif& tensor, std::uint64_t seed) {
+    const ModeOrder modes = shortest_first(tensor.shape);
+    held_row_ = {modes.back(), std::min(kOneRowIn, tensor.shape[modes.back()]), mix(seed)};
+    seen_column_ = {modes[modes.size() - 2], 2, mix(~seed)};
+    const auto part = [&](const auto& wanted) {
+      return select(tensor, threads_, [&](Batch& entries, bool* keep) {
+        for (std::size_t i = 0; i < entries.count; ++i) {
+          keep[i] = wanted(held_row_(entries.index[held_row_.mode][i]),
+                           seen_column_(entries.index[seen_column_.mode][i]));
+        }
+      });
+    };
+    training = part([](bool held, bool) { return !held; });
+    basis_ = part([](bool held, bool seen) { return held && seen; });
+    test_ = part([](bool held, bool seen) { return held && !seen; });
+  }
+
+  int threads_;
+  Picker held_row_{};
+  Picker seen_column_{};
+  Bitif basis_;
+  Bitif test_;
+  ValueScale values_;
+};
+
+std::size_t recommend(const std::vector<RankEvidence>& evidence, Loss loss) {
+  const double lowest =
+      std::ranges::min(evidence, {}, &RankEvidence::held_out_error).held_out_error;
+  const double margin =
+      loss == Loss::poisson ? 1e-3 * lowest : 0.01 * std::min(lowest, std::abs(1 - lowest));
+  const auto close = [&](const RankEvidence& row) {
+    return !(row.held_out_error > lowest + margin + 1e-4);
+  };
+  return std::ranges::find_if(evidence, close)->rank;
+}
+
+}  // namespace
+
+RankChoice compare_ranks(const SliceBackend& backend, const Fitters& fitters, const Bitif& tensor,
+                         const std::vector<std::size_t>& ranks, std::size_t seeds,
+                         const CpOptions& options, int threads) {
+  const HeldOut held_out(backend, tensor, options, threads);
+  CpOptions each = options;
+  each.progress = {};
+  RankChoice choice;
+  for (const std::size_t rank : ranks) {
+    std::vector<CpModel<double>> models;
+    for (std::size_t start = 0; start < seeds; ++start) {
+      each.seed = options.seed + start;
+      models.push_back(fitters.cp(held_out.training, rank, each));
+    }
+    const CpModel<double>& best = *std::ranges::max_element(models, {}, [](const auto& model) {
+      return model.data.loss == Loss::poisson ? model.log_likelihood : model.fit;
+    });
+    double agreement = 0;
+    for (const CpModel<double>& other : models)
+      agreement += &other == &best ? 0 : factor_match_score(best, other);
+    choice.evidence.push_back(
+        {rank, best.fit, held_out.error(best, fitters),
+         seeds > 1 ? agreement / static_cast<double>(seeds - 1) : std::nan(""),
+         core_consistency(backend, held_out.training, best, threads)});
+    if (options.progress)
+      options.progress(choice.evidence.size(), choice.evidence.back().held_out_error);
+  }
+  choice.best = recommend(choice.evidence, options.loss);
+  return choice;
+}
+
+}  // namespace modeweave::detail

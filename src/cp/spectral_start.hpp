@@ -1,0 +1,12 @@
+#pragma once
+
+#include "sparse/bitif.hpp"
+
+namespace modeweave::detail {
+
+// Turns the first columns of `factor` into an orthonormal estimate of the mode's leading subspace,
+// from cells that are a sample of the whole tensor. Leaves it alone if too few share a fiber.
+void turn_to_leading_subspace(const Bitif& tensor, double scale, std::size_t mode,
+                              Matrix<double>& factor, int threads);
+
+}  // namespace modeweave::detail

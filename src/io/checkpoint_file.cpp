@@ -1,0 +1,28 @@
+#include "io/checkpoint_file.hpp"
+
+#include "io/preamble.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+constexpr FileKind kCheckpoint = {{'M', 'W', 'C', 'K', 'P', '\r', '\n', '\x1a'}, 1, "checkpoint"};
+
+}  // namespace
+
+void write_checkpoint(const Path& path, std::string_view state) {
+  AtomicFile file(path, AtomicFile::Temporary::reused);
+  write_with_preamble(
+      kCheckpoint, [&](const ByteSink& sink) { sink(state); },
+      [&](std::string_view bytes) { file.write(bytes); });
+  file.commit();
+}
+
+SharedBytes read_checkpoint(const Path& path) {
+  ByteCursor cursor(map_file(path));
+  const std::uint32_t checksum = read_preamble(kCheckpoint, cursor);
+  SharedBytes state = cursor.take(cursor.remaining());
+  check_checksum(crc32(bytes_of(state.data.get(), state.size)), checksum);
+  return state;
+}
+
+}  // namespace modeweave::detail

@@ -1,0 +1,49 @@
+#include "sparse/from_dense.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "core/errors.hpp"
+#include "core/threads.hpp"
+#include "sparse/build.hpp"
+#include "sparse/tiling.hpp"
+
+namespace modeweave::detail {
+
+template <class T>
+Bitif from_dense(const DenseView<T>& dense, bool nan_is_missing, int threads) {
+  check_shape(dense.shape);
+  const std::size_t order = dense.shape.size();
+  const std::size_t cells =
+      std::accumulate(dense.shape.begin(), dense.shape.end(), std::size_t{1}, std::multiplies{});
+  Bitif tensor;
+  tensor.shape = dense.shape;
+  tensor.dtype = sizeof(T) == sizeof(float) ? DType::float32 : DType::float64;
+  for (std::size_t mode = 0; mode < order; ++mode)
+    tensor.levels.push_back(Level::whole(mode, dense.shape[mode]));
+  std::vector<BlockRun> runs(ceil_div(cells, kEntryGrain));
+  parallel_chunks(cells, kEntryGrain, threads, [&](auto chunk, auto begin, auto end) {
+    Batch batch;
+    for (std::size_t cell = begin; cell < end; ++cell) {
+      const T value = dense.data[cell];
+      if (nan_is_missing ? std::isnan(value) : value == 0) continue;
+      if (!std::isfinite(value)) refuse_cell_that_is_not_finite();
+      for (std::size_t mode = order, rest = cell; mode-- > 0; rest /= dense.shape[mode])
+        batch.index[mode][batch.count] = static_cast<Index>(rest % dense.shape[mode]);
+      batch.value[batch.count] = value;
+      if (++batch.count < kBlockCapacity) continue;
+      runs[chunk].append(batch, order, tensor.dtype);
+      batch.count = 0;
+    }
+    if (batch.count != 0) runs[chunk].append(batch, order, tensor.dtype);
+  });
+  tensor.set_blocks(runs, threads);
+  if (std::ranges::max(tensor.shape) <= kShortMode) return tensor;
+  BitifSource source(tensor);
+  return build(source, {.threads = threads});
+}
+
+template Bitif from_dense(const DenseView<float>&, bool, int);
+template Bitif from_dense(const DenseView<double>&, bool, int);
+
+}  // namespace modeweave::detail

@@ -1,0 +1,53 @@
+#include "sparse/select.hpp"
+
+#include "core/random.hpp"
+#include "core/threads.hpp"
+
+namespace modeweave::detail {
+
+Bitif select(const Bitif& tensor, int threads, const Selector& selector) {
+  constexpr std::size_t kGrain = 32;
+  std::vector<BlockRun> runs(ceil_div(tensor.blocks(), kGrain));
+  parallel_chunks(tensor.blocks(), kGrain, threads, [&](auto chunk, auto begin, auto end) {
+    Batch entries;
+    Batch rows;
+    bool keep[kBlockCapacity];
+    for (std::size_t block = begin; block < end; ++block) {
+      tensor.read_entries(block, entries);
+      selector(entries, keep);
+      tensor.block(block).decode(rows);
+      rows.count = 0;
+      for (std::size_t i = 0; i < entries.count; ++i) {
+        for (std::size_t l = 0; l < tensor.order(); ++l)
+          rows.index[l][rows.count] = rows.index[l][i];
+        rows.value[rows.count] = entries.value[i];
+        rows.count += keep[i] ? 1 : 0;
+      }
+      if (rows.count != 0) runs[chunk].append(rows, tensor.order(), DType::float64);
+    }
+  });
+  Bitif part;
+  part.shape = tensor.shape;
+  part.traversal = tensor.traversal;
+  part.levels = tensor.levels;
+  part.set_blocks(runs, threads);
+  return part;
+}
+
+std::uint64_t cell_hash(const Batch& entries, std::size_t order, std::size_t entry,
+                        std::uint64_t seed) {
+  for (std::size_t mode = 0; mode < order; ++mode) seed = mix(seed) + entries.index[mode][entry];
+  return mix(seed);
+}
+
+SplitTensor hold_out(const Bitif& tensor, double share, std::uint64_t seed, int threads) {
+  const auto side = [&](bool held) {
+    return select(tensor, threads, [&](Batch& entries, bool* keep) {
+      for (std::size_t i = 0; i < entries.count; ++i)
+        keep[i] = (uniform(cell_hash(entries, tensor.order(), i, seed)) < share) == held;
+    });
+  };
+  return {side(false), side(true)};
+}
+
+}  // namespace modeweave::detail
