@@ -12,7 +12,7 @@ debian = if ! command -v dpkg >/dev/null; then echo "Not Debian: install your sy
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends $(1) >/dev/null; fi
 
 .PHONY: install demo tubal-demo test test-cpp test-sanitize test-python lint format bench tubal-bench native clean
-.PHONY: ccache fpga-tools fpga-demo fpga-bench fpga-synthesis
+.PHONY: fuzz fuzzer models-bench scaling-bench ccache fpga-tools fpga-demo fpga-bench fpga-synthesis
 
 .venv/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -30,7 +30,7 @@ install: .venv/.ready
 
 demo: install .venv/.group-demo
 	$(BIN)/python examples/flights.py build/flights.csv
-	$(BIN)/modeweave cp build/flights.csv --modes carrier,origin,dest,time_hour:hour --rank 6
+	$(BIN)/modeweave cp build/flights.csv --modes carrier,origin,dest,time:hour --rank 6
 
 tubal-demo: install .venv/.group-demo
 	$(BIN)/python examples/indian_pines.py build
@@ -47,7 +47,7 @@ fpga-tools:
 
 fpga-demo: fpga-tools install .venv/.group-demo
 	$(BIN)/python examples/flights.py build/flights.csv
-	$(BIN)/modeweave cp build/flights.csv --modes tailnum,dest,time_hour:1d --rank 8 --max-iters 10 --device fpga-sim
+	$(BIN)/modeweave cp build/flights.csv --modes tailnum,dest,time:1d --rank 8 --max-iters 10 --device fpga-sim
 
 native: fpga-tools .venv/.hls4ml
 	@$(call debian,libgtest-dev libopenblas-dev)
@@ -77,15 +77,29 @@ test-python: native install .venv/.group-test
 	@$(if $(filter x86_64,$(shell uname -m)),$(call debian,qemu-user g++-aarch64-linux-gnu))
 	$(BIN)/pytest
 
+# Needs Clang 16 or later, with libFuzzer and OpenMP. What it finds is saved in build/fuzz.
+FUZZ_CXX ?= clang++
+FUZZ_SECONDS ?= 600
+fuzz: fuzz-tns fuzz-bin fuzz-bitif
+
+fuzzer: install
+	cmake --preset fuzz -DCMAKE_CXX_COMPILER=$(FUZZ_CXX)
+	cmake --build build/fuzz
+	$(BIN)/python tests/fuzz/seeds.py build/fuzz/corpus
+
+fuzz-%: fuzzer
+	cd build/fuzz && MODEWEAVE_FUZZ_FORMAT=$* tests/fuzz/modeweave_fuzz corpus/$* \
+		-max_total_time=$(FUZZ_SECONDS) -timeout=5 -malloc_limit_mb=512 -artifact_prefix=$*-
+
 lint: native install .venv/.group-lint
-	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	$(BIN)/python .ci/tidy.py
 
 format: .venv/.group-lint
-	$(BIN)/clang-format -i $(CXX_FILES)
+	@$(BIN)/clang-format -i $(CXX_FILES)
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
@@ -95,6 +109,13 @@ bench: install native .venv/.group-bench
 
 tubal-bench: install .venv/.group-bench
 	$(BIN)/python bench/tubal_speed.py $(ARGS)
+
+models-bench: install .venv/.group-bench
+	$(BIN)/python bench/models.py $(ARGS)
+
+scaling-bench: install native .venv/.group-bench
+	@$(call debian,dict-gcide linux-doc)
+	$(BIN)/python bench/scaling.py $(ARGS)
 
 fpga-bench: fpga-tools install .venv/.group-test
 	@$(call debian,libopenblas-dev)

@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import re
 import time
 from collections.abc import Callable
 from functools import partial
@@ -15,6 +14,7 @@ import datasets
 import modeweave as mw
 import report
 from contenders import Tensor
+from timing import cpu_name
 
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = ROOT / "build/data"
@@ -157,9 +157,7 @@ def main() -> None:
 
     keep = args.suites is not None and args.json.exists()
     results: dict[str, Any] = json.loads(args.json.read_text()) if keep else {"tensors": {}}
-    results["cpu"] = " ".join(
-        re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1]
-    )
+    results["cpu"] = cpu_name()
     results["kernels"] = mw._core.devices()[0][2]
     CACHE.mkdir(parents=True, exist_ok=True)
     suites = SUITES if args.suites is None else args.suites

@@ -1,4 +1,4 @@
-"""What the dense benchmarks share."""
+"""What the benchmarks share."""
 
 import re
 import time
@@ -10,7 +10,9 @@ Contenders = dict[str, Callable[[], object]]
 
 
 def cpu_name() -> str:
-    return " ".join(re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1])
+    """Virtual machines often give no more of a name than the maker's, so the model is added."""
+    facts = dict(re.findall(r"(.*?)\s*: (.*)", Path("/proc/cpuinfo").read_text()))
+    return f"{facts.get('model name')}, family {facts.get('cpu family')} model {facts.get('model')}"
 
 
 def seconds(call: Callable[[], object]) -> float:

@@ -28,7 +28,7 @@ nb::tuple standard_form(const std::vector<InMatrix<double>>& factors) {
 }
 
 template <class T>
-void bind_for(nb::module_& module, const char* sparse_name) {
+void bind_fits(nb::module_& module, const char* sparse_name) {
   using Factors = std::vector<InMatrix<T>>;
   module.def(sparse_name, fit<T, SparseTensor>);
   module.def("cp_dense", [](const InVector<T>& cells, const Shape& shape, std::size_t rank,
@@ -72,8 +72,8 @@ void bind_cp(nb::module_& module) {
       .def(nb::init<CpOptions, std::vector<InMatrix<double>>, std::optional<nb::callable>>(),
            nb::arg("options"), nb::arg("init"), nb::arg("progress").none());
   module.def("standard_form", standard_form);
-  bind_for<double>(module, "cp_float64");
-  bind_for<float>(module, "cp_float32");
+  bind_fits<double>(module, "cp_float64");
+  bind_fits<float>(module, "cp_float32");
 }
 
 }  // namespace modeweave::python

@@ -1,6 +1,6 @@
 include(CMakePackageConfigHelpers)
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/modeweave")
-install(TARGETS modeweave EXPORT modeweave-targets)
+install(TARGETS modeweave modeweave_mpi EXPORT modeweave-targets)
 install(DIRECTORY include/modeweave TYPE INCLUDE)
 install(EXPORT modeweave-targets NAMESPACE modeweave:: DESTINATION "${package_dir}")
 write_basic_package_version_file(modeweave-config-version.cmake COMPATIBILITY AnyNewerVersion)

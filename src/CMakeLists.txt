@@ -1,6 +1,14 @@
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp */tubal/*.cpp)
 add_library(modeweave STATIC ${sources})
 add_library(modeweave::modeweave ALIAS modeweave)
+# Each folder is compiled as one file, since the standard headers take longer than most sources.
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(RELATIVE_PATH folder)
+  string(MAKE_C_IDENTIFIER ${folder} group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+set_target_properties(modeweave PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_compile_features(modeweave PUBLIC cxx_std_20)
 target_include_directories(modeweave
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
@@ -8,6 +16,12 @@ target_include_directories(modeweave
 target_link_libraries(modeweave PRIVATE OpenMP::OpenMP_CXX ${MODEWEAVE_BLAS})
 set_source_files_properties(core/blas.cpp core/lapack.cpp
   PROPERTIES COMPILE_DEFINITIONS "${MODEWEAVE_BLAS_DEFINITIONS}")
+
+# MPI is needed only by the programs that link this.
+add_library(modeweave_mpi INTERFACE)
+add_library(modeweave::mpi ALIAS modeweave_mpi)
+set_target_properties(modeweave_mpi PROPERTIES EXPORT_NAME mpi)
+target_link_libraries(modeweave_mpi INTERFACE modeweave MPI::MPI_CXX)
 
 # For the project's own targets, which may include its private headers.
 add_library(modeweave_internals INTERFACE)

@@ -1,8 +1,12 @@
 add_executable(modeweave_bench main.cpp coo.cpp csf.cpp hicoo.cpp limits.cpp balance.cpp)
 target_link_libraries(modeweave_bench PRIVATE modeweave_internals)
+set_target_properties(modeweave_bench PROPERTIES UNITY_BUILD ON)
 # The baselines get all of this CPU's instructions, as the engine's kernels do at run time.
 target_compile_options(modeweave_bench PRIVATE -march=native -ffp-contract=fast)
 target_compile_definitions(modeweave_bench PRIVATE MODEWEAVE_ISA=native)
+
+add_executable(modeweave_partition partition.cpp)
+target_link_libraries(modeweave_partition PRIVATE modeweave_internals)
 
 if(MODEWEAVE_HAS_CUDA)
   add_executable(modeweave_gpu_mttkrp gpu_mttkrp.cpp gpu_coo.cu)

@@ -17,7 +17,7 @@ namespace {
 
 // Mapped memory can have huge pages, and goes back to the system as soon as it is freed.
 bool is_mapped(std::size_t bytes) {
-#ifdef __SANITIZE_ADDRESS__
+#ifdef MODEWEAVE_SANITIZE
   return bytes == SIZE_MAX;  // The sanitizer sees overruns only in memory from the heap.
 #else
   return bytes >= kHugePage / 2;

@@ -1,5 +1,6 @@
-// Fits most of the stored cells while the error on the rest falls. Then it goes back to the best
-// model, and polishes that on all of them.
+// Fits most of the stored cells while the error on the rest falls. Such an attempt can end with a
+// component missing, so the next starts the weakest one again. The best model is then polished on
+// all the cells.
 #include <cmath>
 
 #include "core/blas.hpp"
@@ -13,13 +14,14 @@
 namespace modeweave::detail {
 namespace {
 
-double knob(const char* name, double value) {
-  const char* t = getenv(name);
-  return t ? atof(t) : value;
-}
 // Fewer held-out cells than this say too little.
 constexpr double kLeastHeldOut = 100;
 constexpr std::uint64_t kPolishIterations = 2;
+// An attempt ends after this many iterations that do not lower its error by kProgress of itself.
+constexpr std::uint64_t kPatience = 8;
+constexpr double kProgress = 1e-3;
+// Another attempt follows one that lowered the best error by this share.
+constexpr double kWorthwhile = 0.02;
 
 class Completion final : public Method {
  public:
@@ -86,8 +88,7 @@ class Completion final : public Method {
     double best_error = HUGE_VAL;
     double attempt_error = HUGE_VAL;  // This attempt's best.
     std::uint64_t improved_at = 0;
-    double error_before = HUGE_VAL;  // The best before this attempt.
- std::uint64_t failures = 0;
+    double error_before = HUGE_VAL;    // The best before this attempt.
     std::uint64_t last_iteration = 0;  // Zero until the search ends.
     std::uint64_t reason = 0;
   };
@@ -101,24 +102,21 @@ class Completion final : public Method {
 
   void judge(std::uint64_t done, bool settled) {
     const double error = model_.squared_error(split_.held_out);
-    if (knob("TRACE", 0))
-      fprintf(stderr, "%d:%.4f ", (int)done, std::sqrt(error / squares_of(split_.held_out)));
     if (error < search_.best_error) {
       search_.best_error = error;
       std::ranges::copy(model_.state(), best_.begin());
     }
-    if (error < search_.attempt_error * (1 - knob("GAIN", 1e-3))) {
+    if (error < search_.attempt_error * (1 - kProgress)) {
       search_.attempt_error = error;
       search_.improved_at = done;
     }
-    const bool stalled = done >= search_.improved_at + knob("PATIENCE", 8);
+    const bool stalled = done >= search_.improved_at + kPatience;
     const bool out_of_time = done + kPolishIterations >= fit_.options.max_iters;
     if (!settled && !stalled && !out_of_time) return;
     std::ranges::copy(best_, model_.state().begin());
     const bool exact = search_.best_error < 1e-5 * squares_of(split_.held_out);
-    const bool gained = search_.best_error < (1 - knob("WORTH", 0.02)) * search_.error_before;
-    search_.failures = gained ? 0 : search_.failures + 1;
-    if (!out_of_time && !exact && search_.failures < knob("FAILS", 1) && fit_.options.frozen.empty()) {
+    const bool gained = search_.best_error < (1 - kWorthwhile) * search_.error_before;
+    if (!out_of_time && !exact && gained && fit_.options.frozen.empty()) {
       model_.replace_weakest(split_.kept, fit_.options.seed + done);
       search_.error_before = search_.best_error;
       search_.attempt_error = HUGE_VAL;

@@ -13,10 +13,6 @@
 namespace modeweave::detail {
 namespace {
 
-double knob(const char* name, double value) {
-  const char* t = getenv(name);
-  return t ? atof(t) : value;
-}
 // As shares of the values' mean square.
 constexpr double kFirstNoise = 0.01;
 constexpr double kLeastNoise = 1e-16;
@@ -71,15 +67,15 @@ void ObservedModel::start(const Bitif& data) {
   std::ranges::fill(state_, 0);
   std::vector<double> weights = starting_weights(fit_);
   const bool from_data = fit_.options.init.empty() && !fit_.options.nonnegative;
-  for (double& weight : weights) weight = weight > 0 ? weight * scale_ : weight_for(mean_square_);
+  for (double& weight : weights) weight = weight > 0 ? weight * scale_ : typical_weight();
   for (std::size_t l = 0; l < tensor_.order(); ++l) {
     const Level& level = tensor_.levels[l];
-    const Matrix<double> factor =
-        from_data ? leading_columns(data, level.mode, rank_, fit_.options.seed)
-                  : starting_factor<double>(level.mode, level.dimension, fit_);
+    const Matrix<double> factor = from_data
+                                      ? leading_columns(data, level.mode, rank_, fit_.options.seed)
+                                      : starting_factor<double>(level.mode, level.dimension, fit_);
     set_columns(l, 0, factor, weights);
   }
-  *noise_ = knob("NOISE", kFirstNoise) * mean_square_;
+  *noise_ = kFirstNoise * mean_square_;
 }
 
 void ObservedModel::replace_weakest(const Bitif& data, std::uint64_t seed) {
@@ -94,22 +90,22 @@ void ObservedModel::replace_weakest(const Bitif& data, std::uint64_t seed) {
     Matrix<double> column = leading_columns(residuals, tensor_.levels[l].mode, 1, seed);
     for (std::size_t i = 0; fit_.options.nonnegative && i < column.rows(); ++i)
       column(i, 0) = std::abs(column(i, 0));
-    set_columns(l, weakest, column, {weight_for(knob("SIZE", 1) > 0 ? mean_square_ : *noise_)});
+    set_columns(l, weakest, column, {typical_weight()});
   }
-  *noise_ *= knob("DROP", 1);
 }
 
-double ObservedModel::weight_for(double mean_square) const {
-  double squares = mean_square / static_cast<double>(rank_);
+double ObservedModel::typical_weight() const {
+  double squares = mean_square_ / static_cast<double>(rank_);
   for (const Index dimension : tensor_.shape) squares *= dimension;
   return std::sqrt(squares);
 }
 
-Matrix<double> ObservedModel::leading_columns(const Bitif& data, std::size_t mode, std::size_t count,
-                                              std::uint64_t seed) const {
+Matrix<double> ObservedModel::leading_columns(const Bitif& data, std::size_t mode,
+                                              std::size_t count, std::uint64_t seed) const {
   const CpOptions options{.seed = seed};
   const Index rows = tensor_.shape[mode];
-  Matrix<double> columns = starting_factor<double>(mode, rows, {count, options, fit_.threads, fit_.team});
+  Matrix<double> columns =
+      starting_factor<double>(mode, rows, {count, options, fit_.threads, fit_.team});
   // The first update does not read its own mode's start.
   if (mode != fit_.free_modes(tensor_.shape)[0])
     turn_to_leading_subspace(data, scale_, mode, columns, fit_.threads);

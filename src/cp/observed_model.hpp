@@ -33,10 +33,12 @@ class ObservedModel {
     double* variances;
   };
 
-  // For one of `rank` components that together give cells this mean square.
-  [[nodiscard]] double weight_for(double mean_square) const;
-  [[nodiscard]] Matrix<double> leading_columns(const Bitif& data, std::size_t mode, std::size_t count, std::uint64_t seed) const;
-  void set_columns(std::size_t level, std::size_t first, const Matrix<double>& columns, const std::vector<double>& weights);
+  // For one of `rank` components that together have the values' mean square.
+  [[nodiscard]] double typical_weight() const;
+  [[nodiscard]] Matrix<double> leading_columns(const Bitif& data, std::size_t mode,
+                                               std::size_t count, std::uint64_t seed) const;
+  void set_columns(std::size_t level, std::size_t first, const Matrix<double>& columns,
+                   const std::vector<double>& weights);
   void set_column_priors(std::size_t level, const std::vector<double>& totals);
 
   const SliceBackend& backend_;

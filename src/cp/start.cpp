@@ -6,9 +6,8 @@
 #include "core/threads.hpp"
 
 namespace modeweave::detail {
-namespace {
 
-constexpr std::size_t kGrain = 1024;
+constexpr std::size_t kStartGrain = 1024;
 
 // Column by column, the largest magnitude and the norm relative to it, so that neither overflows.
 struct ColumnSizes {
@@ -30,8 +29,6 @@ struct ColumnSizes {
   }
 };
 
-}  // namespace
-
 template <class T>
 Matrix<T> starting_factor(std::size_t mode, std::size_t rows, const Fit& fit) {
   const CpOptions& options = fit.options;
@@ -43,7 +40,7 @@ Matrix<T> starting_factor(std::size_t mode, std::size_t rows, const Fit& fit) {
   const std::uint64_t stream = mix(mix(options.seed) + mode);
   const double random_scale = fit.is_frozen(mode) ? 0 : std::sqrt(3.0 / static_cast<double>(rows));
   Matrix<T> factor(rows, rank);
-  parallel_chunks(rows, kGrain, fit.threads, [&](auto, auto begin, auto end) {
+  parallel_chunks(rows, kStartGrain, fit.threads, [&](auto, auto begin, auto end) {
     for (std::size_t row = begin; row < end; ++row) {
       const std::uint64_t row_stream = mix(stream + row);
       for (std::size_t r = 0; r < rank; ++r) {

@@ -77,8 +77,7 @@ class CpuWorkspace final : public LocalWorkspace<T> {
 
   void replace_with_mttkrp(std::size_t mode) override { engine_.replace_with_mttkrp(mode); }
 
-  ModeSummary apply(std::size_t mode, const RowRule& rule,
-                    const std::vector<bool>& /*wanted*/) override {
+  ModeSummary apply(std::size_t mode, const RowRule& rule) override {
     const Rows<T> factor = engine_.rows(mode);
     solver_.start(rule);
     parallel_chunks(factor.count, ceil_div(factor.count, engine_.slots()), threads_,

@@ -44,9 +44,7 @@ template <class T>
 class LocalWorkspace : public SparseWorkspace<T> {
  public:
   virtual void replace_with_mttkrp(std::size_t mode) = 0;
-  // Applies the rule to the rows that are `wanted`. The others are zero.
-  virtual ModeSummary apply(std::size_t mode, const RowRule& rule,
-                            const std::vector<bool>& wanted) = 0;
+  virtual ModeSummary apply(std::size_t mode, const RowRule& rule) = 0;
   // The sum of x^2 - 2 x m, in a wider type.
   [[nodiscard]] virtual long double stored_terms(std::span<const double> weights) const = 0;
 };

@@ -32,7 +32,8 @@ class SharedWorkspace final : public SparseWorkspace<T> {
   ModeSummary update_mode(std::size_t mode, const RowRule& rule) override {
     local_->replace_with_mttkrp(mode);
     sum_at_owners(mode, local_->rows(mode));
-    ModeSummary summary = local_->apply(mode, rule, exchanges_[mode].owned());
+    // Borrowed rows are now zero, so they add nothing to the summary.
+    ModeSummary summary = local_->apply(mode, rule);
     rows_changed(mode);
     team_.sum({summary.gram.data(), rank_ * rank_});
     team_.sum(summary.column_dots);

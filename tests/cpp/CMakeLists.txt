@@ -2,6 +2,8 @@ find_package(GTest REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(modeweave_tests ${sources} fpga/accelerator_test.cpp)
 target_link_libraries(modeweave_tests PRIVATE modeweave_internals GTest::gtest_main)
+set_target_properties(modeweave_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
+target_compile_options(modeweave_tests PRIVATE -O1)
 add_test(NAME modeweave_tests COMMAND modeweave_tests --gtest_brief=1)
 
 # The hls4ml package carries the headers that C simulation needs.

@@ -70,7 +70,7 @@ std::vector<double> to_dense(const Cells& cells, const Shape& shape) {
   return dense;
 }
 
-struct Case {
+struct AlsCase {
   Shape shape;
   std::size_t draws;
   std::size_t rank;
@@ -79,13 +79,13 @@ struct Case {
 
 TEST(Cp, FollowsTextbookAlsOnEveryPath) {
   // Long fibers make the engine keep run sums, and the mode orders use them and spoil them.
-  const std::vector<Case> cases = {{{60, 50}, 1500, 3, {1, 0}},
-                                   {{8, 12, 200}, 9000, 16, {0, 1, 2}},
-                                   {{8, 12, 200}, 9000, 33, {1, 2, 0}},
-                                   {{3, 4, 5, 30, 40}, 6000, 10, {0, 3, 1, 2, 4}},
-                                   {{2, 3, 2, 3, 2, 50}, 3000, 1, {0, 1, 2, 3, 4, 5}},
-                                   {{6, 9000, 7000}, 30000, 4, {2, 0, 1}}};
-  for (const Case& test : cases) {
+  const std::vector<AlsCase> cases = {{{60, 50}, 1500, 3, {1, 0}},
+                                      {{8, 12, 200}, 9000, 16, {0, 1, 2}},
+                                      {{8, 12, 200}, 9000, 33, {1, 2, 0}},
+                                      {{3, 4, 5, 30, 40}, 6000, 10, {0, 3, 1, 2, 4}},
+                                      {{2, 3, 2, 3, 2, 50}, 3000, 1, {0, 1, 2, 3, 4, 5}},
+                                      {{6, 9000, 7000}, 30000, 4, {2, 0, 1}}};
+  for (const AlsCase& test : cases) {
     const Cells cells = random_cells(test.shape, test.draws, 1, 1.5);
     const Factors<double> start(test.shape, test.rank, 2);
     const std::vector<double> expected = reference_als(cells, start, test.modes, 3);

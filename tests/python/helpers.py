@@ -1,6 +1,8 @@
 import json
+import runpy
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import modeweave as mw
@@ -23,6 +25,16 @@ def random_factors(shape, rank, seed=1):
 
 def sparse(dense, **options):
     return mw.SparseTensor(np.argwhere(dense), dense[dense != 0], dense.shape, **options)
+
+
+def skewed_counts(shape, events):
+    draws = np.random.default_rng(0).random((events, len(shape))) ** 2
+    return mw.SparseTensor((draws * shape).astype(int), np.ones(events), shape)
+
+
+@cache
+def flights():
+    return runpy.run_path(ROOT / "examples/flights.py")["load_flights"]()
 
 
 def densify(x):

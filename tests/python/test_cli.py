@@ -105,9 +105,7 @@ def test_bad_usage_gets_one_error(cli, x, args, message):
 
 def test_the_demo_finds_the_busiest_routes_in_the_flights_table(cli):
     subprocess.run([sys.executable, ROOT / "examples/flights.py", "flights.csv"], check=True)
-    facts = cli.json(
-        "cp", "flights.csv", "--modes", "carrier,origin,dest,time_hour:hour", "--rank", 6
-    )
+    facts = cli.json("cp", "flights.csv", "--modes", "carrier,origin,dest,time:hour", "--rank", 6)
     flights = pd.read_csv("flights.csv")
     assert facts["shape"] == [16, 3, 105, 24]
     hubs = flights.groupby(["carrier", "origin"]).size().nlargest(12).index

@@ -142,7 +142,7 @@ def test_labels_of_every_kind_survive_tensor_and_model_files(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "version 2.*newer modeweave"),
+        ({"format_version": 3}, "version 3.*newer modeweave"),
         ({"factor_1": np.ones((3, 5))}, "do not match"),
         ({"weights": [1, np.nan]}, "not finite"),
         ({"order": 3}, "factor_2"),

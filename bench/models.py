@@ -1,0 +1,137 @@
+"""Measures the other models beside pyttb and TensorLy, and redraws docs/models.md's tables."""
+
+import argparse
+import math
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import datasets
+import modeweave as mw
+import numpy as np
+import pyttb
+from markdown_tables import markdown, number, replace_tables
+from tensorly.decomposition import non_negative_parafac_hals, tucker
+from timing import cpu_name
+
+RANK = 8
+PEAK = """
+import re, sys, time, numpy as np, modeweave as mw
+rng = np.random.default_rng(0)
+x = mw.SparseTensor(rng.integers(0, 10**5, (10**6, 3)), rng.integers(1, 9, 10**6), [10**5] * 3)
+started = time.perf_counter()
+iterations = eval(sys.argv[1]).iterations
+kilobytes = re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]
+print((time.perf_counter() - started) / iterations, int(kilobytes) * 1024e-6)
+"""
+Fit = Callable[[], Any]
+
+
+def flights(columns: list[str]) -> mw.SparseTensor:
+    cells = datasets.flights(columns).to_numpy()
+    return mw.SparseTensor(cells[:, :-1], cells[:, -1])
+
+
+def timed(fit: Fit) -> tuple[float, Any]:
+    started = time.perf_counter()
+    result = fit()
+    return time.perf_counter() - started, result
+
+
+def log_likelihood(x: mw.SparseTensor, model: pyttb.ktensor) -> float:
+    coords, counts = x.to_coo()
+    factors = model.factor_matrices
+    rates = math.prod(f[i] for f, i in zip(factors, coords.T, strict=True)) @ model.weights
+    return counts @ np.log(rates) - math.prod(f.sum(axis=0) for f in factors) @ model.weights
+
+
+def poisson(rounds: int) -> str:
+    """Both start alike. Each one's time is to come within 0.1% of where pyttb's defaults end."""
+    header = ["pyttb's", "Ours", "pyttb's whole fit, s", "To the target, s", "Ours to it, s"]
+    rows = [[f"Log-likelihood, rank {RANK}", *header, "Times sooner"]]
+    for columns in (["carrier", "origin", "dest", "hour"], ["carrier", "dest", "day"]):
+        x = flights(columns)
+        rng = np.random.default_rng(0)
+        start = [np.asfortranarray(rng.random((size, RANK))) for size in x.shape]
+        theirs = partial(pyttb.cp_apr, x.to_pyttb(), RANK, init=pyttb.ktensor(start), printitn=0)
+        ours = partial(mw.cp, x, RANK, loss="poisson", init=start, progress=False)
+        whole, (last, _, _) = timed(theirs)
+        best, model = log_likelihood(x, last), ours()
+        target = best - 1e-3 * abs(best)
+        stepped, their_steps = pyttb.ktensor(start), 0
+        while their_steps == 0 or log_likelihood(x, stepped) < target:
+            their_steps += max(1, their_steps // 8)
+            stepped = theirs(maxiters=their_steps)[0]
+        their_steps -= their_steps // 9  # Its last stride may have overshot.
+        our_steps = next((n for n, found in enumerate(model.history, 1) if found >= target), None)
+        pair = (partial(theirs, maxiters=their_steps), partial(ours, max_iters=our_steps or 100))
+        times = [[timed(fit)[0] for fit in pair] for _ in range(rounds)]
+        slow, fast = map(median, zip(*times, strict=True))
+        rows.append(
+            [
+                *(" x ".join(columns), number(best), number(model.log_likelihood), number(whole)),
+                *(number(slow), f"{fast:.3f}", number(slow / fast) if our_steps else "never"),
+            ]
+        )
+    return markdown(rows)
+
+
+def fits(rounds: int) -> str:
+    x = flights(["carrier", "dest", "day"])
+    dense, ranks = x.to_scipy().toarray(), [RANK] * 3
+    rng = np.random.default_rng(0)
+    start = [rng.random((size, RANK)) for size in x.shape]
+    contenders: dict[str, Fit] = {
+        "Non-negative CP": lambda: mw.cp(x, RANK, nonnegative=True, init=start).to_tensorly(),
+        "TensorLy's HALS": lambda: non_negative_parafac_hals(
+            dense, RANK, init=(np.ones(RANK), [factor.copy() for factor in start])
+        ),
+        "Tucker": lambda: mw.tucker(x, ranks).to_tensorly(),
+        "TensorLy's Tucker": lambda: tucker(dense, ranks),
+        "pyttb's Tucker": lambda: pyttb.tucker_als(x.to_pyttb(), ranks, printitn=0)[0],
+    }
+    runs = [{name: timed(fit) for name, fit in contenders.items()} for _ in range(rounds)]
+    rows = [[f"carrier x dest x day, rank {RANK}", "Fit", "Seconds"]]
+    for name, (_, model) in runs[0].items():
+        rebuilt = model.double() if "pyttb" in name else model.to_tensor()
+        fit = 1 - np.linalg.norm(dense - rebuilt) / np.linalg.norm(dense)
+        rows.append([name, f"{fit:.5f}", f"{median(run[name][0] for run in runs):.3f}"])
+    return markdown(rows)
+
+
+def memory(_: int) -> str:
+    rows = [["A million nonzeros in 100,000^3, rank 16", "Seconds an iteration", "Peak MB"]]
+    for name, call in {
+        "Least squares": "mw.cp(x, 16, max_iters=5)",
+        "Non-negative": "mw.cp(x, 16, max_iters=5, nonnegative=True)",
+        "Poisson": "mw.cp(x, 16, max_iters=5, loss='poisson')",
+        "Completion": "mw.cp(x, 16, max_iters=20, missing='unknown')",
+        "Tucker, 16 a mode": "mw.tucker(x, 16, max_iters=5)",
+    }.items():
+        figures = subprocess.check_output([sys.executable, "-c", PEAK, call]).split()
+        rows.append([name, *(number(float(figure)) for figure in figures)])
+    return markdown(rows)
+
+
+def main() -> None:
+    suites = {suite.__name__: suite for suite in (poisson, fits, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--suites", nargs="*", choices=suites, default=list(suites))
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    machine = f"Measured on {cpu_name()} ({mw._core.devices()[0][2]})."
+    for name in args.suites:
+        table = suites[name](args.rounds)
+        print(table, flush=True)
+        replace_tables(
+            Path(__file__).parents[1] / "docs/models.md", {name: table, "machine": machine}
+        )
+
+
+if __name__ == "__main__":
+    main()

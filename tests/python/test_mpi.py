@@ -1,0 +1,158 @@
+"""CP over several processes, with the test environment's own mpiexec."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import modeweave as mw
+import numpy as np
+import pytest
+from helpers import full, skewed_counts
+
+MPIEXEC = Path(sys.executable).with_name("mpiexec")
+PROLOGUE = """
+import json, numpy as np, modeweave as mw
+from mpi4py.MPI import COMM_WORLD as comm
+def report(found):
+    everyones = comm.gather(found)
+    if comm.rank == 0:
+        print(json.dumps(everyones))
+"""
+KINDS = [{}, {"nonnegative": True, "l1": 0.01}, {"loss": "poisson"}]
+COURSE = {"seed": 3, "tol": 0, "max_iters": 4}
+
+
+def launch(processes, *args):
+    command = [MPIEXEC, "-n", processes, sys.executable, *args]
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=100)
+
+
+def reports(processes, code):
+    result = launch(processes, "-c", PROLOGUE + code)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+@pytest.fixture
+def x(cli):
+    tensor = skewed_counts((6000, 300, 40), 30_000)
+    for name in ("x.tns", "x.tns.gz", "x.bin", "x.bitif"):
+        mw.write(tensor, name)
+    return tensor
+
+
+@pytest.mark.parametrize("processes", [1, 2, 3, 4])
+def test_every_process_gets_the_single_process_model_from_any_source(x, processes):
+    found = reports(
+        processes,
+        f"""
+whole = mw.read("x.bitif")
+coords, values = whole.to_coo()
+# The last process, if there are several, brings no nonzeros.
+mine = np.arange(whole.nnz) % max(comm.size - 1, 1) == comm.rank
+sources = ["x.tns", "x.tns.gz", "x.bin", "x.bitif", whole]
+sources.append(mw.SparseTensor(coords[mine], values[mine], whole.shape))
+models = [[mw.cp(x, 5, comm=comm, **kind, **{COURSE}) for x in sources] for kind in {KINDS}]
+report([[[m.fit, *m.predict(coords[::999])] for m in row] for row in models])
+""",
+    )
+    assert len(found) == processes
+    for place, kind in enumerate(KINDS):
+        alone = mw.cp(x, 5, **kind, **COURSE)
+        expected = [alone.fit, *alone.predict(x.to_coo()[0][::999])]
+        np.testing.assert_allclose(np.array(found)[:, place] - expected, 0, atol=1e-8)
+
+
+def test_more_processes_than_nonzeros_still_agree(cli):
+    Path("few.tns").write_text("1 1 1 3\n2 2 3 4\n")
+    found = reports(
+        4,
+        f"""
+report([mw.cp("few.tns", 2, comm=comm, **kind, **{COURSE}).predict([[1, 1, 2]])[0] for kind in {KINDS}])
+""",
+    )
+    alone = [full(*mw.cp("few.tns", 2, **kind, **COURSE))[1, 1, 2] for kind in KINDS]
+    np.testing.assert_allclose(found, [alone] * 4, atol=1e-8)
+
+
+def test_the_command_prints_and_writes_once_and_balances_nonzeros(cli, x):
+    command = ["cp", "x.tns", "--rank", 4, "--max-iters", 5]
+    result = launch(4, "-m", "modeweave", *command, "--json", "--out", "m.npz")
+    facts, alone = json.loads(result.stdout), cli.json(*command)
+    assert (facts["processes"], facts["nnz"], result.stderr) == (4, x.nnz, "")
+    assert facts["fit"] == mw.load("m.npz").fit == pytest.approx(alone["fit"], abs=1e-8)
+    assert max(facts["process_nnz"]) < 1.1 * x.nnz / 4
+    # Far less than each process sending and getting whole factors.
+    assert 0 < facts["exchanged_bytes"] < 5 * 2 * sum(x.shape) * 4 * 8 / 2
+
+
+def test_a_table_is_fitted_with_its_labels(cli):
+    Path("t.csv").write_text("a,b\n" + "".join(f"u{i % 7},h{i % 5}\n" for i in range(50)))
+    command = ["cp", "t.csv", "--modes", "a,b", "--rank", 1]
+    together = json.loads(launch(3, "-m", "modeweave", *command, "--json", "--out", "m.npz").stdout)
+    assert together["fit"] == pytest.approx(cli.json(*command)["fit"], abs=1e-8)
+    assert mw.load("m.npz").labels[1].tolist() == ["h0", "h1", "h2", "h3", "h4"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["late.tns"], "late.tns: line 25001: "),
+        (["flipped.bitif"], "flipped.bitif: the file is corrupt"),
+        (["cut.tns.gz"], "cut.tns.gz: the file is truncated"),
+        (["absent.tns"], "absent.tns: No such file"),
+        (["negative.tns", "--loss", "poisson"], "needs counts"),
+        (["x.tns", "--out", "no/m.npz"], "does not exist"),
+        (["x.tns", "--missing", "unknown"], "one process only"),
+    ],
+)
+def test_bad_input_on_one_process_ends_all_with_one_message(x, arguments, cause):
+    lines = Path("x.tns").read_text().splitlines(keepends=True)
+    Path("late.tns").write_text("".join([*lines[:25_000], "1 1 x 1\n", *lines[25_000:]]))
+    Path("negative.tns").write_text("".join([*lines, "1 1 1 -1e6\n"]))
+    stored = Path("x.bitif").read_bytes()
+    Path("flipped.bitif").write_bytes(stored[:-99] + bytes([stored[-99] ^ 1]) + stored[-98:])
+    Path("cut.tns.gz").write_bytes(Path("x.tns.gz").read_bytes()[:-999])
+    result = launch(3, "-m", "modeweave", "cp", *arguments, "--rank", 2)
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1), result
+    assert cause in result.stderr
+
+
+def test_an_error_on_one_process_is_raised_on_all(x):
+    found = reports(
+        3,
+        """
+def failure(x="x.bitif", rank=2, **options):
+    try:
+        mw.cp(x, rank, comm=comm, **options)
+    except Exception as error:
+        return str(error)
+def stop(iteration, fit):
+    if comm.rank == 1 and iteration == 2:
+        raise RuntimeError("enough")
+odd = comm.rank == 1
+report([
+    failure(rank=2 + odd),
+    failure(tol="small" if odd else 0),
+    failure("absent.tns" if odd else "x.tns"),
+    failure(mw.SparseTensor([[0, 0]], [1], (2, 2 + odd))),
+    failure(progress=stop),
+    str(failure()),
+])
+""",
+    )
+    causes = ["different ranks", "tol must be", "absent.tns", "differ in shape", "enough", "None"]
+    for messages in found:
+        assert all(c in m for c, m in zip(causes, messages, strict=True)), messages
+
+
+@pytest.mark.parametrize("kind", [[], ["--nonnegative"], ["--loss", "poisson"]])
+def test_a_checkpoint_resumes_on_another_number_of_processes(cli, x, kind):
+    command = ["cp", "x.bitif", "--rank", 3, "--tol", 0, *kind, "--json"]
+    saving = [*command, "--checkpoint", "c", "--resume"]
+    assert launch(3, "-m", "modeweave", *saving, "--max-iters", 2).returncode == 0
+    resumed = launch(2, "-m", "modeweave", *saving, "--max-iters", 5, "--verbose")
+    assert resumed.stderr.count("iteration ") == 3
+    expected = cli.json(*command, "--max-iters", 5)["fit"]
+    assert json.loads(resumed.stdout)["fit"] == pytest.approx(expected, abs=1e-8)
