@@ -20,6 +20,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-fno-math-errno>")
+# GCC takes the sources that are compiled together for headers.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 if(MODEWEAVE_SANITIZE)
   set(MODEWEAVE_CUDA OFF)  # The kernels run on the CPU, through the tests' driver.
   set(MODEWEAVE_FPGA OFF)  # The host's code runs against the HLS kernel.

@@ -11,9 +11,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 # PyPI's clang-tidy has no omp.h of its own, and sees deprecations inside GCC's library.
 GCC_HEADERS = subprocess.check_output(["c++", "-print-file-name=include"], text=True).strip()
-EXTRA_FLAGS = [
-    f"--extra-arg={flag}" for flag in (f"-idirafter{GCC_HEADERS}", "-Wno-deprecated-declarations")
-]
+QUIET = ["-Wno-deprecated-declarations", "-Wno-unknown-warning-option"]
+EXTRA_FLAGS = [f"--extra-arg={flag}" for flag in (f"-idirafter{GCC_HEADERS}", *QUIET)]
 
 
 def cuda_flags() -> list[str]:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -50,9 +51,18 @@ def log_likelihood(x: mw.SparseTensor, model: pyttb.ktensor) -> float:
     return counts @ np.log(rates) - math.prod(f.sum(axis=0) for f in factors) @ model.weights
 
 
+def stop_at(target: float, fit: Callable[..., Any]) -> None:
+    def check(_: int, found: float) -> None:
+        if found >= target:
+            raise StopIteration
+
+    with suppress(StopIteration):
+        fit(progress=check)
+
+
 def poisson(rounds: int) -> str:
     """Both start alike. Each one's time is to come within 0.1% of where pyttb's defaults end."""
-    header = ["pyttb's", "Ours", "pyttb's whole fit, s", "To the target, s", "Ours to it, s"]
+    header = ["pyttb's", "Ours", "Whole fit, s: pyttb; ours", "To the target, s"]
     rows = [[f"Log-likelihood, rank {RANK}", *header, "Times sooner"]]
     for columns in (["carrier", "origin", "dest", "hour"], ["carrier", "dest", "day"]):
         x = flights(columns)
@@ -68,14 +78,15 @@ def poisson(rounds: int) -> str:
             their_steps += max(1, their_steps // 8)
             stepped = theirs(maxiters=their_steps)[0]
         their_steps -= their_steps // 9  # Its last stride may have overshot.
-        our_steps = next((n for n, found in enumerate(model.history, 1) if found >= target), None)
-        pair = (partial(theirs, maxiters=their_steps), partial(ours, max_iters=our_steps or 100))
-        times = [[timed(fit)[0] for fit in pair] for _ in range(rounds)]
-        slow, fast = map(median, zip(*times, strict=True))
+        reached = model.log_likelihood >= target
+        pair = (partial(theirs, maxiters=their_steps), partial(stop_at, target, ours))
+        times = [[timed(fit)[0] for fit in (*pair, ours)] for _ in range(rounds)]
+        slow, fast, all_ours = map(median, zip(*times, strict=True))
         rows.append(
             [
-                *(" x ".join(columns), number(best), number(model.log_likelihood), number(whole)),
-                *(number(slow), f"{fast:.3f}", number(slow / fast) if our_steps else "never"),
+                *(" x ".join(columns), number(best), number(model.log_likelihood)),
+                *(f"{number(whole)}; {all_ours:.3f}", f"{number(slow)}; {fast:.3f}"),
+                number(slow / fast) if reached else "never",
             ]
         )
     return markdown(rows)

@@ -1,4 +1,5 @@
 #include "arrays.hpp"
+#include "core/converted.hpp"
 
 namespace modeweave::python {
 namespace {
@@ -10,6 +11,12 @@ void bind_for(nb::module_& module, const char* fibers_name) {
     return nb::ndarray<nb::numpy, const Item>(matrix.data(), {matrix.rows(), matrix.cols()});
   };
   nb::class_<Fibers>(module, fibers_name)
+      .def("__init__",
+           [](Fibers* fibers, const Shape& shape, std::size_t mode,
+              const InMatrix<std::int64_t>& coords, const InMatrix<T>& values) {
+             new (fibers) Fibers{shape, mode, detail::converted<std::int64_t>(view(coords)),
+                                 detail::converted<T>(view(values))};
+           })
       .def_ro("shape", &Fibers::shape)
       .def_ro("mode", &Fibers::mode)
       .def_prop_ro("coords", [share](const Fibers& x) { return share(x.coords); })

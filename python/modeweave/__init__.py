@@ -1,6 +1,6 @@
 """Fast tensor decomposition for many-way data."""
 
-from . import tubal
+from . import _engine, tubal  # noqa: F401
 from ._choose_rank import RankChoice, choose_rank
 from ._convert import from_pyttb, from_scipy, from_tensorly
 from ._cp import cp

@@ -27,7 +27,12 @@ def _tucker_model(core: Any, factors: Any) -> TuckerModel:
 
 
 def from_pyttb(other: Any) -> Any:
-    """A SparseTensor from pyttb's sptensor, or a model from its ktensor or ttensor."""
+    """A SparseTensor from pyttb's sptensor, or a model from its ktensor or ttensor.
+
+    >>> import pyttb
+    >>> from_pyttb(pyttb.sptendiag([1.0, 2.0], (2, 2, 2))).nnz
+    2
+    """
     if hasattr(other, "subs"):
         coords = np.reshape(other.subs, (-1, len(other.shape)))
         return SparseTensor(coords, np.ravel(other.vals), other.shape)
@@ -39,7 +44,12 @@ def from_pyttb(other: Any) -> Any:
 
 
 def from_tensorly(other: Any) -> Any:
-    """A model from TensorLy's CPTensor or TuckerTensor. A converted model's fit is NaN."""
+    """A model from TensorLy's CPTensor or TuckerTensor. A converted model's fit is NaN.
+
+    >>> from tensorly.random import random_cp
+    >>> from_tensorly(random_cp((4, 5, 6), 2)).rank
+    2
+    """
     if hasattr(other, "factors") and hasattr(other, "weights"):
         return _cp_model(other.weights, other.factors)
     if hasattr(other, "factors") and hasattr(other, "core"):

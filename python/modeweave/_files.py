@@ -49,6 +49,10 @@ def read(
 
     A .tns file's indices start at `index_base`: by default 1, or 0 if a zero appears. A .bitif
     file is mapped, not copied, unless a traversal is asked for. The rest is as in `SparseTensor`.
+
+    >>> _ = Path("x.tns").write_text("1 1 1 2.5\\n3 2 1 4\\n")
+    >>> read("x.tns").shape
+    (3, 2, 1)
     """
     path = Path(path)
     options = arguments.build_options(duplicates, traversal, mode_order, threads)
@@ -67,6 +71,10 @@ def write(x: SparseTensor, path: PathLike) -> None:
     """Writes a .tns, .tns.gz, SPLATT .bin or .bitif file. Only .bitif keeps labels and dtype.
 
     If it fails, an earlier file at `path` is left as it was.
+
+    >>> write(SparseTensor([[0, 1]], [2.5]), "x.tns")
+    >>> Path("x.tns").read_text().split()
+    ['1', '2', '2.5']
     """
     tensor, path = engine_tensor(x), Path(path)
     if is_text(path) and is_gzipped(path):

@@ -36,7 +36,14 @@ class SemiSparseTensor:
         return self._fibers.values
 
     def to_dense(self) -> Array:
+        """Every cell, as one array."""
         return self._fibers.to_dense().reshape(self.shape)
+
+    def __getstate__(self) -> tuple[list[int], int, Array, Array]:
+        return list(self.shape), self.mode, self.coords, self.values
+
+    def __setstate__(self, state: tuple[list[int], int, Array, Array]) -> None:
+        self._fibers = (_core.Fibers32 if state[3].dtype == np.float32 else _core.Fibers64)(*state)
 
     def __repr__(self) -> str:
         return f"SemiSparseTensor(shape={self.shape}, mode={self.mode}, fibers={len(self.values)})"

@@ -94,5 +94,6 @@ std::vector<T> predict(const CpView<T>& model, const Coordinates& coords,
   template std::vector<T> predict(const CpView<T>&, const Coordinates&, const Resources&);
 MODEWEAVE_INSTANTIATE(float)
 MODEWEAVE_INSTANTIATE(double)
+#undef MODEWEAVE_INSTANTIATE
 
 }  // namespace modeweave

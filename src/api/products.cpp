@@ -108,5 +108,6 @@ Matrix<T> mttkrp(const SparseTensor& x, const std::vector<MatrixView<T>>& factor
                             const Resources&);
 MODEWEAVE_INSTANTIATE(float)
 MODEWEAVE_INSTANTIATE(double)
+#undef MODEWEAVE_INSTANTIATE
 
 }  // namespace modeweave

@@ -80,5 +80,6 @@ CpModel<T> cp_together(Communicator& processes, const Path& path, std::size_t ra
                                   const Resources&);
 MODEWEAVE_INSTANTIATE(float)
 MODEWEAVE_INSTANTIATE(double)
+#undef MODEWEAVE_INSTANTIATE
 
 }  // namespace modeweave::detail

@@ -1,5 +1,6 @@
 // Chi and Kolda's multiplicative updates. Factors are never normalised: each step divides by the
-// other modes' column sums instead.
+// other modes' column sums instead. The updates stop at poor local maxima, so when they slow down,
+// further attempts each move the lightest component elsewhere. The best attempt is then polished.
 #include <cmath>
 
 #include "core/simd.hpp"
@@ -8,6 +9,7 @@
 #include "cp/iterate.hpp"
 #include "cp/methods.hpp"
 #include "cp/row_totals.hpp"
+#include "cp/split_component.hpp"
 #include "cp/start.hpp"
 
 namespace modeweave::detail {
@@ -19,6 +21,10 @@ constexpr double kSettled = 1e-7;
 // No multiplication can revive a zero. A number that wants to grow gets at least this share of an
 // even part of its row's count.
 constexpr double kRevival = 1e-3;
+// An attempt ends at a step of this much for each event, and has failed unless it gains ten steps.
+constexpr double kAttemptTol = 1e-4;
+constexpr std::uint64_t kFailuresInARow = 3;
+constexpr std::uint64_t kLastIterations = 5;
 
 class Poisson final : public Method {
  public:
@@ -61,27 +67,59 @@ class Poisson final : public Method {
     }
   }
 
-  double end_iteration(std::span<const double> /*history*/) override {
-    stored_ = workspace_.stored_sums();
-    const std::vector<double> counts = sums_without(column_sums_.size());
-    const double expected = std::accumulate(counts.begin(), counts.end(), 0.0);
-    return (stored_.x_log_m - stored_.x * std::log(scale_) - expected) / scale_;
+  // While it searches, this gives the best so far.
+  double end_iteration(std::span<const double> history) override {
+    const double found = log_likelihood();
+    if (!is_searching()) return found;
+    const std::uint64_t done = history.size() + 1;
+    const double step = std::max(fit_.options.tol, kAttemptTol) * stored_.x / scale_;
+    const bool settled = std::abs(found - std::exchange(search_.previous, found)) < step;
+    const bool out_of_time = done + kLastIterations >= fit_.options.max_iters;
+    if (!settled && !out_of_time) return std::max(found, search_.best);
+
+    search_.failures = found > search_.best + 10 * step ? 0 : search_.failures + 1;
+    if (found > search_.best) {
+      search_.best = found;
+      best_.clear();
+      for (std::size_t mode = 0; mode < column_sums_.size(); ++mode)
+        best_.push_back(workspace_.take_factor(mode));
+    }
+    std::vector<Matrix<double>> next = best_;
+    if (out_of_time || search_.failures >= std::min<std::uint64_t>(kFailuresInARow, rank_ - 1)) {
+      search_.ended_at = done;
+      best_.clear();
+    } else {
+      split_component(next, search_.failures, fit_.options.seed + done);
+    }
+    set_factors(next);
+    return search_.best;
   }
 
   [[nodiscard]] std::optional<StopReason> reason_to_stop(std::span<const double> history,
                                                          double tol) const override {
+    if (is_searching() || history.size() == search_.ended_at) return std::nullopt;
     return Method::reason_to_stop(history, tol * stored_.x / scale_);
   }
 
   void keep_state(SavedState& state) override {
     state.keep(&stored_);
+    state.keep(&search_);
+    const bool has_best = search_.ended_at == 0 && std::isfinite(search_.best);
     for (std::size_t mode = 0; mode < column_sums_.size(); ++mode) {
       state.keep_factor(workspace_, mode, rank_);
       state.keep(column_sums_[mode].data(), rank_);
+      if (!has_best) continue;
+      if (best_.size() == mode) best_.emplace_back(workspace_.shape()[mode], rank_);
+      state.keep(best_[mode].data(), best_[mode].rows() * rank_);
     }
   }
 
   RawModel<double> finish(Course course) {
+    // A checkpoint that is resumed with fewer iterations can end in the middle of an attempt.
+    if (!best_.empty() && is_searching() && search_.previous < search_.best) {
+      set_factors(best_);
+      course.history.back() = log_likelihood();
+    }
     RawModel<double> model = take_model(workspace_, std::move(course), fit_);
     std::vector<Matrix<double>> grams;
     for (const Matrix<double>& factor : model.factors)
@@ -95,6 +133,34 @@ class Poisson final : public Method {
   }
 
  private:
+  struct Search {
+    double best = -HUGE_VAL;
+    double previous = -HUGE_VAL;  // This attempt's last iteration.
+    std::uint64_t failures = 0;
+    std::uint64_t ended_at = 0;
+  };
+
+  [[nodiscard]] bool is_searching() const {
+    const CpOptions& options = fit_.options;
+    return search_.ended_at == 0 && rank_ > 1 && options.tol > 0 && options.frozen.empty() &&
+           options.max_iters > 2 * kLastIterations;
+  }
+
+  double log_likelihood() {
+    stored_ = workspace_.stored_sums();
+    const std::vector<double> counts = sums_without(column_sums_.size());
+    const double expected = std::accumulate(counts.begin(), counts.end(), 0.0);
+    return (stored_.x_log_m - stored_.x * std::log(scale_) - expected) / scale_;
+  }
+
+  void set_factors(const std::vector<Matrix<double>>& factors) {
+    for (std::size_t mode = 0; mode < factors.size(); ++mode) {
+      column_sums_[mode] = column_sums(factors[mode].view());
+      workspace_.set_factor(mode, factors[mode].view());
+    }
+    search_.previous = -HUGE_VAL;
+  }
+
   [[nodiscard]] std::vector<double> sums_without(std::size_t skipped) const {
     std::vector<double> product(rank_, 1);
     for (std::size_t mode = 0; mode < column_sums_.size(); ++mode) {
@@ -136,6 +202,8 @@ class Poisson final : public Method {
   double scale_;
   std::vector<std::vector<double>> column_sums_;
   StoredSums stored_;
+  Search search_;
+  std::vector<Matrix<double>> best_;
 };
 
 }  // namespace

@@ -29,10 +29,7 @@ class CpuWorkspace final : public LocalWorkspace<T> {
   }
 
   ModeSummary update_mode(std::size_t mode, const RowRule& rule) override {
-    solver_.start(rule);
-    engine_.replace_with_mttkrp(mode, [&](std::size_t slot, T* rows, std::size_t count) {
-      solver_.solve(slot, rows, count);
-    });
+    start_update(mode, rule, {});
     return solver_.summary();
   }
 
@@ -75,15 +72,21 @@ class CpuWorkspace final : public LocalWorkspace<T> {
     return total;
   }
 
-  void replace_with_mttkrp(std::size_t mode) override { engine_.replace_with_mttkrp(mode); }
-
-  ModeSummary apply(std::size_t mode, const RowRule& rule) override {
+  void start_update(std::size_t mode, const RowRule& rule,
+                    const typename LocalWorkspace<T>::Divert& divert) override {
     const Rows<T> factor = engine_.rows(mode);
     solver_.start(rule);
-    parallel_chunks(factor.count, ceil_div(factor.count, engine_.slots()), threads_,
+    engine_.replace_with_mttkrp(mode, [&](std::size_t slot, T* rows, std::size_t count) {
+      if (divert) divert((rows - factor.data) / factor.stride, {rows, count, factor.stride});
+      solver_.solve(slot, rows, count);
+    });
+  }
+
+  ModeSummary finish_update(Rows<T> more) override {
+    parallel_chunks(more.count, more.count / engine_.slots() + 1, threads_,
                     [&](auto slot, auto begin, auto end) {
                       const FlushSubnormals flush;
-                      solver_.solve(slot, factor[begin], end - begin);
+                      solver_.solve(slot, more[begin], end - begin);
                     });
     return solver_.summary();
   }

@@ -2,6 +2,8 @@
 // that are not linear.
 #pragma once
 
+#include <functional>
+
 #include "kernels/cp_workspace.hpp"
 #include "sparse/padded_rows.hpp"
 
@@ -43,8 +45,12 @@ class SparseWorkspace : public HostWorkspace<T> {
 template <class T>
 class LocalWorkspace : public SparseWorkspace<T> {
  public:
-  virtual void replace_with_mttkrp(std::size_t mode) = 0;
-  virtual ModeSummary apply(std::size_t mode, const RowRule& rule) = 0;
+  // Sees a stretch of an MTTKRP's rows, on any thread, just before the rule is applied to them.
+  using Divert = std::function<void(std::size_t first_row, Rows<T> sums)>;
+
+  // update_mode in two halves. The second applies the rule to `more` rows too.
+  virtual void start_update(std::size_t mode, const RowRule& rule, const Divert& divert) = 0;
+  virtual ModeSummary finish_update(Rows<T> more) = 0;
   // The sum of x^2 - 2 x m, in a wider type.
   [[nodiscard]] virtual long double stored_terms(std::span<const double> weights) const = 0;
 };

@@ -1,6 +1,7 @@
 #include "mpi/row_exchange.hpp"
 
 #include "core/random.hpp"
+#include "core/simd.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -86,46 +87,88 @@ RowExchange::RowExchange(const Bitif& share, std::size_t mode, Team& team)
   lent_.counts = loans.received_counts;
   for (const Index index : loans.received)
     lent_.rows.push_back(std::ranges::lower_bound(touched, index, {}, &Row::index)->row);
+
+  for (const Index row : borrowed_.rows)
+    borrowed_stays_.push_back({row, static_cast<Index>(borrowed_stays_.size())});
+  std::ranges::sort(borrowed_stays_, {}, &Stay::row);
+  std::vector<Index> places(level_.rows());
+  for (const Index row : lent_.rows) places[row] = 1;
+  for (Index row = 0; row < places.size(); ++row) {
+    if (places[row] != 0)
+      lent_stays_.push_back({row, places[row] = static_cast<Index>(lent_stays_.size())});
+  }
+  for (const Index row : lent_.rows) loan_places_.push_back(places[row]);
 }
 
 template <class T>
-const T* RowExchange::send(Rows<T> from, std::size_t rank, const Route& out, const Route& in,
-                           bool clear, Buffer<T>& room, int threads) const {
-  room.resize(std::max(room.size(), (out.rows.size() + in.rows.size()) * rank));
-  parallel_chunks(out.rows.size(), kRowGrain, threads, [&](auto, auto begin, auto end) {
-    for (std::size_t i = begin; i < end; ++i) {
-      T* const row = from[out.rows[i]];
-      std::copy_n(row, rank, &room[i * rank]);
-      if (clear) std::fill_n(row, rank, T{0});
-    }
-  });
+Rows<T> RowExchange::prepare(Room<T>& room, std::size_t rank) const {
+  const auto grow = [](Buffer<T>& buffer, std::size_t size) {
+    if (buffer.size() < size) buffer = Buffer<T>(size);
+  };
+  room.rank = rank;
+  grow(room.borrowed, borrowed() * rank);
+  grow(room.loans, lent_.rows.size() * rank);
+  grow(room.lent, lent_stays_.size() * padded_stride<T>(rank));
+  return {room.lent.data(), lent_stays_.size(), padded_stride<T>(rank)};
+}
+
+template <class T>
+void RowExchange::set_aside(std::size_t first_row, Rows<T> sums, Room<T>& room) const {
+  const auto move = [&](const std::vector<Stay>& stays, T* out, std::size_t width) {
+    const auto first = std::ranges::lower_bound(stays, first_row, {}, &Stay::row);
+    const auto last = std::ranges::lower_bound(stays, first_row + sums.count, {}, &Stay::row);
+    vectorized([=] {
+      for (auto stay = first; stay != last; ++stay) {
+        T* const from = sums[stay->row - first_row];
+        T* const to = out + stay->place * width;
+#pragma omp simd
+        for (std::size_t r = 0; r < width; ++r) to[r] = std::exchange(from[r], T{0});
+      }
+    });
+  };
+  move(borrowed_stays_, room.borrowed.data(), room.rank);
+  move(lent_stays_, room.lent.data(), sums.stride);
+}
+
+template <class T>
+void RowExchange::send(const Buffer<T>& out, const Route& from, Buffer<T>& in, const Route& to,
+                       std::size_t rank) const {
   const auto numbers = [rank](Team::Counts counts) {
     for (std::size_t& count : counts) count *= rank;
     return counts;
   };
-  T* const arrived = room.data() + out.rows.size() * rank;
-  team_.exchange(room.data(), numbers(out.counts), arrived, numbers(in.counts));
-  return arrived;
+  team_.exchange(out.data(), numbers(from.counts), in.data(), numbers(to.counts));
 }
 
 template <class T>
-void RowExchange::sum_at_owners(Rows<T> sums, std::size_t rank, Buffer<T>& room,
-                                int threads) const {
-  const T* part = send(sums, rank, borrowed_, lent_, true, room, threads);
-  for (const Index row : lent_.rows) {
-    T* const sum = sums[row];
-    for (std::size_t r = 0; r < rank; ++r) sum[r] += part[r];
-    part += rank;
-  }
+void RowExchange::sum_at_owners(Room<T>& room) const {
+  send(room.borrowed, borrowed_, room.loans, lent_, room.rank);
+  vectorized([this, rank = room.rank, loans = room.loans.data(), lent = room.lent.data()] {
+    for (std::size_t i = 0; i < loan_places_.size(); ++i) {
+      T* const sum = lent + loan_places_[i] * padded_stride<T>(rank);
+#pragma omp simd
+      for (std::size_t r = 0; r < rank; ++r) sum[r] += loans[i * rank + r];
+    }
+  });
 }
 
 template <class T>
-void RowExchange::update_borrowers(Rows<T> factor, std::size_t rank, Buffer<T>& room,
-                                   int threads) const {
-  const T* const rows = send(factor, rank, lent_, borrowed_, false, room, threads);
+void RowExchange::put_back(const Room<T>& room, Rows<T> rows) const {
+  for (const Stay& stay : lent_stays_)
+    std::copy_n(&room.lent[stay.place * rows.stride], rows.stride, rows[stay.row]);
+}
+
+template <class T>
+void RowExchange::update_borrowers(Rows<T> factor, Room<T>& room, int threads) const {
+  const std::size_t rank = room.rank;
+  parallel_chunks(lent_.rows.size(), kRowGrain, threads, [&](auto, auto begin, auto end) {
+    for (std::size_t i = begin; i < end; ++i)
+      std::copy_n(factor[lent_.rows[i]], rank, &room.loans[i * rank]);
+  });
+  send(room.loans, lent_, room.borrowed, borrowed_, rank);
   parallel_chunks(borrowed(), kRowGrain, threads, [&](auto, auto begin, auto end) {
     for (std::size_t i = begin; i < end; ++i)
-      std::copy_n(rows + i * rank, rank, factor[borrowed_.rows[i]]);
+      std::copy_n(&room.borrowed[i * rank], rank, factor[borrowed_.rows[i]]);
   });
 }
 
@@ -152,11 +195,15 @@ void RowExchange::complete(Matrix<T>& factor) const {
   }
 }
 
-#define MODEWEAVE_INSTANTIATE(T)                                                            \
-  template void RowExchange::sum_at_owners(Rows<T>, std::size_t, Buffer<T>&, int) const;    \
-  template void RowExchange::update_borrowers(Rows<T>, std::size_t, Buffer<T>&, int) const; \
+#define MODEWEAVE_INSTANTIATE(T)                                              \
+  template Rows<T> RowExchange::prepare(Room<T>&, std::size_t) const;         \
+  template void RowExchange::set_aside(std::size_t, Rows<T>, Room<T>&) const; \
+  template void RowExchange::sum_at_owners(Room<T>&) const;                   \
+  template void RowExchange::put_back(const Room<T>&, Rows<T>) const;         \
+  template void RowExchange::update_borrowers(Rows<T>, Room<T>&, int) const;  \
   template void RowExchange::complete(Matrix<T>&) const;
 MODEWEAVE_INSTANTIATE(float)
 MODEWEAVE_INSTANTIATE(double)
+#undef MODEWEAVE_INSTANTIATE
 
 }  // namespace modeweave::detail

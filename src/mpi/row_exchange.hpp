@@ -15,11 +15,28 @@ class RowExchange {
   // The rows that this process touches but does not own.
   [[nodiscard]] std::size_t borrowed() const { return borrowed_.rows.size(); }
 
-  // Leaves the borrowed rows zero. `room` is for the messages.
+  // Memory that every mode's exchange can use in turn.
   template <class T>
-  void sum_at_owners(Rows<T> sums, std::size_t rank, Buffer<T>& room, int threads) const;
+  struct Room {
+    std::size_t rank = 0;
+    Buffer<T> borrowed;  // Messages, with no padding.
+    Buffer<T> loans;
+    Buffer<T> lent;  // Each lent row once, padded.
+  };
+
+  // Comes before the calls below. Gives the place of the lent rows' sums.
   template <class T>
-  void update_borrowers(Rows<T> factor, std::size_t rank, Buffer<T>& room, int threads) const;
+  Rows<T> prepare(Room<T>& room, std::size_t rank) const;
+  // Moves the borrowed and lent rows of a stretch into the room, and leaves zeros.
+  template <class T>
+  void set_aside(std::size_t first_row, Rows<T> sums, Room<T>& room) const;
+  template <class T>
+  void sum_at_owners(Room<T>& room) const;
+  // The lent rows.
+  template <class T>
+  void put_back(const Room<T>& room, Rows<T> rows) const;
+  template <class T>
+  void update_borrowers(Rows<T> factor, Room<T>& room, int threads) const;
 
   // Fills in the rows that other processes own, in a factor by the user's indices.
   template <class T>
@@ -32,15 +49,24 @@ class RowExchange {
     Team::Counts counts;
   };
 
+  // A row, and its place in the room.
+  struct Stay {
+    Index row;
+    Index place;
+  };
+
   template <class T>
-  const T* send(Rows<T> from, std::size_t rank, const Route& out, const Route& in, bool clear,
-                Buffer<T>& room, int threads) const;
+  void send(const Buffer<T>& out, const Route& from, Buffer<T>& in, const Route& to,
+            std::size_t rank) const;
 
   const Level& level_;
   Team& team_;
   std::vector<bool> owned_;
   Route borrowed_;
   Route lent_;
+  std::vector<Stay> borrowed_stays_;  // Both by row.
+  std::vector<Stay> lent_stays_;
+  std::vector<Index> loan_places_;  // For each of lent_'s rows.
 };
 
 }  // namespace modeweave::detail

@@ -30,10 +30,18 @@ class SharedWorkspace final : public SparseWorkspace<T> {
   }
 
   ModeSummary update_mode(std::size_t mode, const RowRule& rule) override {
-    local_->replace_with_mttkrp(mode);
-    sum_at_owners(mode, local_->rows(mode));
-    // Borrowed rows are now zero, so they add nothing to the summary.
-    ModeSummary summary = local_->apply(mode, rule);
+    // Rows that no other process touches are solved while they are in cache. The rest are set
+    // aside.
+    const RowExchange& exchange = exchanges_[mode];
+    const Rows<T> factor = local_->rows(mode);
+    const Rows<T> lent = exchange.prepare(room_, rank_);
+    local_->start_update(mode, rule, [&](std::size_t first_row, Rows<T> sums) {
+      exchange.set_aside(first_row, sums, room_);
+    });
+    exchange.sum_at_owners(room_);
+    ModeSummary summary = local_->finish_update(lent);
+    exchange.put_back(room_, factor);
+    count_bytes(mode);
     rows_changed(mode);
     team_.sum({summary.gram.data(), rank_ * rank_});
     team_.sum(summary.column_dots);
@@ -52,11 +60,19 @@ class SharedWorkspace final : public SparseWorkspace<T> {
 
   [[nodiscard]] Rows<T> rows(std::size_t mode) override { return local_->rows(mode); }
   [[nodiscard]] Rows<T> sum_slices(std::size_t mode, Summand summand) override {
-    return sum_at_owners(mode, local_->sum_slices(mode, summand));
+    const RowExchange& exchange = exchanges_[mode];
+    const Rows<T> sums = local_->sum_slices(mode, summand);
+    exchange.prepare(room_, rank_);
+    exchange.set_aside(0, sums, room_);
+    exchange.sum_at_owners(room_);
+    exchange.put_back(room_, sums);
+    count_bytes(mode);
+    return sums;
   }
   void rows_changed(std::size_t mode) override {
-    exchanges_[mode].update_borrowers(local_->rows(mode), rank_, room_, threads_);
-    sent_ += exchanges_[mode].borrowed() * rank_ * sizeof(T);
+    exchanges_[mode].prepare(room_, rank_);
+    exchanges_[mode].update_borrowers(local_->rows(mode), room_, threads_);
+    count_bytes(mode);
     local_->rows_changed(mode);
   }
 
@@ -67,11 +83,7 @@ class SharedWorkspace final : public SparseWorkspace<T> {
   }
 
  private:
-  Rows<T> sum_at_owners(std::size_t mode, Rows<T> sums) {
-    exchanges_[mode].sum_at_owners(sums, rank_, room_, threads_);
-    sent_ += exchanges_[mode].borrowed() * rank_ * sizeof(T);
-    return sums;
-  }
+  void count_bytes(std::size_t mode) { sent_ += exchanges_[mode].borrowed() * rank_ * sizeof(T); }
 
   [[nodiscard]] WideGram wide_sum(const WideGram& mine) const {
     const Buffer<long double> all = team_.gather<long double>(mine);
@@ -86,7 +98,7 @@ class SharedWorkspace final : public SparseWorkspace<T> {
   std::uint64_t& sent_;
   int threads_;
   std::vector<RowExchange> exchanges_;
-  Buffer<T> room_;
+  RowExchange::Room<T> room_;
 };
 
 }  // namespace
@@ -114,5 +126,6 @@ std::unique_ptr<SparseWorkspace<T>> make_shared_workspace(const Bitif& share, st
       const Bitif&, std::size_t, std::unique_ptr<LocalWorkspace<T>>, Team&, std::uint64_t&, int);
 MODEWEAVE_INSTANTIATE(float)
 MODEWEAVE_INSTANTIATE(double)
+#undef MODEWEAVE_INSTANTIATE
 
 }  // namespace modeweave::detail

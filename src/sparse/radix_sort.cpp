@@ -239,5 +239,6 @@ std::vector<std::size_t> counts_to_places(Matrix<std::size_t>& counts) {
 MODEWEAVE_INSTANTIATE(1)
 MODEWEAVE_INSTANTIATE(2)
 MODEWEAVE_INSTANTIATE(kMaxKeyWords)
+#undef MODEWEAVE_INSTANTIATE
 
 }  // namespace modeweave::detail

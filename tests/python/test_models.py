@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import pyttb
 import tensorly
-from helpers import TRAVERSALS, densify, full, random_dense, random_factors, sparse
+from helpers import TRAVERSALS, densify, flights, full, random_dense, random_factors, sparse
 
 
 def positive_factors(shape, rank, seed=0):
@@ -89,6 +89,14 @@ def test_poisson_cp_reaches_pyttbs_log_likelihood():
     target = log_likelihood(dense, theirs.double())
     model = mw.cp(dense, 4, loss="poisson", init=start)
     assert model.log_likelihood > target - 1e-3 * abs(target)
+
+
+def test_poisson_cp_escapes_the_local_maxima_that_plain_updates_stop_at():
+    x = mw.from_frame(flights(), ["carrier", "origin", "dest", "time:hour"])
+    searched = [mw.cp(x, 8, loss="poisson", seed=seed) for seed in range(5)]
+    plain = [mw.cp(x, 8, loss="poisson", seed=seed, tol=0).log_likelihood for seed in range(5)]
+    assert min(model.log_likelihood for model in searched) > np.mean(plain)
+    assert all(np.diff(model.history).min() > -1 for model in searched)
 
 
 @pytest.mark.parametrize("scale", [1e-150, 1e150])

@@ -64,6 +64,13 @@ report([[[m.fit, *m.predict(coords[::999])] for m in row] for row in models])
         np.testing.assert_allclose(np.array(found)[:, place] - expected, 0, atol=1e-8)
 
 
+def test_the_poisson_search_takes_the_same_turns_on_several_processes(x):
+    code = 'report(mw.cp("x.bitif", 3, loss="poisson", tol=0.003, comm=comm).history)'
+    np.testing.assert_allclose(
+        reports(2, code), [mw.cp(x, 3, loss="poisson", tol=0.003).history] * 2
+    )
+
+
 def test_more_processes_than_nonzeros_still_agree(cli):
     Path("few.tns").write_text("1 1 1 3\n2 2 3 4\n")
     found = reports(

@@ -1,6 +1,3 @@
-import doctest
-import importlib
-
 import modeweave as mw
 import numpy as np
 import pytest
@@ -102,9 +99,3 @@ def test_bad_input_is_refused_with_its_cause(coords, values, options, message):
 def test_importing_needs_only_numpy():
     loaded = run_python("import sys, modeweave; print(*sys.modules)").split()
     assert not {"pandas", "pyarrow", "rich", "scipy", "matplotlib"} & set(loaded)
-
-
-@pytest.mark.parametrize("module", ["_tensor", "_products", "_from_frame", "_cp"])
-def test_docstring_examples_hold(module):
-    failed, attempted = doctest.testmod(importlib.import_module(f"modeweave.{module}"))
-    assert attempted > failed == 0

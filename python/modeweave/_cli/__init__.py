@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 from .fits import run_cp
 from .launch import place
-from .options import parse_arguments
+from .options import build_parser
 from .text import note, printable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = parse_arguments(argv)
+    args = build_parser().parse_args(argv)
     leads = place()[0] == 0
     if not leads and args.run is not run_cp:
         return 0

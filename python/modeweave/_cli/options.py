@@ -1,6 +1,6 @@
 import argparse
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -53,7 +53,7 @@ def _memory(text: str) -> int:
     return min(total, 1 << 50)
 
 
-def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+def build_parser() -> Parser:
     # Abbreviated flags would stop working as soon as a new flag shared their prefix.
     parser = Parser(prog="modeweave", description="Tensor decomposition.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"modeweave {__version__}")
@@ -105,4 +105,4 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         tubal_options.add_shared(sub)
         add_own(sub)
     command("devices", commands.devices, "List the devices, and why any is missing.")
-    return parser.parse_args(argv)
+    return parser

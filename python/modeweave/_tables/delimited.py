@@ -15,6 +15,7 @@ from .columns import has_column
 
 SEPARATORS = ",;\t|"
 LINES_ABOVE_HEADER = 50
+MAX_LINE = 1 << 20
 
 
 class DelimitedFile:
@@ -22,8 +23,7 @@ class DelimitedFile:
 
     def __init__(self, path: Path, wanted: Sequence[str]) -> None:
         self._path = path
-        with self._open() as file:
-            lines = list(itertools.islice(file, LINES_ABOVE_HEADER))
+        lines = list(itertools.islice(self._lines(), LINES_ABOVE_HEADER))
         candidates = [
             (
                 number,
@@ -41,18 +41,20 @@ class DelimitedFile:
         )
         self._names = [name.strip() for name in names]
 
-    def _open(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(open_bytes(self._path), "utf-8-sig", newline="")  # type: ignore[arg-type]
+    def _lines(self) -> Iterator[str]:
+        with io.TextIOWrapper(open_bytes(self._path), "utf-8-sig", newline="") as file:  # type: ignore[arg-type]
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
+                if len(line) == MAX_LINE:
+                    raise ValueError(f"line {number}: it is past the limit of 1 MiB a line")
+                yield line
 
     def _filled_rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's line and cells. Slow: only errors need it."""
-        with self._open() as file:
-            reader = csv.reader(
-                itertools.islice(file, self._header_line, None), delimiter=self.separator
-            )
-            for cells in reader:
-                if any(cell.strip() for cell in cells):
-                    yield self._header_line + reader.line_num, cells
+        lines = itertools.islice(self._lines(), self._header_line, None)
+        reader = csv.reader(lines, delimiter=self.separator)
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                yield self._header_line + reader.line_num, cells
 
     def line_of(self, row: int) -> int:
         return next(itertools.islice(self._filled_rows(), row, None))[0]

@@ -108,6 +108,12 @@ def robust_pca(
 
     `sparsity` weighs the sparse part's 1-norm against the other's nuclear norm. The default is
     1 / sqrt(max(n1, n2) l), for a transform with M^H M = l I. The rest is as in `complete`.
+
+    >>> a = np.ones((20, 20, 4))
+    >>> a[0, 0, 0] = 6
+    >>> low_rank, sparse = robust_pca(a)
+    >>> float(sparse[0, 0, 0].round(3))
+    5.0
     """
     parts, info = _recover("Robust PCA", a, sparsity, max_iters, tol, progress, options)
     return (*parts, info) if return_info else tuple(parts)

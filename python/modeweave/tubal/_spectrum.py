@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -58,6 +59,9 @@ class Spectrum:
         result: Spectrum = apply(_core.t_product, [other, self], {})
         return result
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Spectrum, **self._options), (self.to_array(),)
+
     def __repr__(self) -> str:
         return f"Spectrum(shape={self.shape}, dtype={self.dtype})"
 
@@ -72,8 +76,8 @@ class Spectrum:
         return spectrum
 
     def _holding(self, slices: _core.Spectrum) -> Spectrum:
-        spectrum = copy.copy(self)
-        spectrum._slices = slices
+        spectrum = Spectrum.__new__(Spectrum)
+        vars(spectrum).update(vars(self), _slices=slices)
         return spectrum
 
 

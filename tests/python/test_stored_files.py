@@ -1,0 +1,83 @@
+"""The promise about files. tests/stored has one of each format version, never to be rewritten."""
+
+import shutil
+import struct
+import zlib
+
+import modeweave as mw
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, cells, full
+
+STORED = ROOT / "tests/stored"
+# The table that the labelled files were made from, with modes user, host and time:1d.
+TABLE = pd.DataFrame(
+    {
+        "user": ["007", "007", "Zoë", "Zoë"],
+        "host": [2, 2, 2, 2],
+        "time": pd.to_datetime(["2024-03-01", "2024-03-03"] * 2).tz_localize("Europe/Paris"),
+        "size": [3.0, 4.0, 6.0, 8.0],
+    }
+)
+
+
+def resealed(stored, offset, replacement):
+    """With some bytes replaced, and a checksum that matches."""
+    changed = stored[:offset] + replacement + stored[offset + len(replacement) :]
+    return changed[:12] + struct.pack("<I", zlib.crc32(changed[24:])) + changed[16:]
+
+
+def test_a_labelled_bitif_of_version_1_opens():
+    x = mw.read(STORED / "labelled-1.bitif")
+    assert x.shape == (2, 1, 3)
+    assert cells(x) == cells(mw.from_frame(TABLE, ["user", "host", "time:1d"], "size"))
+
+
+def test_a_tiled_bitif_of_version_1_opens():
+    x, steps = mw.read(STORED / "tiled-1.bitif"), np.arange(1200)
+    coords = np.column_stack([steps * 7919 % 100_000, steps % 7, steps * steps % 5003])
+    assert (x.traversal, x.dtype, x.shape) == ("tiled", np.float32, (100_000, 7, 5003))
+    assert cells(x) == dict(zip(map(tuple, coords.tolist()), steps / 4, strict=True))
+
+
+@pytest.mark.parametrize("name", ["cp-1.npz", "poisson-2.npz", "tucker-2.npz"])
+def test_a_model_of_each_version_opens_and_predicts_its_table(name, tmp_path):
+    model = mw.load(STORED / name)
+    model.save(tmp_path / "again.npz")
+    for opened in (model, mw.load(tmp_path / "again.npz")):
+        np.testing.assert_allclose(opened.predict(TABLE), TABLE["size"])
+        assert (opened.fit, opened.stop_reason) == (pytest.approx(1), "converged")
+        assert getattr(opened, "loss", None) == {"cp": "gaussian", "po": "poisson"}.get(name[:2])
+
+
+def test_a_checkpoint_of_version_1_resumes(tmp_path):
+    dense, done = np.arange(24.0).reshape(2, 3, 4) % 5, []
+    saved = shutil.copy(STORED / "two-iterations-1.checkpoint", tmp_path)
+    options = {"tol": 0, "max_iters": 4, "progress": lambda iteration, _: done.append(iteration)}
+    resumed = mw.cp(dense, 2, checkpoint=saved, resume=True, **options)
+    assert done == [3, 4]
+    np.testing.assert_allclose(full(*resumed), full(*mw.cp(dense, 2, **options)), atol=1e-9)
+
+
+def test_files_of_a_newer_version_are_refused_as_such(cli):
+    for name, flags in {
+        "tiled-1.bitif": [],
+        "two-iterations-1.checkpoint": [STORED / "tiled-1.bitif", "--resume", "--checkpoint"],
+    }.items():
+        with open(name, "wb") as file:  # noqa: PTH123
+            file.write(resealed((STORED / name).read_bytes(), 8, b"\x02"))
+        message = cli.error("cp", *flags, name, "--rank", 1)
+        assert "format version 2" in message and "newer modeweave" in message
+
+
+@pytest.mark.parametrize("row", [3, 2**31, 2**32 - 1])
+def test_a_bitif_with_a_valid_checksum_but_an_impossible_index_is_refused(tmp_path, row):
+    path = tmp_path / "x.bitif"
+    mw.write(mw.SparseTensor([[2]], [1], [3]), path)
+    stored = path.read_bytes()
+    first_row = len(stored) - 64 - 8  # The one level header ends the one block.
+    assert stored[first_row : first_row + 4] == struct.pack("<I", 2)
+    path.write_bytes(resealed(stored, first_row, struct.pack("<I", row)))
+    with pytest.raises(ValueError, match="block 0 has an impossible index"):
+        mw.read(path)
