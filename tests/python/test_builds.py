@@ -46,19 +46,20 @@ def test_a_wheel_built_from_a_git_url_works_outside_the_checkout(tmp_path):
     assert run(tmp_path / "venv/bin/modeweave", "devices").count("this build has no") == 3
 
 
+def build_example(name, folder):
+    run("cmake", "--install", NATIVE, "--prefix", folder / "prefix")
+    run("cmake", ROOT / "examples" / name, f"-DCMAKE_PREFIX_PATH={folder}/prefix", cwd=folder)
+    run("cmake", "--build", folder)
+    (folder / "x.tns").write_text(RANK_ONE)
+    return folder / "decompose", folder / "x.tns"
+
+
 def test_the_cpp_example_builds_against_the_installed_package(tmp_path):
-    run("cmake", "--install", NATIVE, "--prefix", tmp_path / "prefix")
-    run(
-        "cmake",
-        "-S",
-        ROOT / "examples/cpp",
-        "-B",
-        tmp_path,
-        f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix",
-    )
-    run("cmake", "--build", tmp_path)
-    (tmp_path / "x.tns").write_text(RANK_ONE)
-    assert run(tmp_path / "decompose", tmp_path / "x.tns", "1") == "2 nonzeros, fit 1, weights 5\n"
+    assert run(*build_example("cpp", tmp_path), "1") == "2 nonzeros, fit 1, weights 5\n"
+
+
+def test_the_mpi_example_builds_against_the_installed_package(tmp_path):
+    assert run("mpiexec", "-n", "3", *build_example("mpi", tmp_path)) == "weight 5\n"
 
 
 @on_x86

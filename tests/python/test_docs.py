@@ -1,0 +1,104 @@
+"""Runs every code block of the README and the manual, and the examples."""
+
+import os
+import re
+import subprocess
+import sys
+
+import modeweave as mw
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+from helpers import ROOT, run_python, skewed_counts
+from modeweave import _labels
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# `make test` is what runs this, and has installed the package already.
+PRELUDE = f'make() {{ [ "$1" = test ] || command make -C {ROOT} -o install "$@"; }}\n'
+
+
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+@pytest.fixture
+def samples(tmp_path):
+    """A folder with the files that the blocks name."""
+    rng = np.random.default_rng(0)
+    for name, month in (("events.csv", "2024-01"), ("new.csv", "2024-02")):
+        team = rng.integers(0, 3, 3000)
+        hours = 24 * rng.integers(0, 28, 3000) + 8 * team + rng.integers(0, 8, 3000)
+        columns = {
+            "user": [f"u{i}" for i in 10 * team + rng.integers(0, 10, 3000)],
+            "host": [f"h{i}" for i in 4 * team + rng.integers(0, 4, 3000)],
+            "time": pd.Timestamp(month) + pd.to_timedelta(hours, "h"),
+        }
+        pd.DataFrame(columns).to_csv(tmp_path / name, index=False)
+    mw.write(skewed_counts((30, 25, 20), 500), tmp_path / "data.tns")
+    truth = mw.tubal.product(rng.random((20, 2, 8)), rng.random((2, 20, 8)))
+    np.save(tmp_path / "truth.npy", truth)
+    np.save(tmp_path / "cube.npy", np.where(rng.random(truth.shape) < 0.7, truth, np.nan))
+    scipy.io.savemat(tmp_path / "video.mat", {"frames": truth})
+    return tmp_path
+
+
+def run_shell(code, folder):
+    in_checkout = code.startswith("cmake")
+    result = subprocess.run(
+        ["bash", "-ec", PRELUDE + code],
+        cwd=ROOT if in_checkout else folder,
+        env=os.environ | ({"HOME": str(folder)} if in_checkout else {}),
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, code + result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: page.name)
+def test_a_pages_code_blocks_run(page, samples, request):
+    if page.name == "gpu.md":
+        request.getfixturevalue("gpu")
+    program = ""
+    for language, code in blocks(page):
+        if language == "python":
+            program += code
+        elif language == "sh":
+            run_shell(code, samples)
+        elif language == "cmake":  # test_builds.py builds the examples.
+            assert any(code in path.read_text() for path in ROOT.glob("examples/*/CMakeLists.txt"))
+        elif language == "json":
+            assert _labels.decode(code.encode(), [2, 2]).modes[0].labels.tolist() == ["al", "bo"]
+        else:
+            assert language == "text"
+    run_python(program, cwd=samples)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def run_example(name, folder):
+    return subprocess.check_output([sys.executable, ROOT / "examples" / name], cwd=folder, text=True)
+
+
+def test_the_anomaly_example_finds_the_new_destinations(tmp_path):
+    unseen, header, *strangest = run_example("find_anomalies.py", tmp_path).splitlines()
+    assert "LEX" in unseen  # The year's one flight to Lexington left in November.
+    assert "surprise" in header and len(strangest) == 5
+
+
+def test_the_components_example_finds_deltas_hub(tmp_path):
+    assert re.search("^DL to ATL", run_example("read_components.py", tmp_path), re.M)
+    assert "ATL" in (tmp_path / "flights.html").read_text()
+
+
+def test_the_gaps_example_beats_the_mean(tmp_path):
+    model, mean = map(float, re.findall(r"([\d.]+) minutes", run_example("fill_gaps.py", tmp_path)))
+    assert model < 0.7 * mean
