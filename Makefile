@@ -56,6 +56,7 @@ native: fpga-tools .venv/.hls4ml
 
 # The tests, the package and its wheel compile the same sources, so they share a cache.
 test: export CMAKE_CXX_COMPILER_LAUNCHER = ccache
+test: export CMAKE_CUDA_COMPILER_LAUNCHER = ccache
 test: export CXX := $(CXX)
 test: export CCACHE_DIR = $(CURDIR)/build/ccache
 test: export CCACHE_BASEDIR = /

@@ -28,6 +28,7 @@ function(add_rtl_model name top)
     list(FILTER sources EXCLUDE REGEX "/verilated[a-z_]*\\.cpp$")
     set_target_properties(${name} PROPERTIES SOURCES "${sources}")
   endif()
-  target_compile_options(${name} PRIVATE -O1 -w)
+  # Without the build's own path in it, a compiler cache can share the model between builds.
+  target_compile_options(${name} PRIVATE -O1 -w "-fmacro-prefix-map=${PROJECT_BINARY_DIR}=.")
   set_target_properties(${name} PROPERTIES SYSTEM ON EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()

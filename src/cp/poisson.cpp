@@ -1,15 +1,15 @@
 // Chi and Kolda's multiplicative updates. Factors are never normalised: each step divides by the
 // other modes' column sums instead. The updates stop at poor local maxima, so when they slow down,
-// further attempts each move the lightest component elsewhere. The best attempt is then polished.
+// further attempts each merge two components and split another. The best attempt is then polished.
 #include <cmath>
 
 #include "core/simd.hpp"
 #include "cp/columns.hpp"
 #include "cp/finish.hpp"
 #include "cp/iterate.hpp"
+#include "cp/merge_and_split.hpp"
 #include "cp/methods.hpp"
 #include "cp/row_totals.hpp"
-#include "cp/split_component.hpp"
 #include "cp/start.hpp"
 
 namespace modeweave::detail {
@@ -89,7 +89,7 @@ class Poisson final : public Method {
       search_.ended_at = done;
       best_.clear();
     } else {
-      split_component(next, search_.failures, fit_.options.seed + done);
+      merge_and_split(next, search_.failures, fit_.options.seed + done, fit_.threads);
     }
     set_factors(next);
     return search_.best;

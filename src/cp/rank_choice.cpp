@@ -1,5 +1,5 @@
-// Stored cells can simply be held out. Zeros that are not stored cannot, so those models are tested
-// by bi-cross-validation, with the two longest modes as rows and columns:
+// Stored cells and events can simply be held out. Zeros that are not stored cannot, so least
+// squares is tested by bi-cross-validation, with the two longest modes as rows and columns:
 //
 //                    seen columns   other columns
 //       other rows  |       fit the model         |
@@ -11,6 +11,7 @@
 
 #include "core/errors.hpp"
 #include "core/random.hpp"
+#include "cp/arguments.hpp"
 #include "cp/diagnostics.hpp"
 #include "cp/residuals.hpp"
 #include "sparse/select.hpp"
@@ -18,7 +19,7 @@
 namespace modeweave::detail {
 namespace {
 
-constexpr Index kOneRowIn = 5;
+constexpr Index kOneHeldIn = 5;
 // A component with less of its squared norm in the seen columns cannot be projected from them.
 constexpr double kLeastSeen = 0.02;
 
@@ -35,9 +36,10 @@ class HeldOut {
  public:
   HeldOut(const SliceBackend& backend, const Bitif& tensor, const CpOptions& options, int threads)
       : threads_(threads) {
-    if (options.missing == Missing::unknown) {
+    if (options.missing == Missing::unknown || options.loss == Loss::poisson) {
+      const auto divide = options.loss == Loss::poisson ? hold_out_events : hold_out;
       // Another seed than the one that splits off each fit's own validation cells.
-      SplitTensor split = hold_out(tensor, 1.0 / kOneRowIn, ~options.seed, threads);
+      SplitTensor split = divide(tensor, 1.0 / kOneHeldIn, ~options.seed, threads);
       training = std::move(split.kept);
       test_ = std::move(split.held_out);
     } else {
@@ -50,6 +52,12 @@ class HeldOut {
 
   [[nodiscard]] double error(const CpModel<double>& model, const Fitters& fitters) const {
     CpView<double> view = model.view();
+    if (model.data.loss == Loss::poisson) {
+      std::vector<double> weights = model.weights;
+      for (double& weight : weights) weight /= kOneHeldIn - 1;
+      view.weights = weights;
+      return mean_deviance(view, test_, threads_);
+    }
     Matrix<double> rows;
     Matrix<double> unseen;
     if (model.data.missing == Missing::zero) {
@@ -67,7 +75,6 @@ class HeldOut {
       view.factors[held_row_.mode] = rows.view();
       view.factors[seen_column_.mode] = unseen.view();
     }
-    if (model.data.loss == Loss::poisson) return mean_deviance(view, test_, threads_);
     const std::vector<double> errors =
         squared_slice_errors(view, test_, 0, values_.scale, threads_);
     return std::sqrt(std::reduce(errors.begin(), errors.end()) / values_.squared_norm);
@@ -78,7 +85,7 @@ class HeldOut {
  private:
   void split_by_slices(const Bitif& tensor, std::uint64_t seed) {
     const ModeOrder modes = shortest_first(tensor.shape);
-    held_row_ = {modes.back(), std::min(kOneRowIn, tensor.shape[modes.back()]), mix(seed)};
+    held_row_ = {modes.back(), std::min(kOneHeldIn, tensor.shape[modes.back()]), mix(seed)};
     seen_column_ = {modes[modes.size() - 2], 2, mix(~seed)};
     const auto part = [&](const auto& wanted) {
       return select(tensor, threads_, [&](Batch& entries, bool* keep) {
@@ -100,6 +107,17 @@ class HeldOut {
   Bitif test_;
   ValueScale values_;
 };
+
+// The usual starts are positive. On data of both signs they tend to stall at the same saddle.
+std::vector<Matrix<double>> signed_start(const Shape& shape, std::size_t rank, std::uint64_t seed) {
+  std::vector<Matrix<double>> factors;
+  for (const Index rows : shape) {
+    seed = mix(seed);
+    double* const numbers = factors.emplace_back(rows, rank).data();
+    for (std::size_t i = 0; i < rows * rank; ++i) numbers[i] = uniform(seed + i) - 0.5;
+  }
+  return factors;
+}
 
 std::size_t recommend(const std::vector<RankEvidence>& evidence, Loss loss) {
   const double lowest =
@@ -125,6 +143,10 @@ RankChoice compare_ranks(const SliceBackend& backend, const Fitters& fitters, co
     std::vector<CpModel<double>> models;
     for (std::size_t start = 0; start < seeds; ++start) {
       each.seed = options.seed + start;
+      const bool signs = start != 0 && method_for(options) == CpMethod::als;
+      const auto factors = signed_start(signs ? tensor.shape : Shape{}, rank, each.seed);
+      each.init.clear();
+      for (const Matrix<double>& factor : factors) each.init.push_back(factor.view());
       models.push_back(fitters.cp(held_out.training, rank, each));
     }
     const CpModel<double>& best = *std::ranges::max_element(models, {}, [](const auto& model) {

@@ -159,9 +159,13 @@ void MttkrpEngine<T>::run_pass(const FinishRows& finish) {
                                        : RunSums::fill;
   run_sums_current_ = shares_runs;
   const Schedule& schedule = schedules_[pass_.target];
-  parallel_for(schedule.tasks.size(), threads_,
+  // On a busy machine, waiting for other threads takes far longer than a small pass does.
+  constexpr std::size_t kSmallPass = 1 << 17;
+  const std::size_t work = tensor_.nnz + tensor_.levels[pass_.target].rows() * rank_ / 4;
+  const int threads = work * pass_.stride < kSmallPass ? 1 : threads_;
+  parallel_for(schedule.tasks.size(), threads,
                [&](auto task, auto) { run_task(schedule, task, finish); });
-  parallel_for(schedule.merge_tasks.size(), threads_,
+  parallel_for(schedule.merge_tasks.size(), threads,
                [&](auto task, auto) { run_merges(schedule, task, finish); });
 }
 

@@ -1,5 +1,8 @@
 #include "sparse/select.hpp"
 
+#include <cmath>
+#include <random>
+
 #include "core/random.hpp"
 #include "core/threads.hpp"
 
@@ -45,6 +48,23 @@ SplitTensor hold_out(const Bitif& tensor, double share, std::uint64_t seed, int 
     return select(tensor, threads, [&](Batch& entries, bool* keep) {
       for (std::size_t i = 0; i < entries.count; ++i)
         keep[i] = (uniform(cell_hash(entries, tensor.order(), i, seed)) < share) == held;
+    });
+  };
+  return {side(false), side(true)};
+}
+
+SplitTensor hold_out_events(const Bitif& tensor, double share, std::uint64_t seed, int threads) {
+  const auto side = [&](bool held) {
+    return select(tensor, threads, [&](Batch& entries, bool* keep) {
+      for (std::size_t i = 0; i < entries.count; ++i) {
+        double& value = entries.value[i];
+        const double events = std::clamp(std::ceil(value), 0.0, 1e9);
+        std::minstd_rand source(cell_hash(entries, tensor.order(), i, seed));
+        const int drawn = std::binomial_distribution(static_cast<int>(events), share)(source);
+        const double part = drawn == 0 ? 0 : value / events * drawn;
+        value = held ? part : value - part;
+        keep[i] = value != 0;
+      }
     });
   };
   return {side(false), side(true)};

@@ -25,4 +25,7 @@ struct SplitTensor {
 // Holds out each stored cell with this probability.
 SplitTensor hold_out(const Bitif& tensor, double share, std::uint64_t seed, int threads);
 
+// The same for each of the events that the values count. Both sides of Poisson counts are Poisson.
+SplitTensor hold_out_events(const Bitif& tensor, double share, std::uint64_t seed, int threads);
+
 }  // namespace modeweave::detail

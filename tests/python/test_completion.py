@@ -33,7 +33,7 @@ def delay_errors(modes):
 
 
 def test_the_defaults_predict_delays_by_origin_hour_and_day():
-    assert delay_errors(["origin", "hour", "time:1d"])[0] < 14.5
+    assert delay_errors(["origin", "time:hour", "time:1d"])[0] < 14.5
 
 
 def test_the_defaults_beat_the_mean_on_noisy_delays():

@@ -85,7 +85,9 @@ def test_a_pages_links_lead_somewhere(page):
 
 
 def run_example(name, folder):
-    return subprocess.check_output([sys.executable, ROOT / "examples" / name], cwd=folder, text=True)
+    return subprocess.check_output(
+        [sys.executable, ROOT / "examples" / name], cwd=folder, text=True
+    )
 
 
 def test_the_anomaly_example_finds_the_new_destinations(tmp_path):

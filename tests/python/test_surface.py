@@ -9,6 +9,7 @@ from pathlib import Path
 import modeweave as mw
 import pytest
 from modeweave._cli.options import build_parser
+from modeweave.tubal._operands import Options
 
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
@@ -24,11 +25,15 @@ def parameters(name, function):
     listed = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
     for place, p in enumerate(listed):
         default = "" if p.default is p.empty else f"={p.default!r}"
-        yield f"{name}({'*' if p.kind is p.KEYWORD_ONLY else place}: {p.name}{default})"
+        if p.kind is p.VAR_KEYWORD:
+            yield from (f"{name}(*: {keyword})" for keyword in Options.__annotations__)
+        else:
+            yield f"{name}({'*' if p.kind is p.KEYWORD_ONLY else place}: {p.name}{default})"
 
 
 def members(cls):
-    names = {*dir(cls), *getattr(cls, "__annotations__", {})} - set(dir(Warning))
+    declared = [name for base in cls.__mro__ for name in vars(base).get("__annotations__", {})]
+    names = {*dir(cls), *declared} - set(dir(Warning))
     return [name for name in sorted(names) if not name.startswith("_")]
 
 

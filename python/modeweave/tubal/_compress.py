@@ -20,14 +20,21 @@ class Compressed:
     more cells the tensor has than u, v and the diagonal of s.
     """
 
+    u: Tensor
+    s: Tensor
+    v: Tensor
+    error: float
+    rank: int
+    ratio: float
+
     def __init__(self, factors: list[Tensor], error: float, options: Options) -> None:
         self.u, self.s, self.v = factors
         self.error = error
         self._options = copy.deepcopy(options)
         rows_axis, cols_axis = (axis for axis in range(3) if axis != tube_axis(options))
         rows, cols = self.u.shape[rows_axis], self.v.shape[rows_axis]
-        self.rank: int = self.u.shape[cols_axis]
-        self.ratio: float = rows * cols / (self.rank * (rows + cols + 1))
+        self.rank = self.u.shape[cols_axis]
+        self.ratio = rows * cols / (self.rank * (rows + cols + 1))
 
     def __iter__(self) -> Iterator[Tensor]:
         return iter((self.u, self.s, self.v))

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "modeweave/matrix.hpp"
+
+namespace modeweave::detail {
+
+// Merges the two components of a Poisson model that lose least by it, and splits one at random to
+// fill the gap. `choice` counts from the most promising to split, and is below the rank less one.
+void merge_and_split(std::vector<Matrix<double>>& factors, std::size_t choice, std::uint64_t seed,
+                     int threads);
+
+}  // namespace modeweave::detail
