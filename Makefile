@@ -12,7 +12,7 @@ debian = if ! command -v dpkg >/dev/null; then echo "Not Debian: install your sy
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends $(1) >/dev/null; fi
 
 .PHONY: install demo tubal-demo test test-cpp test-sanitize test-python lint format bench tubal-bench native clean
-.PHONY: fuzz fuzzer models-bench scaling-bench ccache fpga-tools fpga-demo fpga-bench fpga-synthesis
+.PHONY: fuzz fuzzer models-bench scaling-bench ccache emulators fpga-tools fpga-demo fpga-bench fpga-synthesis
 
 .venv/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -61,7 +61,13 @@ test: export CXX := $(CXX)
 test: export CCACHE_DIR = $(CURDIR)/build/ccache
 test: export CCACHE_BASEDIR = /
 test: export CCACHE_IGNOREOPTIONS = -Werror
-test: ccache test-cpp test-python test-sanitize lint
+# The checks run side by side, so idle threads must sleep.
+test: export OMP_WAIT_POLICY = passive
+test: ccache emulators native install .venv/.group-test .venv/.group-lint
+	$(MAKE) --jobs=3 --keep-going --output-sync $(addprefix --old-file=,$^) test-python test-sanitize lint test-cpp
+
+emulators:
+	@$(if $(filter x86_64,$(shell uname -m)),$(call debian,qemu-user g++-aarch64-linux-gnu))
 
 ccache:
 	@$(call debian,ccache)
@@ -74,9 +80,8 @@ test-sanitize: native
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure
 
-test-python: native install .venv/.group-test
-	@$(if $(filter x86_64,$(shell uname -m)),$(call debian,qemu-user g++-aarch64-linux-gnu))
-	$(BIN)/pytest
+test-python: emulators native install .venv/.group-test
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal
 
 # Needs Clang 16 or later, with libFuzzer and OpenMP. What it finds is saved in build/fuzz.
 FUZZ_CXX ?= clang++

@@ -34,15 +34,16 @@ def tidy(build: Path, source: Path) -> bool:
 
 
 def main() -> int:
-    builds: dict[Path, Path] = {}
+    # Each build has its own copy of the file that joins a folder's sources. One is enough.
+    found: dict[str, tuple[Path, Path]] = {}
     for build in (ROOT / "build/python", ROOT / "build/test"):
         for entry in json.loads((build / "compile_commands.json").read_text()):
             source = Path(entry["file"])
             if source.is_relative_to(ROOT) and not source.is_relative_to(ROOT / ".venv"):
-                builds[source] = build
+                found[str(source).removeprefix(str(build))] = (build, source)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        failures = list(pool.map(tidy, builds.values(), builds)).count(False)
-    print(f"clang-tidy: {failures} of {len(builds)} files have findings")
+        failures = list(pool.map(lambda job: tidy(*job), found.values())).count(False)
+    print(f"clang-tidy: {failures} of {len(found)} files have findings")
     return min(failures, 1)
 
 

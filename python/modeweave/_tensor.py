@@ -121,7 +121,7 @@ def engine_tensor(x: object) -> _core.Tensor:
 def dense_cells(x: Any, missing: str) -> Array:
     """If cells may be unknown, masked ones become NaN."""
     if missing == "unknown" and np.ma.isMaskedArray(x) and x.dtype.kind in "biuf":
-        x = x.astype(arguments.precision(x.dtype)).filled(np.nan)
+        x = np.ma.filled(x.astype(arguments.precision(x.dtype)), np.nan)
     return arguments.real_array("x", x)
 
 

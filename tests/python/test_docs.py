@@ -48,7 +48,7 @@ def run_shell(code, folder):
     result = subprocess.run(
         ["bash", "-ec", PRELUDE + code],
         cwd=ROOT if in_checkout else folder,
-        env=os.environ | ({"HOME": str(folder)} if in_checkout else {}),
+        env=os.environ | {"MAKEFLAGS": ""} | ({"HOME": str(folder)} if in_checkout else {}),
         capture_output=True,
         text=True,
     )

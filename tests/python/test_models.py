@@ -1,4 +1,4 @@
-"""Non-negative, penalised, Poisson and Tucker fits, against their definitions and other libraries."""
+"""Non-negative, penalised, Poisson and Tucker fits, against definitions and other libraries."""
 
 import modeweave as mw
 import numpy as np

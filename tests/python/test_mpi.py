@@ -76,7 +76,8 @@ def test_more_processes_than_nonzeros_still_agree(cli):
     found = reports(
         4,
         f"""
-report([mw.cp("few.tns", 2, comm=comm, **kind, **{COURSE}).predict([[1, 1, 2]])[0] for kind in {KINDS}])
+models = [mw.cp("few.tns", 2, comm=comm, **kind, **{COURSE}) for kind in {KINDS}]
+report([model.predict([[1, 1, 2]])[0] for model in models])
 """,
     )
     alone = [full(*mw.cp("few.tns", 2, **kind, **COURSE))[1, 1, 2] for kind in KINDS]

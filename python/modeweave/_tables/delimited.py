@@ -42,7 +42,7 @@ class DelimitedFile:
         self._names = [name.strip() for name in names]
 
     def _lines(self) -> Iterator[str]:
-        with io.TextIOWrapper(open_bytes(self._path), "utf-8-sig", newline="") as file:  # type: ignore[arg-type]
+        with io.TextIOWrapper(open_bytes(self._path), "utf-8-sig", newline="") as file:  # type: ignore[type-var]
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
                 if len(line) == MAX_LINE:
                     raise ValueError(f"line {number}: it is past the limit of 1 MiB a line")

@@ -52,7 +52,8 @@ def _places(known: Array, keys: Array) -> Array:
     """-1 for a key that is not known. One file's numbers may be another's text."""
     kinds = {"n" if labels.dtype.kind in "iuf" else labels.dtype.kind for labels in (known, keys)}
     if known.dtype.kind == "f" and keys.dtype.kind == "O":
-        keys = pd.to_numeric(pd.Series(keys).str.replace(",", "."), errors="coerce").to_numpy(float)
+        texts: pd.Series = pd.Series(keys)
+        keys = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").to_numpy(float)
     elif len(kinds) > 1:
         known, keys = _texts(known), _texts(keys)
     # A tensor made like another can hold a label both as a number and as text.

@@ -82,7 +82,9 @@ def in_zone_of(mode: Mode, column: pd.Series, times: pd.DatetimeIndex) -> pd.Dat
     except KeyError:
         raise ValueError(f"the time zone of {mode.name!r}, {mode.timezone}, is unknown") from None
     refuse_cells(
-        column, zoned.isna(), f"is ambiguous or skipped in {mode.timezone}; add its offset"
+        column,
+        np.asarray(zoned.isna()),
+        f"is ambiguous or skipped in {mode.timezone}; add its offset",
     )
     return zoned
 
