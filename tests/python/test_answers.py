@@ -197,3 +197,12 @@ def test_a_converted_model_is_put_in_standard_form():
     np.testing.assert_allclose(full(*model), theirs.to_tensor())
     np.testing.assert_allclose(np.linalg.norm(model.factors[1], axis=0), 1)
     assert model.weights[0] > model.weights[1] > 0
+
+
+def test_a_label_is_known_in_either_unicode_form():
+    composed, apart = "Zo\u00eb", "Zoe\u0308"
+    for saved, scored in ((composed, apart), (apart, composed)):
+        rows = pd.DataFrame({"user": ["Al", saved, saved], "host": "db"})
+        model = mw.cp(mw.from_frame(rows, ["user", "host"]), 1)
+        found = model.predict(pd.DataFrame({"user": [scored, "Zoe"], "host": "db"}))
+        np.testing.assert_allclose(found, [2, np.nan])

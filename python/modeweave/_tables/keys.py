@@ -48,6 +48,12 @@ def _texts(labels: Array) -> Array:
     return (texts.str.removesuffix(".0") if labels.dtype.kind == "f" else texts).to_numpy(object)
 
 
+def _first_places(known: pd.Index, keys: pd.Index) -> Array:
+    """A tensor made like another can hold a label both as a number and as text."""
+    firsts = np.flatnonzero(~known.duplicated())
+    return np.append(firsts, -1)[known[firsts].get_indexer(keys)]
+
+
 def _places(known: Array, keys: Array) -> Array:
     """-1 for a key that is not known. One file's numbers may be another's text."""
     kinds = {"n" if labels.dtype.kind in "iuf" else labels.dtype.kind for labels in (known, keys)}
@@ -56,10 +62,12 @@ def _places(known: Array, keys: Array) -> Array:
         keys = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").to_numpy(float)
     elif len(kinds) > 1:
         known, keys = _texts(known), _texts(keys)
-    # A tensor made like another can hold a label both as a number and as text.
-    index = pd.Index(known)
-    firsts = np.flatnonzero(~index.duplicated())
-    return np.append(firsts, -1)[index[firsts].get_indexer(pd.Index(keys))]
+    places = _first_places(pd.Index(known), pd.Index(keys))
+    if keys.dtype.kind == "O" and (new := places < 0).any():
+        # Systems differ in how they save an accent.
+        composed = (pd.Index(labels).str.normalize("NFC") for labels in (known, keys[new]))
+        places[new] = _first_places(*composed)
+    return places
 
 
 def _distinct_keys(column: pd.Series, mode: Mode) -> tuple[Array, Array]:
