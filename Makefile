@@ -2,7 +2,12 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
-PIP := $(BIN)/python -m pip install --quiet
+PIP := $(BIN)/python -m pip install --quiet --no-compile --no-warn-conflicts
+# Ninja would take this make's job slots for its own.
+unexport MAKEFLAGS
+EMULATORS := $(if $(filter x86_64,$(shell uname -m)),qemu-user g++-aarch64-linux-gnu)
+FPGA_TOOLS := verilator libxrt-dev uuid-dev
+NATIVE_TOOLS := libgtest-dev libopenblas-dev
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 CXX_FILES = $(shell find include src bindings tests bench examples hardware -name '*.[ch]pp' -o -name '*.cu')
 
@@ -12,7 +17,7 @@ debian = if ! command -v dpkg >/dev/null; then echo "Not Debian: install your sy
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends $(1) >/dev/null; fi
 
 .PHONY: install demo tubal-demo test test-cpp test-sanitize test-python lint format bench tubal-bench native clean
-.PHONY: fuzz fuzzer models-bench scaling-bench ccache emulators fpga-tools fpga-demo fpga-bench fpga-synthesis
+.PHONY: fuzz fuzzer models-bench scaling-bench test-tools fpga-tools fpga-demo fpga-bench fpga-synthesis
 
 .venv/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -43,16 +48,16 @@ tubal-demo: install .venv/.group-demo
 	touch $@
 
 fpga-tools:
-	@$(call debian,verilator libxrt-dev uuid-dev)
+	@$(call debian,$(FPGA_TOOLS))
 
 fpga-demo: fpga-tools install .venv/.group-demo
 	$(BIN)/python examples/flights.py build/flights.csv
 	$(BIN)/modeweave cp build/flights.csv --modes tailnum,dest,time:1d --rank 8 --max-iters 10 --device fpga-sim
 
 native: fpga-tools .venv/.hls4ml
-	@$(call debian,libgtest-dev libopenblas-dev)
+	@$(call debian,$(NATIVE_TOOLS))
 	cmake --preset test
-	cmake --build build/test
+	cmake --build build/test --parallel $(shell nproc)
 
 # The tests, the package and its wheel compile the same sources, so they share a cache.
 test: export CMAKE_CXX_COMPILER_LAUNCHER = ccache
@@ -61,27 +66,29 @@ test: export CXX := $(CXX)
 test: export CCACHE_DIR = $(CURDIR)/build/ccache
 test: export CCACHE_BASEDIR = /
 test: export CCACHE_IGNOREOPTIONS = -Werror
-# The checks run side by side, so idle threads must sleep.
+# The checks run side by side, so idle threads must sleep. MPI's processes spin instead, so the
+# checks beside them give way.
 test: export OMP_WAIT_POLICY = passive
-test: ccache emulators native install .venv/.group-test .venv/.group-lint
-	$(MAKE) --jobs=3 --keep-going --output-sync $(addprefix --old-file=,$^) test-python test-sanitize lint test-cpp
+test: .venv/.hls4ml
+	@$(call debian,ccache $(FPGA_TOOLS) $(NATIVE_TOOLS) $(EMULATORS))
+	$(MAKE) --jobs=2 native test-tools
+	$(MAKE) install
+	$(MAKE) --jobs=4 --keep-going --output-sync -o native -o install test-python test-sanitize test-cpp lint
 
-emulators:
-	@$(if $(filter x86_64,$(shell uname -m)),$(call debian,qemu-user g++-aarch64-linux-gnu))
-
-ccache:
-	@$(call debian,ccache)
+test-tools: .venv/.ready
+	$(MAKE) .venv/.group-test .venv/.group-lint
 
 test-cpp: native
-	ctest --test-dir build/test --output-on-failure
+	nice ctest --test-dir build/test --output-on-failure
 
 test-sanitize: native
 	cmake --preset sanitize
-	cmake --build build/sanitize
-	ctest --test-dir build/sanitize --output-on-failure
+	nice cmake --build build/sanitize --target modeweave_tests --parallel $(shell nproc)
+	nice ctest --test-dir build/sanitize --output-on-failure
 
-test-python: emulators native install .venv/.group-test
-	$(BIN)/pytest --numprocesses=2 --dist=worksteal
+test-python: native install .venv/.group-test
+	@$(call debian,$(EMULATORS))
+	$(BIN)/pytest
 
 # Needs Clang 16 or later, with libFuzzer and OpenMP. What it finds is saved in build/fuzz.
 FUZZ_CXX ?= clang++
@@ -102,7 +109,7 @@ lint: native install .venv/.group-lint
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	$(BIN)/python .ci/tidy.py
+	nice -n 19 $(BIN)/python .ci/tidy.py
 
 format: .venv/.group-lint
 	@$(BIN)/clang-format -i $(CXX_FILES)

@@ -25,7 +25,8 @@ run_with_avx512(Body body) {
 // again for each instruction set, so keep it small. Its result must not depend on which one runs.
 template <class Body>
 auto vectorized(const Body& body) {
-#ifdef __x86_64__
+// A sanitizer would only check the same source three times.
+#if defined(__x86_64__) && !defined(MODEWEAVE_SANITIZE)
   static const Simd level = simd_level();
   if (level == Simd::avx512) return run_with_avx512(body);
   if (level == Simd::avx2) return run_with_avx2(body);

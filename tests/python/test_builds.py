@@ -37,8 +37,9 @@ def test_a_wheel_built_from_a_git_url_works_outside_the_checkout(tmp_path):
         *(f"-Ccmake.define.MODEWEAVE_{part}=OFF" for part in ("CUDA", "FPGA")),
     ]
     run(sys.executable, "-m", "pip", *build, f"git+{ROOT.as_uri()}")
-    run(sys.executable, "-m", "venv", tmp_path / "venv")
-    run(tmp_path / "venv/bin/pip", "install", *tmp_path.glob("*.whl"))
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    pip = [sys.executable, "-m", "pip", "--python", tmp_path / "venv"]
+    run(*pip, "install", "--no-compile", *tmp_path.glob("*.whl"))
     (tmp_path / "t.csv").write_text("a,b,n\nx,y,3\nx,z,4\n")
     command = ["cp", "t.csv", "--modes", "a,b", "--value", "n", "--rank", "1", "--json"]
     facts = json.loads(run(tmp_path / "venv/bin/modeweave", *command, cwd=tmp_path))

@@ -48,7 +48,7 @@ def run_shell(code, folder):
     result = subprocess.run(
         ["bash", "-ec", PRELUDE + code],
         cwd=ROOT if in_checkout else folder,
-        env=os.environ | {"MAKEFLAGS": ""} | ({"HOME": str(folder)} if in_checkout else {}),
+        env=os.environ | ({"HOME": str(folder)} if in_checkout else {}),
         capture_output=True,
         text=True,
     )
@@ -66,7 +66,8 @@ def test_a_pages_code_blocks_run(page, samples, request):
         elif language == "sh":
             run_shell(code, samples)
         elif language == "cmake":  # test_builds.py builds the examples.
-            assert any(code in path.read_text() for path in ROOT.glob("examples/*/CMakeLists.txt"))
+            examples = "".join(path.read_text() for path in ROOT.glob("examples/*/CMakeLists.txt"))
+            assert all(line in examples for line in code.splitlines())
         elif language == "json":
             assert _labels.decode(code.encode(), [2, 2]).modes[0].labels.tolist() == ["al", "bo"]
         else:

@@ -1,5 +1,7 @@
 """A column of keys as the indices of a mode."""
 
+import unicodedata
+
 import numpy as np
 import pandas as pd
 
@@ -48,6 +50,10 @@ def _texts(labels: Array) -> Array:
     return (texts.str.removesuffix(".0") if labels.dtype.kind == "f" else texts).to_numpy(object)
 
 
+def _composed(labels: Array) -> pd.Index:
+    return pd.Index([unicodedata.normalize("NFC", label) for label in labels], dtype=object)
+
+
 def _first_places(known: pd.Index, keys: pd.Index) -> Array:
     """A tensor made like another can hold a label both as a number and as text."""
     firsts = np.flatnonzero(~known.duplicated())
@@ -65,8 +71,7 @@ def _places(known: Array, keys: Array) -> Array:
     places = _first_places(pd.Index(known), pd.Index(keys))
     if keys.dtype.kind == "O" and (new := places < 0).any():
         # Systems differ in how they save an accent.
-        composed = (pd.Index(labels).str.normalize("NFC") for labels in (known, keys[new]))
-        places[new] = _first_places(*composed)
+        places[new] = _first_places(_composed(known), _composed(keys[new]))
     return places
 
 
