@@ -79,9 +79,9 @@ def _finish(
 
 
 def run_score(args: Namespace) -> Outcome:
+    model, resources = load(args.model), arguments.resources(args.threads, args.device)
     from .._tables.scoring import score, score_rows
 
-    model, resources = load(args.model), arguments.resources(args.threads, args.device)
     if not isinstance(model, CPModel):
         raise ValueError(f"{args.model}: this is a Tucker model, and only CP models score")
     with _rows(model, args, True) as (df, x, point):
@@ -91,11 +91,12 @@ def run_score(args: Namespace) -> Outcome:
 
 
 def run_predict(args: Namespace) -> Outcome:
+    model, resources = load(args.model), arguments.resources(args.threads, args.device)
+    # Imported only now, so that a bad model is refused at once.
     import pandas as pd
 
     from .._tables.scoring import expected_at, locate
 
-    model, resources = load(args.model), arguments.resources(args.threads, args.device)
     with _rows(model, args, False) as (df, x, _):
         values = expected_at(model, locate(model, df) if x is None else x.to_coo()[0], resources)
     found = pd.DataFrame({"prediction": values})
