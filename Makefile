@@ -5,6 +5,8 @@ export PATH := $(BIN):$(PATH)
 PIP := $(BIN)/python -m pip install --quiet --no-compile --no-warn-conflicts
 # Ninja would take this make's job slots for its own.
 unexport MAKEFLAGS
+# Modules are compiled as they are first imported, and that must be kept.
+unexport PYTHONDONTWRITEBYTECODE
 EMULATORS := $(if $(filter x86_64,$(shell uname -m)),qemu-user g++-aarch64-linux-gnu)
 FPGA_TOOLS := verilator libxrt-dev uuid-dev
 NATIVE_TOOLS := libgtest-dev libopenblas-dev
