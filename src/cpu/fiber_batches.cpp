@@ -15,7 +15,7 @@ constexpr std::size_t kCachedBatch = 8192;
 // Larger batches decode fewer blocks twice, but none is planned past this or a share of the tensor.
 constexpr std::size_t kLargeBatch = 8 * kCachedBatch;
 
-// Where a block lies along the leading level.
+// The positions that a block covers.
 struct Reach {
   Index low;
   Index high;
@@ -25,7 +25,7 @@ struct Reach {
 
 class GroupCutter {
  public:
-  GroupCutter(const FiberBatch& group, const std::vector<Reach>& reaches, std::size_t lead)
+  GroupCutter(const FiberBatch& group, const std::vector<Reach>& reaches, const Lead& lead)
       : group_(group), reaches_(reaches), lead_(lead) {
     for (const std::size_t block : group.blocks) {
       samples_.push_back(reaches[block].sample);
@@ -44,8 +44,10 @@ class GroupCutter {
     const std::size_t first = batches.size();
     for (std::size_t i = 0; i < cuts.size(); ++i) {
       FiberBatch& batch = batches.emplace_back(FiberBatch{{}, 0, group_.low, group_.high});
-      batch.low[lead_] = cuts[i];
-      if (i + 1 < cuts.size()) batch.high[lead_] = cuts[i + 1] - 1;
+      batch.first_position = cuts[i];
+      batch.last_position = i + 1 < cuts.size() ? cuts[i + 1] - 1 : position_of(group_.high);
+      batch.low[lead_.major] = batch.first_position >> lead_.minor_bits;
+      batch.high[lead_.major] = batch.last_position >> lead_.minor_bits;
     }
     for (const std::size_t block : group_.blocks) {
       const std::size_t last = range_of(cuts, reaches_[block].high);
@@ -57,16 +59,20 @@ class GroupCutter {
   }
 
  private:
-  static std::size_t range_of(const std::vector<Index>& cuts, Index row) {
-    return static_cast<std::size_t>(std::ranges::upper_bound(cuts, row) - cuts.begin()) - 1;
+  [[nodiscard]] Index position_of(const std::array<Index, kMaxOrder>& rows) const {
+    return lead_.position(rows[lead_.major], rows[lead_.minor]);
+  }
+
+  static std::size_t range_of(const std::vector<Index>& cuts, Index position) {
+    return static_cast<std::size_t>(std::ranges::upper_bound(cuts, position) - cuts.begin()) - 1;
   }
 
   // Where about `count` ranges with equal shares of the samples begin.
   [[nodiscard]] std::vector<Index> starts(std::size_t count) const {
-    std::vector<Index> cuts = {group_.low[lead_]};
+    std::vector<Index> cuts = {position_of(group_.low)};
     for (std::size_t i = 1; i < count; ++i) {
-      const Index row = samples_[i * samples_.size() / count];
-      if (row > cuts.back()) cuts.push_back(row);
+      const Index position = samples_[i * samples_.size() / count];
+      if (position > cuts.back()) cuts.push_back(position);
     }
     return cuts;
   }
@@ -81,30 +87,50 @@ class GroupCutter {
 
   const FiberBatch& group_;
   const std::vector<Reach>& reaches_;
-  std::size_t lead_;
+  const Lead& lead_;
   std::vector<Index> samples_;
   std::size_t nonzeros_ = 0;
 };
 
+Reach reach_of(const Bitif& tensor, std::size_t block, const Lead& lead, const KernelTable& table) {
+  const auto ends_of = [&](std::size_t level) {
+    alignas(64) Index rows[kBlockRoom];
+    const std::size_t count =
+        table.distinct_indices(tensor.block_data(block), tensor.order(), level, rows);
+    return vectorized([&rows, count] {
+      Index low = rows[0];
+      Index high = low;
+      for (std::size_t i = 0; i < count; ++i) {
+        low = std::min(low, rows[i]);
+        high = std::max(high, rows[i]);
+      }
+      return Reach{low, high, rows[0], 0};
+    });
+  };
+  const Reach major = ends_of(lead.major);
+  const Reach minor = lead.minor_bits == 0 ? Reach{} : ends_of(lead.minor);
+  return {lead.position(major.low, minor.low), lead.position(major.high, minor.high),
+          lead.position(major.sample, minor.sample), tensor.block(block).count()};
+}
+
 }  // namespace
 
+Lead::Lead(const Bitif& tensor, std::size_t along) : major(along == 0 ? 1 : 0), minor(major) {
+  const std::size_t next = along < 2 ? 2 : 1;
+  const std::uint64_t rows = tensor.levels[major].rows();
+  if (next == tensor.order() || tensor.nnz <= rows * kCachedBatch) return;
+  const unsigned bits = bits_for(tensor.levels[next].rows());
+  if (bits_for(rows) + bits >= 32) return;
+  minor = next;
+  minor_bits = bits;
+}
+
 std::vector<FiberBatch> plan_fiber_batches(const Bitif& tensor, std::size_t along, int threads) {
-  const std::size_t lead = leading_level(along);
+  const Lead lead(tensor, along);
   const KernelTable& table = kernels();
   std::vector<Reach> reaches(tensor.blocks());
   parallel_chunks(tensor.blocks(), 128, threads, [&](auto, auto begin, auto end) {
-    Index rows[kBlockRoom];
-    for (std::size_t b = begin; b < end; ++b) {
-      const std::size_t count =
-          table.distinct_indices(tensor.block_data(b), tensor.order(), lead, rows);
-      const auto [low, high] = vectorized([&rows, count] {
-        std::pair<Index, Index> ends = {rows[0], rows[0]};
-        for (std::size_t i = 0; i < count; ++i)
-          ends = {std::min(ends.first, rows[i]), std::max(ends.second, rows[i])};
-        return ends;
-      });
-      reaches[b] = {low, high, rows[0], tensor.block(b).count()};
-    }
+    for (std::size_t b = begin; b < end; ++b) reaches[b] = reach_of(tensor, b, lead, table);
   });
 
   std::map<std::array<Index, kMaxOrder>, FiberBatch> groups;

@@ -1,7 +1,7 @@
 // Cuts a tensor into batches that each hold whole fibers along one level.
 //
 // A fiber lies within the tiles that share the other levels' stripes. Such a group is cut into
-// ranges of its leading level, small enough for the cache where the traversal allows.
+// ranges of its leading levels, small enough for the cache where the traversal allows.
 #pragma once
 
 #include <vector>
@@ -10,16 +10,31 @@
 
 namespace modeweave::detail {
 
+// Where a nonzero lies along the leading level. If that is too short to cut finely, the next level
+// supplies the low bits.
+class Lead {
+ public:
+  Lead(const Bitif& tensor, std::size_t along);
+
+  [[nodiscard]] Index position(Index major_row, Index minor_row) const {
+    return major_row << minor_bits | (minor_row & minor_mask());
+  }
+  [[nodiscard]] Index minor_mask() const { return (Index{1} << minor_bits) - 1; }
+
+  std::size_t major;
+  std::size_t minor;
+  unsigned minor_bits = 0;
+};
+
 struct FiberBatch {
   std::vector<std::size_t> blocks;  // They may hold other batches' nonzeros too.
   std::size_t nonzeros = 0;         // An estimate.
-  // The box of rows that its fibers lie in, with both ends included.
+  // The box of rows that its fibers lie in, and their positions, with both ends included.
   std::array<Index, kMaxOrder> low{};
   std::array<Index, kMaxOrder> high{};
+  Index first_position = 0;
+  Index last_position = 0;
 };
-
-// The level that batches are cut along.
-inline std::size_t leading_level(std::size_t along) { return along == 0 ? 1 : 0; }
 
 // Tile by tile.
 std::vector<FiberBatch> plan_fiber_batches(const Bitif& tensor, std::size_t along, int threads);

@@ -33,25 +33,29 @@ class Hasher {
 }  // namespace
 
 void FiberTable::keep_batch_range(Batch& nonzeros) const {
-  const std::size_t lead = leading_level(along_);
-  const Index low = batch_->low[lead];
-  const Index span = batch_->high[lead] - low;
-  const Index* rows = nonzeros.index[lead];
+  const Index span = batch_->last_position - batch_->first_position;
   const std::size_t count = nonzeros.count;
-  const Index farthest = vectorized([=] {
+  alignas(64) Index offsets[kBlockCapacity];
+  const Index farthest = vectorized([&, count, lead = lead_, first = batch_->first_position] {
+    const Index* major = nonzeros.index[lead.major];
+    const Index* minor = nonzeros.index[lead.minor];
     Index most = 0;
-    for (std::size_t i = 0; i < count; ++i) most = std::max(most, rows[i] - low);
+    for (std::size_t i = 0; i < count; ++i) {
+      offsets[i] = lead.position(major[i], minor[i]) - first;
+      most = std::max(most, offsets[i]);
+    }
     return most;
   });
   if (farthest <= span) return;
-  // The leading level is mostly in order, so the nonzeros to keep come in long stretches.
-  const auto inside = [=](Index row) { return row - low <= span; };
+  // Positions are mostly in order, so the nonzeros to keep come in long stretches.
+  const auto inside = [=](Index offset) { return offset <= span; };
+  const Index* const last = offsets + count;
   std::size_t kept = 0;
-  for (const Index* end = rows; end != rows + count;) {
-    const Index* begin = std::find_if(end, rows + count, inside);
-    end = std::find_if_not(begin, rows + count, inside);
+  for (const Index* end = offsets; end != last;) {
+    const Index* begin = std::find_if(end, last, inside);
+    end = std::find_if_not(begin, last, inside);
     const auto move_down = [&](auto* items) {
-      std::memmove(items + kept, items + (begin - rows),
+      std::memmove(items + kept, items + (begin - offsets),
                    static_cast<std::size_t>(end - begin) * sizeof *items);
     };
     for (std::size_t l = 0; l < tensor_.order(); ++l) move_down(nonzeros.index[l]);

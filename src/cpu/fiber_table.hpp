@@ -12,7 +12,8 @@ namespace modeweave::detail {
 // sorting its nonzeros. A worker keeps one table from batch to batch.
 class alignas(64) FiberTable {
  public:
-  FiberTable(const Bitif& tensor, std::size_t along) : tensor_(tensor), along_(along) {}
+  FiberTable(const Bitif& tensor, std::size_t along)
+      : tensor_(tensor), along_(along), lead_(tensor, along) {}
 
   // Calls take(nonzeros, fibers) on the batch's nonzeros, a block at a time, where fibers[i] is the
   // number of nonzero i's fiber.
@@ -51,6 +52,7 @@ class alignas(64) FiberTable {
 
   const Bitif& tensor_;
   std::size_t along_;
+  Lead lead_;
   const KernelTable& kernels_ = kernels();
   const FiberBatch* batch_ = nullptr;
   KeyLayout layout_;

@@ -78,8 +78,8 @@ inline Lanes prefix_sum(Lanes x) {
 // Moves each of a register's worth of fields to the top of its own lane.
 class FieldSpreader {
  public:
-  explicit FieldSpreader(unsigned width) : step_(width * kIndexLanes / 8) {
-    const Lanes last_bit = (lane_numbers() + 1) * width - 1;
+  FieldSpreader(unsigned width, unsigned first_end) : step_(width * kIndexLanes / 8) {
+    const Lanes last_bit = lane_numbers() * width + (first_end - 1);
     high_word_ = last_bit >> 5;
     low_word_ = high_word_ - 1;
     up_ = 31 - (last_bit & 31);
@@ -100,7 +100,7 @@ class FieldSpreader {
 
 inline void unpack_fields(const std::byte* stream, std::size_t count, unsigned width,
                           std::uint32_t* out) {
-  const FieldSpreader spreader(width);
+  const FieldSpreader spreader(width, width);
   const Lanes drop = Lanes{} + (32 - width);
   for (std::size_t i = 0; i < count; i += kIndexLanes) {
     const Lanes fields = shift_right(spreader.next(stream), drop);
@@ -110,11 +110,14 @@ inline void unpack_fields(const std::byte* stream, std::size_t count, unsigned w
 
 inline void sum_increments(const std::byte* stream, std::size_t count, unsigned width, Index start,
                            Index* out) {
-  const FieldSpreader spreader(width);
+  // Beginning a field early keeps the stores aligned. What that field holds is taken off again.
+  std::int32_t before = 0;
+  std::memcpy(&before, stream -= sizeof before, sizeof before);
+  const FieldSpreader spreader(width, 32);
   const Lanes last_lane = Lanes{} + std::uint32_t{kIndexLanes - 1};
   const auto drop = SignedLanes(Lanes{} + (32 - width));
-  Lanes carry = Lanes{} + start;
-  for (std::size_t i = 0; i < count; i += kIndexLanes) {
+  Lanes carry = Lanes{} + (start - static_cast<Index>(before >> (32 - width)));
+  for (std::size_t i = 0; i <= count; i += kIndexLanes) {
     const Lanes indices = carry + prefix_sum(Lanes(SignedLanes(spreader.next(stream)) >> drop));
     std::memcpy(out + i, &indices, sizeof indices);
     carry = permute(indices, last_lane);
@@ -142,20 +145,30 @@ inline __m256i widen(const std::uint8_t* eight) {
   return _mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(eight)));
 }
 
+#ifdef __AVX512F__
 inline void repeat_until_changes(const Plane& plane, std::size_t count, const Index* distinct,
                                  Index* out) {
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(plane.words);
-  for (std::size_t i = 0; i < count; i += 8) {
-    const unsigned byte = bytes[i / 8];
-    const __m256i next =
-        _mm256_loadu_si256(reinterpret_cast<const __m256i*>(distinct + (byte & 1U)));
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + i),
-                        _mm256_permutevar8x32_epi32(next, widen(kByteTables.changes_so_far[byte])));
-    distinct += count_bits(byte);
+  // The changes since the first of each 16 nonzeros, for four such groups at once.
+  alignas(64) std::uint8_t steps[kBlockCapacity];
+  for (std::size_t i = 0; i < count; i += 64) {
+    __m512i sums = _mm512_maskz_set1_epi8(plane.words[i / 64] & 0xFFFEFFFEFFFEFFFEU, 1);
+    sums = _mm512_add_epi8(sums, _mm512_bslli_epi128(sums, 1));
+    sums = _mm512_add_epi8(sums, _mm512_bslli_epi128(sums, 2));
+    sums = _mm512_add_epi8(sums, _mm512_bslli_epi128(sums, 4));
+    _mm512_store_si512(steps + i, _mm512_add_epi8(sums, _mm512_bslli_epi128(sums, 8)));
+  }
+  for (std::size_t i = 0; i < count; i += 16) {
+    std::uint16_t mask = 0;
+    std::memcpy(&mask, bytes + i / 8, sizeof mask);
+    const __m128i from = _mm_load_si128(reinterpret_cast<const __m128i*>(steps + i));
+    const Lanes next = permute(Lanes(_mm512_loadu_si512(distinct + (mask & 1U))),
+                               Lanes(_mm512_maskz_cvtepu8_epi32(0xFFFF, from)));
+    std::memcpy(out + i, &next, sizeof next);
+    distinct += count_bits(mask);
   }
 }
 
-#ifdef __AVX512F__
 inline void list_set_bits(const Plane& plane, std::size_t count, std::uint32_t* out) {
   Lanes positions = lane_numbers();
   for (std::size_t i = 0; i < count; i += 16, positions += 16) {
@@ -171,6 +184,7 @@ inline void list_set_bits(const Plane& plane, std::size_t count, std::uint32_t* 
 template <class T>
 void row_addresses(const Index* rows, std::size_t count, std::uintptr_t first, Index row_bytes,
                    T** out) {
+#pragma GCC unroll 2
   for (std::size_t i = 0; i < count; i += 8) {
     const __m512i wide = _mm512_maskz_cvtepu32_epi64(0xFF, _mm256_loadu_epi32(rows + i));
     const __m512i offsets = _mm512_maskz_mul_epu32(0xFF, wide, _mm512_set1_epi64(row_bytes));
@@ -178,6 +192,19 @@ void row_addresses(const Index* rows, std::size_t count, std::uintptr_t first, I
   }
 }
 #else
+inline void repeat_until_changes(const Plane& plane, std::size_t count, const Index* distinct,
+                                 Index* out) {
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(plane.words);
+  for (std::size_t i = 0; i < count; i += 8) {
+    const unsigned byte = bytes[i / 8];
+    const __m256i next =
+        _mm256_loadu_si256(reinterpret_cast<const __m256i*>(distinct + (byte & 1U)));
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + i),
+                        _mm256_permutevar8x32_epi32(next, widen(kByteTables.changes_so_far[byte])));
+    distinct += count_bits(byte);
+  }
+}
+
 template <class T>
 void row_addresses(const Index* rows, std::size_t count, std::uintptr_t first, Index row_bytes,
                    T** out) {
@@ -216,14 +243,13 @@ inline void unpack_fields(const std::byte* stream, std::size_t count, unsigned w
   for (std::size_t i = 0; i < count; ++i) out[i] = read_field(stream, i, width);
 }
 
-// out[i] is `start` plus the increments up to and including number i.
+// out[i] is `start` plus the first i increments. The stream follows at least four other bytes.
 inline void sum_increments(const std::byte* stream, std::size_t count, unsigned width, Index start,
                            Index* out) {
   const std::uint32_t sign = 1U << (width - 1);
-  for (std::size_t i = 0; i < count; ++i) {
-    start += (read_field(stream, i, width) ^ sign) - sign;
-    out[i] = start;
-  }
+  out[0] = start;
+  for (std::size_t i = 0; i < count; ++i)
+    out[i + 1] = start += (read_field(stream, i, width) ^ sign) - sign;
 }
 
 // Steps to the next of `distinct` at each set bit.

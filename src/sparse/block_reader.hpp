@@ -54,7 +54,7 @@ class BlockReader {
     out[0] = part.first;
     if (part.changes != 0) {
       const std::byte* increments = block_ + offsets_[level] + plane_bytes(count(), part.changes);
-      sum_increments(increments, part.changes, part.width, part.first, out + 1);
+      sum_increments(increments, part.changes, part.width, part.first, out);
     }
     return std::size_t{part.changes} + 1;
   }

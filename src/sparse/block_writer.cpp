@@ -10,6 +10,10 @@
 #include "core/errors.hpp"
 #include "core/simd.hpp"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 namespace modeweave::detail {
 namespace {
 
@@ -37,11 +41,31 @@ constexpr auto kPackers = []<unsigned... Width>(std::integer_sequence<unsigned, 
   return std::array{&pack_groups<Width>...};
 }(std::make_integer_sequence<unsigned, 33>{});
 
+#ifdef __x86_64__
+[[gnu::target("avx512f,popcnt")]] void write_plane_avx512(std::uint32_t* increments,
+                                                          std::size_t count, std::byte* out) {
+  std::fill_n(increments + count, 16, 0);
+  std::memset(out + packed_bytes(count, 1) - 4, 0, 4);
+  std::uint32_t* kept = increments;
+  for (std::size_t first = 0; first < count; first += 16) {
+    const __m512i steps = _mm512_load_si512(increments + first);
+    const __mmask16 changed = _mm512_test_epi32_mask(steps, steps);
+    std::memcpy(out + first / 8, &changed, sizeof changed);
+    _mm512_storeu_si512(kept, _mm512_mask_compress_epi32(steps, changed, steps));
+    kept += std::popcount(changed);
+  }
+}
+#endif
+
 // Writes the plane of the nonzero increments, and moves those to the front.
 void write_plane(std::uint32_t* increments, std::size_t count, std::byte* out) {
+#ifdef __x86_64__
+  static const bool has_avx512 = simd_level() == Simd::avx512;
+  if (has_avx512) return write_plane_avx512(increments, count, out);
+#endif
   alignas(64) std::uint8_t changed[kBlockCapacity] = {};
-  for (std::size_t i = 1; i < count; ++i) changed[i] = increments[i] != 0 ? 1 : 0;
-  std::uint32_t* kept = increments + 1;
+  for (std::size_t i = 0; i < count; ++i) changed[i] = increments[i] != 0 ? 1 : 0;
+  std::uint32_t* kept = increments;
   for (std::size_t first = 0; first < count; first += 64) {
     std::uint64_t word = 0;
     for (std::size_t byte = 0; byte < 8; ++byte) {
@@ -60,6 +84,7 @@ LevelHeader write_level(const Index* index, std::size_t count, std::byte*& out) 
   alignas(64) std::uint32_t increments[kBlockRoom];
   std::uint32_t magnitudes = 0;
   std::uint32_t changes = 0;
+  increments[0] = 0;
   for (std::size_t i = 1; i < count; ++i) {
     const std::uint32_t step = index[i] - index[i - 1];
     increments[i] = step;
@@ -68,9 +93,10 @@ LevelHeader write_level(const Index* index, std::size_t count, std::byte*& out) 
   }
   if (changes == 0) return {index[0], 0, 0, 0};
   const auto width = static_cast<std::uint8_t>(std::bit_width(magnitudes) + 1);
-  if (plane_bytes(count, changes) != 0) write_plane(increments, count, out);
-  out += plane_bytes(count, changes);
-  pack_fields(increments + 1, changes, width, out);
+  const std::size_t plane = plane_bytes(count, changes);
+  if (plane != 0) write_plane(increments, count, out);
+  out += plane;
+  pack_fields(plane != 0 ? increments : increments + 1, changes, width, out);
   out += packed_bytes(changes, width);
   return {index[0], static_cast<std::uint16_t>(changes), width, 0};
 }
@@ -130,7 +156,21 @@ bool write_values(std::span<const double> values, DType dtype, BlockHeader& head
 }  // namespace
 
 void pack_fields(std::uint32_t* fields, std::size_t count, unsigned width, std::byte* out) {
-  std::fill(fields + count, fields + round_up(count, 32), 0);
+  std::fill_n(fields + count, 32, 0);
+  // Joining narrow fields in pairs is a vector loop, and leaves fewer to pack one by one.
+  for (; width - 1 < 16 && count > 32; width *= 2) {
+    count = ceil_div(count, 2);
+    vectorized([=] {
+      const std::uint64_t mask = (1U << width) - 1;
+#pragma omp simd
+      for (std::size_t i = 0; i < round_up(count, 16); ++i) {
+        std::uint64_t pair = 0;
+        std::memcpy(&pair, fields + 2 * i, sizeof pair);
+        fields[i] = static_cast<std::uint32_t>((pair & mask) | (pair >> 32 & mask) << width);
+      }
+    });
+    std::fill_n(fields + count, 32, 0);
+  }
   kPackers[width](fields, ceil_div(count, 32), out);
 }
 

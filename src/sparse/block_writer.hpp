@@ -28,8 +28,8 @@ struct BlockRun {
   void append(const Batch& batch, std::size_t order, DType dtype);
 };
 
-// Packs the low `width` bits of each field, for widths of 0 to 32. Both sides are used in whole
-// groups of 32 fields, and `fields` is cleared from `count` to the end of its group.
+// Packs the low `width` bits of each field, for widths of 0 to 32, and spoils `fields`. Both sides
+// need room for 32 more words.
 void pack_fields(std::uint32_t* fields, std::size_t count, unsigned width, std::byte* out);
 
 }  // namespace modeweave::detail

@@ -31,6 +31,11 @@ class CurveKeys {
   }
 
   template <std::size_t Words>
+  void pack_bucket(Batch& batch, KeyColumns<Words>& keys) const {
+    pack(batch, keys);
+  }
+
+  template <std::size_t Words>
   void unpack(std::span<const Record<Words>> records, Batch& batch) const {
     Axes axes{};
     for (std::size_t l = 0; l < modes_.size(); ++l) {

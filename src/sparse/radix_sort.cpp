@@ -38,18 +38,24 @@ struct Range {
 template <std::size_t Words>
 struct Survey {
   Key<Words> varying{};
+  // Bit k is set if the keys are out of order when cut to their lowest k bits.
+  std::uint64_t borrows = 0;
   bool sorted = true;
 
   void add(const Record<Words>* records, std::size_t begin, std::size_t end) {
     vectorized([=, this] {
       Key<Words> bits = varying;
+      std::uint64_t borrowed = borrows;
       std::uint64_t descents = 0;
       for (std::size_t i = std::max<std::size_t>(begin, 1); i < end; ++i) {
         for (std::size_t w = 0; w < Words; ++w)
           bits[w] |= records[i].key[w] ^ records[i - 1].key[w];
+        const std::uint64_t low = records[i].key[0];
+        borrowed |= (low - records[i - 1].key[0]) ^ low ^ records[i - 1].key[0];
         descents += key_less(records[i].key, records[i - 1].key) ? 1 : 0;
       }
       varying = bits;
+      borrows = borrowed;
       sorted &= descents == 0;
     });
   }
@@ -62,11 +68,14 @@ struct Survey {
     return {word, top - bits, bits};
   }
 
-  // Covers the varying bits from the low end. Returns more than kMaxLowPasses if they do not fit.
+  // Covers the varying bits from the low end, but for those that are in order already, as when the
+  // input is sorted by the last level. Returns more than kMaxLowPasses if they do not fit.
   std::size_t low_digits(unsigned bits, KeyField* digits) const {
+    Key<Words> unsorted = varying;
+    unsorted[0] &= -std::bit_floor(~borrows);
     std::size_t count = 0;
     for (std::size_t word = 0; word < Words; ++word) {
-      for (std::uint64_t left = varying[word]; left != 0; ++count) {
+      for (std::uint64_t left = unsorted[word]; left != 0; ++count) {
         if (count == kMaxLowPasses) return count + 1;
         const auto shift = static_cast<unsigned>(std::countr_zero(left));
         const std::uint64_t window = left >> shift & ((std::uint64_t{1} << bits) - 1);
@@ -89,7 +98,7 @@ void scatter(const Record<Words>* from, std::size_t size, KeyField digit, Count*
              Record<Words>* to) {
   for (std::size_t i = 0; i < size; ++i) {
     const Record<Words> record = from[i];
-    to[next[digit.get(record.key)]++] = record;
+    append_to_bucket(record, to + next[digit.get(record.key)]++);
   }
 }
 
@@ -116,9 +125,24 @@ void insertion_sort(const Range<Words>& range) {
 
 template <std::size_t Words>
 void sort_by_low_digits(Range<Words> range, std::span<const KeyField> digits) {
-  std::uint32_t ends[std::size_t{1} << kMaxDigitBits];
-  for (const KeyField digit : digits) {
-    distribute(range, digit, ends);
+  std::uint32_t tallies[2][std::size_t{1} << kMaxDigitBits];
+  tally(range.data, range.size, digits[0], tallies[0]);
+  for (std::size_t pass = 0; pass < digits.size(); ++pass) {
+    const KeyField digit = digits[pass];
+    std::uint32_t* const next = tallies[pass % 2];
+    std::exclusive_scan(next, next + digit.mask() + 1, next, 0U);
+    if (pass + 1 == digits.size()) {
+      scatter(range.data, range.size, digit, next, range.spare);
+    } else {
+      // The following digit is counted while the stores drain.
+      const KeyField following = digits[pass + 1];
+      std::uint32_t* const counts = tallies[1 - pass % 2];
+      std::fill_n(counts, following.mask() + 1, 0);
+      for (const Record<Words> record : std::span(range.data, range.size)) {
+        range.spare[next[digit.get(record.key)]++] = record;
+        ++counts[following.get(record.key)];
+      }
+    }
     range = range.scattered(0, range.size);
   }
   range.settle();

@@ -3,9 +3,18 @@
 #include <span>
 #include <vector>
 
+#include "core/memory.hpp"
 #include "sparse/records.hpp"
 
 namespace modeweave::detail {
+
+// The hardware cannot follow hundreds of buckets, so this asks for the bucket's next cache line.
+template <std::size_t Words>
+void append_to_bucket(const Record<Words>& record, Record<Words>* end) {
+  *end = record;
+  __builtin_prefetch(std::bit_cast<const void*>(std::bit_cast<std::uintptr_t>(end) + kCacheLine),
+                     1);
+}
 
 // A stable sort by key. `scratch` has room for as many records. Sorted input costs one pass.
 template <std::size_t Words>

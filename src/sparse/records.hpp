@@ -123,8 +123,14 @@ class KeyColumns {
 template <std::size_t Words>
 std::size_t sum_equal_keys(std::span<Record<Words>> records) {
   const auto equal = [](const auto& a, const auto& b) { return key_equal(a.key, b.key); };
-  auto kept = std::adjacent_find(records.begin(), records.end(), equal);
-  if (kept == records.end()) return records.size();
+  const std::size_t repeats = vectorized([=] {
+    std::size_t count = 0;
+    for (std::size_t i = 1; i < records.size(); ++i)
+      count += equal(records[i - 1], records[i]) ? 1 : 0;
+    return count;
+  });
+  if (repeats == 0) return records.size();
+  auto kept = records.begin();
   for (auto next = kept + 1; next != records.end(); ++next) {
     if (equal(*kept, *next)) {
       kept->value += next->value;

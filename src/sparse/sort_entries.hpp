@@ -37,9 +37,15 @@ Buffer<Record<Words>> sort_entries(EntrySource& source, const Keys& keys, bool k
       std::max(kEntryGrain, ceil_div(source.size, static_cast<std::size_t>(threads)));
   Matrix<std::size_t> next(ceil_div(source.size, share), digit.mask() + 1, 0);
   parallel_chunks(source.size, share, threads, [&](auto part, auto begin, auto end) {
-    scan_keys<Words>(
-        source, keys, begin, end,
-        [digit, counts = &next(part, 0)](auto, auto key, double) { ++counts[digit.get(key)]; });
+    source.scan(begin, end, [&](std::uint64_t, Batch& batch) {
+      const std::size_t count = batch.count;
+      KeyColumns<Words> columns(count);
+      keys.pack_bucket(batch, columns);
+      std::size_t* const counts = &next(part, 0);
+      const KeyField local = digit;
+      for (std::size_t i = 0; i < count; ++i) ++counts[local.get(columns[i])];
+      return true;
+    });
   });
   const std::vector<std::size_t> bucket_ends = counts_to_places(next);
 
@@ -47,7 +53,7 @@ Buffer<Record<Words>> sort_entries(EntrySource& source, const Keys& keys, bool k
   parallel_chunks(source.size, share, threads, [&](auto part, auto begin, auto end) {
     const auto place = [digit, places = &next(part, 0), out = records.data()](auto, auto key,
                                                                               double value) {
-      out[places[digit.get(key)]++] = {key, value};
+      append_to_bucket({key, value}, out + places[digit.get(key)]++);
     };
     for (std::size_t first = begin; first < end; first += kEntryGrain) {
       const std::size_t last = std::min(first + kEntryGrain, end);

@@ -43,19 +43,12 @@ class TileKeys {
   // `batch` has one array of indices a mode, and is spoilt.
   template <std::size_t Words>
   void pack(Batch& batch, KeyColumns<Words>& keys) const {
-    const std::size_t count = batch.count;
-    Index tile[kBlockCapacity] = {};
-    for (std::size_t l = 0; l < levels_.size(); ++l) {
-      Index* rows = batch.index[levels_[l].mode];
-      lookups_[l].to_rows(rows, count);
-      for (std::size_t i = 0; !unit_stripes_[l].empty() && i < count; ++i) {
-        const Stripe stripe = unit_stripes_[l][rows[i] / kStripeUnit];
-        rows[i] -= stripe.start;
-        tile[i] += stripe.tile_share;
-      }
-      keys.set(fields_[l], rows);
-    }
-    keys.set(tile_, tile);
+    pack_from({}, batch, keys);
+  }
+  // The same, but only the bucket's digit is sure to be right.
+  template <std::size_t Words>
+  void pack_bucket(Batch& batch, KeyColumns<Words>& keys) const {
+    pack_from(bucket(), batch, keys);
   }
 
   // Gives one array of rows a level, for records of one tile.
@@ -74,6 +67,28 @@ class TileKeys {
     Index start;
     Index tile_share;
   };
+
+  // Leaves out the fields below `lowest`.
+  template <std::size_t Words>
+  void pack_from(KeyField lowest, Batch& batch, KeyColumns<Words>& keys) const {
+    const std::size_t count = batch.count;
+    Index tile[kBlockCapacity] = {};
+    for (std::size_t l = 0; l < levels_.size(); ++l) {
+      const KeyField field = fields_[l];
+      const bool wanted = field.word >= lowest.word && field.shift + field.bits > lowest.shift;
+      const bool striped = !unit_stripes_[l].empty();
+      if (!wanted && !striped) continue;
+      Index* rows = batch.index[levels_[l].mode];
+      lookups_[l].to_rows(rows, count);
+      for (std::size_t i = 0; striped && i < count; ++i) {
+        const Stripe stripe = unit_stripes_[l][rows[i] / kStripeUnit];
+        rows[i] -= stripe.start;
+        tile[i] += stripe.tile_share;
+      }
+      if (wanted) keys.set(field, rows);
+    }
+    if (tile_.bits != 0) keys.set(tile_, tile);
+  }
 
   const std::vector<Level>& levels_;
   std::vector<RowLookup> lookups_;

@@ -82,7 +82,7 @@ Counts number_by_frequency(const Counts& counts, Level& level, RowLookup& lookup
   }
   sort_records(ranking, threads);
   const std::size_t rows = ranking.size();
-  Buffer<Index> indices(round_up(rows, 32));
+  Buffer<Index> indices(rows + 32);
   Counts unit_work(ceil_div(rows, kStripeUnit), 0);
   for (std::size_t row = 0; row < rows; ++row) {
     const auto slot = static_cast<Index>(ranking[row].value);
@@ -90,9 +90,9 @@ Counts number_by_frequency(const Counts& counts, Level& level, RowLookup& lookup
     indices[row] = lookup.used.empty() ? slot : lookup.used[slot];
     unit_work[row / kStripeUnit] += ~ranking[row].key[0] + kRowWork;
   }
-  Buffer<std::byte> packed(packed_bytes(indices.size(), level.index_width()));
-  pack_fields(indices.data(), rows, level.index_width(), packed.data());
   const std::size_t size = packed_bytes(rows, level.index_width());
+  Buffer<std::byte> packed(size + 32 * sizeof(Index));
+  pack_fields(indices.data(), rows, level.index_width(), packed.data());
   level.numbering =
       SharedBytes::make(size, [&](auto* out) { std::copy_n(packed.data(), size, out); });
   level.stripe_starts = {0, static_cast<Index>(rows)};

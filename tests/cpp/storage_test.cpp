@@ -163,13 +163,15 @@ TEST(Storage, BytesDoNotDependOnTheThreadCount) {
 }
 
 template <std::size_t Words>
-void expect_stable_sort(std::size_t size, std::uint64_t mask, int threads) {
+void expect_stable_sort(std::size_t size, std::uint64_t mask, int threads,
+                        std::uint64_t presorted = 0) {
   std::mt19937_64 random(size);
   std::vector<detail::Record<Words>> records(size);
   for (std::size_t i = 0; i < size; ++i) {
     for (auto& word : records[i].key) word = random() >> (random() % 3 * 20) & mask;
-    records[i].value = static_cast<double>(i);
   }
+  std::ranges::stable_sort(records, {}, [=](const auto& r) { return r.key[0] & presorted; });
+  for (std::size_t i = 0; i < size; ++i) records[i].value = static_cast<double>(i);
   auto expected = records;
   std::ranges::stable_sort(expected, detail::key_less<Words>, &detail::Record<Words>::key);
   detail::radix_sort<Words>(records, std::vector<detail::Record<Words>>(size).data(), threads);
@@ -187,6 +189,15 @@ TEST(RadixSort, AgreesWithAStableComparisonSort) {
     }
   }
   expect_stable_sort<detail::kMaxKeyWords>(30000, 0x101, 2);
+}
+
+TEST(RadixSort, SortsKeysWhoseLowBitsAreInOrderAlready) {
+  for (const std::size_t size : {700U, 70000U}) {
+    for (const std::uint64_t presorted : {0x1ULL, 0xFFULL, 0xFF0ULL, 0x7FFFFULL, ~0ULL}) {
+      expect_stable_sort<1>(size, 0xFFFFF, 1, presorted);
+      expect_stable_sort<2>(size, 0xFFFFF, 2, presorted);
+    }
+  }
 }
 
 }  // namespace

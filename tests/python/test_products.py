@@ -45,6 +45,21 @@ def test_operands_may_be_fortran_ordered_strided_or_integer_and_are_not_changed(
     assert all(map(np.array_equal, factors, copies))
 
 
+@pytest.mark.parametrize("traversal", ["auto", "lexicographic", "z"])
+@pytest.mark.parametrize("shape", [(2, 3, 70, 300), (1, 2, 3, 30_000), (3, 5000, 9)])
+def test_products_of_tensors_whose_first_modes_are_too_short_to_cut(shape, traversal):
+    rng = np.random.default_rng(0)
+    dense = rng.integers(-1, 3, shape)
+    x = mw.SparseTensor(np.argwhere(dense), dense[dense != 0], shape, traversal=traversal)
+    for mode, size in enumerate(shape):
+        vector = rng.integers(1, 9, size)
+        product = np.tensordot(vector, dense, (0, mode))
+        result = mw.ttv(x, vector, mode)
+        assert result.nnz == dense.any(mode).sum()
+        assert np.array_equal(densify(result), product)
+        assert np.array_equal(mw.ttm(x, vector[None], mode).to_dense().squeeze(mode), product)
+
+
 def test_ttv_chains_down_to_order_one():
     x = mw.SparseTensor([[9000, 1, 70_000], [9000, 2, 5], [3, 1, 5]], [1, 2, 3])
     y = mw.ttv(mw.ttv(x, [0, 10, 100], 1), np.arange(70_001), 1)

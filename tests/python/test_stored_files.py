@@ -2,6 +2,8 @@
 
 import shutil
 import struct
+import subprocess
+import sys
 import zlib
 
 import modeweave as mw
@@ -39,6 +41,15 @@ def test_a_tiled_bitif_of_version_1_opens():
     coords = np.column_stack([steps * 7919 % 100_000, steps % 7, steps * steps % 5003])
     assert (x.traversal, x.dtype, x.shape) == ("tiled", np.float32, (100_000, 7, 5003))
     assert cells(x) == dict(zip(map(tuple, coords.tolist()), steps / 4, strict=True))
+
+
+def test_every_instruction_set_encodes_the_stored_bytes(simd, tmp_path):
+    # The encoder picks its instructions once, so each needs a process of its own.
+    code = "import sys, modeweave as mw; x = mw.read(sys.argv[1]); "
+    code += "mw.write(mw.SparseTensor(*x.to_coo(), x.shape), sys.argv[2])"
+    stored, again = STORED / "tiled-1.bitif", tmp_path / "again.bitif"
+    subprocess.run([sys.executable, "-c", code, stored, again], check=True)
+    assert again.read_bytes() == stored.read_bytes()
 
 
 @pytest.mark.parametrize("name", ["cp-1.npz", "poisson-2.npz", "tucker-2.npz"])

@@ -101,7 +101,13 @@ void accumulate_block(const MttkrpPass<T>& pass, std::size_t number, T* out, Ind
 template <class T>
 void accumulate(const MttkrpPass<T>& pass, const std::size_t* blocks, std::size_t count, T* out,
                 Index first_row) {
-  for (std::size_t b = 0; b < count; ++b) accumulate_block(pass, blocks[b], out, first_row);
+  for (std::size_t b = 0; b < count; ++b) {
+    // The schedule jumps about the stream, so the hardware cannot foresee the next block.
+    const std::uint64_t* next = pass.offsets + blocks[b + 1 < count ? b + 1 : b];
+    for (std::uint64_t at = next[0]; at < next[1]; at += kCacheLine)
+      __builtin_prefetch(pass.stream + at, 0, 2);
+    accumulate_block(pass, blocks[b], out, first_row);
+  }
 }
 
 }  // namespace MODEWEAVE_ISA
