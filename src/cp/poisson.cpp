@@ -1,14 +1,15 @@
 // Chi and Kolda's multiplicative updates. Factors are never normalised: each step divides by the
 // other modes' column sums instead. The updates stop at poor local maxima, so when they slow down,
-// further attempts each merge two components and split another. The best attempt is then polished.
+// further attempts merge two components and split another, or failing that blur them all. The best
+// attempt is then polished.
 #include <cmath>
 
 #include "core/simd.hpp"
 #include "cp/columns.hpp"
 #include "cp/finish.hpp"
 #include "cp/iterate.hpp"
-#include "cp/merge_and_split.hpp"
 #include "cp/methods.hpp"
+#include "cp/poisson_escapes.hpp"
 #include "cp/row_totals.hpp"
 #include "cp/start.hpp"
 
@@ -23,7 +24,7 @@ constexpr double kSettled = 1e-7;
 constexpr double kRevival = 1e-3;
 // An attempt ends at a step of this much for each event, and has failed unless it gains ten steps.
 constexpr double kAttemptTol = 1e-4;
-constexpr std::uint64_t kFailuresInARow = 3;
+constexpr std::uint64_t kSplitsInARow = 3;
 constexpr std::uint64_t kLastIterations = 5;
 
 class Poisson final : public Method {
@@ -85,9 +86,12 @@ class Poisson final : public Method {
         best_.push_back(workspace_.take_factor(mode));
     }
     std::vector<Matrix<double>> next = best_;
-    if (out_of_time || search_.failures >= std::min<std::uint64_t>(kFailuresInARow, rank_ - 1)) {
+    const std::uint64_t splits = std::min<std::uint64_t>(kSplitsInARow, rank_ - 1);
+    if (out_of_time || search_.failures > splits) {
       search_.ended_at = done;
       best_.clear();
+    } else if (search_.failures == splits) {
+      blur(next, fit_.options.seed + done);
     } else {
       merge_and_split(next, search_.failures, fit_.options.seed + done, fit_.threads);
     }

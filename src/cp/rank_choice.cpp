@@ -14,6 +14,7 @@
 #include "cp/arguments.hpp"
 #include "cp/diagnostics.hpp"
 #include "cp/residuals.hpp"
+#include "cp/start.hpp"
 #include "sparse/select.hpp"
 
 namespace modeweave::detail {
@@ -107,17 +108,6 @@ class HeldOut {
   Bitif test_;
   ValueScale values_;
 };
-
-// The usual starts are positive. On data of both signs they tend to stall at the same saddle.
-std::vector<Matrix<double>> signed_start(const Shape& shape, std::size_t rank, std::uint64_t seed) {
-  std::vector<Matrix<double>> factors;
-  for (const Index rows : shape) {
-    seed = mix(seed);
-    double* const numbers = factors.emplace_back(rows, rank).data();
-    for (std::size_t i = 0; i < rows * rank; ++i) numbers[i] = uniform(seed + i) - 0.5;
-  }
-  return factors;
-}
 
 std::size_t recommend(const std::vector<RankEvidence>& evidence, Loss loss) {
   const double lowest =

@@ -58,6 +58,16 @@ Matrix<T> starting_factor(std::size_t mode, std::size_t rows, const Fit& fit) {
 template Matrix<float> starting_factor(std::size_t, std::size_t, const Fit&);
 template Matrix<double> starting_factor(std::size_t, std::size_t, const Fit&);
 
+std::vector<Matrix<double>> signed_start(const Shape& shape, std::size_t rank, std::uint64_t seed) {
+  std::vector<Matrix<double>> factors;
+  for (const Index rows : shape) {
+    seed = mix(seed);
+    double* const numbers = factors.emplace_back(rows, rank).data();
+    for (std::size_t i = 0; i < rows * rank; ++i) numbers[i] = uniform(seed + i) - 0.5;
+  }
+  return factors;
+}
+
 std::vector<double> starting_weights(const Fit& fit) {
   std::vector<double> weights(fit.rank, fit.options.init.empty() ? 0 : 1);
   for (const MatrixView<double>& factor : fit.options.init) {

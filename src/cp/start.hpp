@@ -12,4 +12,7 @@ Matrix<T> starting_factor(std::size_t mode, std::size_t rows, const Fit& fit);
 // The weights that make those factors the given model. Zero for a component that starts random.
 std::vector<double> starting_weights(const Fit& fit);
 
+// The random starts above are positive, and on data of both signs tend to stall at one saddle.
+std::vector<Matrix<double>> signed_start(const Shape& shape, std::size_t rank, std::uint64_t seed);
+
 }  // namespace modeweave::detail

@@ -99,6 +99,15 @@ def test_poisson_cp_escapes_the_local_maxima_that_plain_updates_stop_at():
     assert all(np.diff(model.history).min() > -1 for model in searched)
 
 
+def test_poisson_cp_leaves_a_maximum_that_no_merge_and_split_improves():
+    table = flights().assign(day=lambda rows: rows.time.dt.dayofyear)
+    x = mw.from_frame(table, ["carrier", "dest", "day"])
+    rng = np.random.default_rng(0)
+    start = [rng.random((size, 8)) for size in x.shape]
+    # Where pyttb's cp_apr ends from this start, which takes it minutes.
+    assert mw.cp(x, 8, loss="poisson", init=start).log_likelihood > 242_421
+
+
 @pytest.mark.parametrize("scale", [1e-150, 1e150])
 @pytest.mark.parametrize(
     "kind", [{"nonnegative": True}, {"loss": "poisson"}, {"missing": "unknown"}]

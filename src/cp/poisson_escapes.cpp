@@ -1,4 +1,4 @@
-#include "cp/merge_and_split.hpp"
+#include "cp/poisson_escapes.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -97,6 +97,18 @@ void merge_and_split(std::vector<Matrix<double>>& factors, std::size_t choice, s
     }
   }
   scale_columns(factors[0].data(), factors[0].rows(), counts.size(), counts);
+}
+
+void blur(std::vector<Matrix<double>>& factors, std::uint64_t seed) {
+  constexpr double kPower = 0.2;
+  constexpr double kEvenShare = 1e-4;  // Or a zero would stay one.
+  to_distributions(factors);
+  for (std::size_t mode = 0; mode < factors.size(); ++mode) {
+    const double least = kEvenShare / static_cast<double>(factors[mode].rows());
+    std::uint64_t draw = mix(mix(seed) + mode);
+    for (double& share : std::span(factors[mode].data(), factors[mode].rows() * factors[0].cols()))
+      share = std::pow(share + least, kPower) * uniform(draw++);
+  }
 }
 
 }  // namespace modeweave::detail
