@@ -27,7 +27,11 @@ RESOURCES = {
 def synthesize(yosys: str, top: str, parameters: str, steps: str) -> None:
     sources = " ".join(str(RTL / name) for name in (RTL / "files.f").read_text().split())
     script = f"read_slang --top {top} {parameters} {sources}; {steps}"
-    subprocess.run([yosys, "-qq", "-l", f"{top}.log", "-p", script], cwd=WORK, check=True)
+    subprocess.run(
+        [yosys, "-qq", "-w", "Resizing cell port", "-l", f"{top}.log", "-p", script],
+        cwd=WORK,
+        check=True,
+    )
 
 
 def area(yosys: str) -> str:

@@ -51,8 +51,11 @@ if(MODEWEAVE_HAS_CUDA)
   target_include_directories(modeweave_kernels PRIVATE . ../include)
   target_compile_features(modeweave_kernels PRIVATE cuda_std_20)
   target_compile_options(modeweave_kernels PRIVATE --expt-relaxed-constexpr -lineinfo)
-  # With the same flags in every build, a compiler cache can share it.
+  # CMake's own flag is two words, which a compiler cache cannot be told to ignore.
   set_target_properties(modeweave_kernels PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
+  if(CMAKE_COMPILE_WARNING_AS_ERROR)
+    target_compile_options(modeweave_kernels PRIVATE --Werror=all-warnings)
+  endif()
 
   file(GLOB driver_sources CONFIGURE_DEPENDS cuda/nvidia/*.cpp)
   set(driver_definitions MODEWEAVE_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")

@@ -43,31 +43,34 @@ std::uint64_t cell_hash(const Batch& entries, std::size_t order, std::size_t ent
   return mix(seed);
 }
 
-SplitTensor hold_out(const Bitif& tensor, double share, std::uint64_t seed, int threads) {
+// `belongs(value, hash, held)` says whether a cell goes to that side, and may change its value.
+template <class Belongs>
+static SplitTensor divide(const Bitif& tensor, std::uint64_t seed, int threads,
+                          const Belongs& belongs) {
   const auto side = [&](bool held) {
     return select(tensor, threads, [&](Batch& entries, bool* keep) {
       for (std::size_t i = 0; i < entries.count; ++i)
-        keep[i] = (uniform(cell_hash(entries, tensor.order(), i, seed)) < share) == held;
+        keep[i] = belongs(entries.value[i], cell_hash(entries, tensor.order(), i, seed), held);
     });
   };
   return {side(false), side(true)};
 }
 
+SplitTensor hold_out(const Bitif& tensor, double share, std::uint64_t seed, int threads) {
+  return divide(tensor, seed, threads, [=](double, std::uint64_t hash, bool held) {
+    return (uniform(hash) < share) == held;
+  });
+}
+
 SplitTensor hold_out_events(const Bitif& tensor, double share, std::uint64_t seed, int threads) {
-  const auto side = [&](bool held) {
-    return select(tensor, threads, [&](Batch& entries, bool* keep) {
-      for (std::size_t i = 0; i < entries.count; ++i) {
-        double& value = entries.value[i];
-        const double events = std::clamp(std::ceil(value), 0.0, 1e9);
-        std::minstd_rand source(cell_hash(entries, tensor.order(), i, seed));
-        const int drawn = std::binomial_distribution(static_cast<int>(events), share)(source);
-        const double part = drawn == 0 ? 0 : value / events * drawn;
-        value = held ? part : value - part;
-        keep[i] = value != 0;
-      }
-    });
-  };
-  return {side(false), side(true)};
+  return divide(tensor, seed, threads, [=](double& value, std::uint64_t hash, bool held) {
+    const double events = std::clamp(std::ceil(value), 0.0, 1e9);
+    std::minstd_rand source(hash);
+    const int drawn = std::binomial_distribution(static_cast<int>(events), share)(source);
+    const double part = drawn == 0 ? 0 : value / events * drawn;
+    value = held ? part : value - part;
+    return value != 0;
+  });
 }
 
 }  // namespace modeweave::detail

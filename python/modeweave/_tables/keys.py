@@ -69,9 +69,11 @@ def _places(known: Array, keys: Array) -> Array:
     elif len(kinds) > 1:
         known, keys = _texts(known), _texts(keys)
     places = _first_places(pd.Index(known), pd.Index(keys))
-    if keys.dtype.kind == "O" and (new := places < 0).any():
+    if keys.dtype.kind == "O":
         # Systems differ in how they save an accent.
-        places[new] = _first_places(_composed(known), _composed(keys[new]))
+        accented = [i for i in np.flatnonzero(places < 0) if not keys[i].isascii()]
+        if accented:
+            places[accented] = _first_places(_composed(known), _composed(keys[accented]))
     return places
 
 
