@@ -45,10 +45,12 @@ def samples(tmp_path):
 
 def run_shell(code, folder):
     in_checkout = code.startswith("cmake")
+    # With the presets' generator, the compiler cache serves this build too.
+    build = {"HOME": str(folder), "CMAKE_GENERATOR": "Ninja"}
     result = subprocess.run(
         ["bash", "-ec", PRELUDE + code],
         cwd=ROOT if in_checkout else folder,
-        env=os.environ | ({"HOME": str(folder)} if in_checkout else {}),
+        env=os.environ | (build if in_checkout else {}),
         capture_output=True,
         text=True,
     )
