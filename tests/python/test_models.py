@@ -100,7 +100,7 @@ def test_poisson_cp_escapes_the_local_maxima_that_plain_updates_stop_at():
 
 
 def test_poisson_cp_leaves_a_maximum_that_no_merge_and_split_improves():
-    table = flights().assign(day=lambda rows: rows.time.dt.dayofyear)
+    table = flights().assign(day=lambda rows: rows.time.dt.day_of_year)
     x = mw.from_frame(table, ["carrier", "dest", "day"])
     rng = np.random.default_rng(0)
     start = [rng.random((size, 8)) for size in x.shape]
