@@ -46,8 +46,8 @@ class GroupCutter {
       FiberBatch& batch = batches.emplace_back(FiberBatch{{}, 0, group_.low, group_.high});
       batch.first_position = cuts[i];
       batch.last_position = i + 1 < cuts.size() ? cuts[i + 1] - 1 : position_of(group_.high);
-      batch.low[lead_.major] = batch.first_position >> lead_.minor_bits;
-      batch.high[lead_.major] = batch.last_position >> lead_.minor_bits;
+      batch.low[lead_.coarse] = batch.first_position >> lead_.fine_bits;
+      batch.high[lead_.coarse] = batch.last_position >> lead_.fine_bits;
     }
     for (const std::size_t block : group_.blocks) {
       const std::size_t last = range_of(cuts, reaches_[block].high);
@@ -60,7 +60,7 @@ class GroupCutter {
 
  private:
   [[nodiscard]] Index position_of(const std::array<Index, kMaxOrder>& rows) const {
-    return lead_.position(rows[lead_.major], rows[lead_.minor]);
+    return lead_.position(rows[lead_.coarse], rows[lead_.fine]);
   }
 
   static std::size_t range_of(const std::vector<Index>& cuts, Index position) {
@@ -107,22 +107,22 @@ Reach reach_of(const Bitif& tensor, std::size_t block, const Lead& lead, const K
       return Reach{low, high, rows[0], 0};
     });
   };
-  const Reach major = ends_of(lead.major);
-  const Reach minor = lead.minor_bits == 0 ? Reach{} : ends_of(lead.minor);
-  return {lead.position(major.low, minor.low), lead.position(major.high, minor.high),
-          lead.position(major.sample, minor.sample), tensor.block(block).count()};
+  const Reach coarse = ends_of(lead.coarse);
+  const Reach fine = lead.fine_bits == 0 ? Reach{} : ends_of(lead.fine);
+  return {lead.position(coarse.low, fine.low), lead.position(coarse.high, fine.high),
+          lead.position(coarse.sample, fine.sample), tensor.block(block).count()};
 }
 
 }  // namespace
 
-Lead::Lead(const Bitif& tensor, std::size_t along) : major(along == 0 ? 1 : 0), minor(major) {
+Lead::Lead(const Bitif& tensor, std::size_t along) : coarse(along == 0 ? 1 : 0), fine(coarse) {
   const std::size_t next = along < 2 ? 2 : 1;
-  const std::uint64_t rows = tensor.levels[major].rows();
+  const std::uint64_t rows = tensor.levels[coarse].rows();
   if (next == tensor.order() || tensor.nnz <= rows * kCachedBatch) return;
   const unsigned bits = bits_for(tensor.levels[next].rows());
   if (bits_for(rows) + bits >= 32) return;
-  minor = next;
-  minor_bits = bits;
+  fine = next;
+  fine_bits = bits;
 }
 
 std::vector<FiberBatch> plan_fiber_batches(const Bitif& tensor, std::size_t along, int threads) {

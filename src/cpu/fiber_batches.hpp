@@ -16,14 +16,14 @@ class Lead {
  public:
   Lead(const Bitif& tensor, std::size_t along);
 
-  [[nodiscard]] Index position(Index major_row, Index minor_row) const {
-    return major_row << minor_bits | (minor_row & minor_mask());
+  [[nodiscard]] Index position(Index coarse_row, Index fine_row) const {
+    return coarse_row << fine_bits | (fine_row & fine_mask());
   }
-  [[nodiscard]] Index minor_mask() const { return (Index{1} << minor_bits) - 1; }
+  [[nodiscard]] Index fine_mask() const { return (Index{1} << fine_bits) - 1; }
 
-  std::size_t major;
-  std::size_t minor;
-  unsigned minor_bits = 0;
+  std::size_t coarse;
+  std::size_t fine;
+  unsigned fine_bits = 0;
 };
 
 struct FiberBatch {

@@ -37,11 +37,11 @@ void FiberTable::keep_batch_range(Batch& nonzeros) const {
   const std::size_t count = nonzeros.count;
   alignas(64) Index offsets[kBlockCapacity];
   const Index farthest = vectorized([&, count, lead = lead_, first = batch_->first_position] {
-    const Index* major = nonzeros.index[lead.major];
-    const Index* minor = nonzeros.index[lead.minor];
+    const Index* coarse = nonzeros.index[lead.coarse];
+    const Index* fine = nonzeros.index[lead.fine];
     Index most = 0;
     for (std::size_t i = 0; i < count; ++i) {
-      offsets[i] = lead.position(major[i], minor[i]) - first;
+      offsets[i] = lead.position(coarse[i], fine[i]) - first;
       most = std::max(most, offsets[i]);
     }
     return most;

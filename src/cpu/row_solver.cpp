@@ -1,7 +1,7 @@
 #include "cpu/row_solver.hpp"
 
 #include "core/errors.hpp"
-#include "sparse/padded_rows.hpp"
+#include "core/simd.hpp"
 
 namespace modeweave::detail {
 
@@ -43,6 +43,31 @@ void RowSolver<T>::solve(std::size_t number, T* rows, std::size_t count) {
   double* const gram = slot.totals.data();
   kernels_.solve_rows(solve_, rows, count, slot.scratch.data(), gram,
                       gram + solve_.stride * solve_.stride);
+}
+
+template <class T>
+void RowSolver<T>::solve(std::size_t number, Rows<T> rows, std::span<const Index> listed) {
+  Buffer<T>& gathered = slots_[number].gathered;
+  gathered.resize(kSolveChunk * rows.stride);
+  for (std::size_t first = 0; first < listed.size(); first += kSolveChunk) {
+    const auto chunk = listed.subspan(first, std::min(kSolveChunk, listed.size() - first));
+    if (chunk.back() - chunk.front() < chunk.size()) {
+      solve(number, rows[chunk.front()], chunk.size());
+      continue;
+    }
+    const auto copy = [&](bool back) {
+      vectorized([=, packed = gathered.data()] {
+        for (std::size_t i = 0; i < chunk.size(); ++i) {
+          T* const ends[] = {rows[chunk[i]], packed + i * rows.stride};
+          for (std::size_t r = 0; r < rows.stride; r += kCacheLine / sizeof(T))
+            std::memcpy(ends[!back] + r, ends[back] + r, kCacheLine);
+        }
+      });
+    };
+    copy(false);
+    solve(number, gathered.data(), chunk.size());
+    copy(true);
+  }
 }
 
 template <class T>

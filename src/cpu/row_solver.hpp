@@ -4,6 +4,7 @@
 
 #include "cpu/kernel_table.hpp"
 #include "kernels/cp_workspace.hpp"
+#include "sparse/padded_rows.hpp"
 
 namespace modeweave::detail {
 
@@ -16,11 +17,14 @@ class RowSolver {
 
   void start(const RowRule& rule);
   void solve(std::size_t slot, T* rows, std::size_t count);
+  // The listed rows, which ascend.
+  void solve(std::size_t slot, Rows<T> rows, std::span<const Index> listed);
   [[nodiscard]] ModeSummary summary() const;
 
  private:
   struct Slot {
     Buffer<T> scratch;
+    Buffer<T> gathered;
     Buffer<double> totals;  // The Gram matrix's rows, and then the dots.
     bool used = false;
   };

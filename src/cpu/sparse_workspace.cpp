@@ -29,7 +29,10 @@ class CpuWorkspace final : public LocalWorkspace<T> {
   }
 
   ModeSummary update_mode(std::size_t mode, const RowRule& rule) override {
-    start_update(mode, rule, {});
+    solver_.start(rule);
+    engine_.replace_with_mttkrp(mode, [&](std::size_t slot, T* rows, std::size_t count) {
+      solver_.solve(slot, rows, count);
+    });
     return solver_.summary();
   }
 
@@ -72,24 +75,26 @@ class CpuWorkspace final : public LocalWorkspace<T> {
     return total;
   }
 
-  void start_update(std::size_t mode, const RowRule& rule,
-                    const typename LocalWorkspace<T>::Divert& divert) override {
+  void start_update(std::size_t mode, const RowRule& rule, std::span<const Index> rows) override {
     const Rows<T> factor = engine_.rows(mode);
     solver_.start(rule);
-    engine_.replace_with_mttkrp(mode, [&](std::size_t slot, T* rows, std::size_t count) {
-      if (divert) divert((rows - factor.data) / factor.stride, {rows, count, factor.stride});
-      solver_.solve(slot, rows, count);
+    engine_.replace_with_mttkrp(mode, [&](std::size_t slot, T* stretch, std::size_t count) {
+      const std::size_t first = (stretch - factor.data) / factor.stride;
+      solver_.solve(
+          slot, factor,
+          {std::ranges::lower_bound(rows, first), std::ranges::lower_bound(rows, first + count)});
     });
   }
 
-  ModeSummary finish_update(Rows<T> more) override {
-    parallel_chunks(more.count, more.count / engine_.slots() + 1, threads_,
-                    [&](auto slot, auto begin, auto end) {
-                      const FlushSubnormals flush;
-                      solver_.solve(slot, more[begin], end - begin);
-                    });
-    return solver_.summary();
+  void update_rows(std::size_t mode, std::span<const Index> rows) override {
+    const std::size_t grain = std::max(kSolveChunk, ceil_div(rows.size(), engine_.slots()));
+    parallel_chunks(rows.size(), grain, threads_, [&](auto slot, auto begin, auto end) {
+      const FlushSubnormals flush;
+      solver_.solve(slot, engine_.rows(mode), rows.subspan(begin, end - begin));
+    });
   }
+
+  [[nodiscard]] ModeSummary finish_update() override { return solver_.summary(); }
 
   [[nodiscard]] long double stored_terms(std::span<const double> weights) const override {
     return parallel_sum(tensor_.blocks(), 8, threads_, [&](std::size_t block) {

@@ -2,8 +2,6 @@
 // that are not linear.
 #pragma once
 
-#include <functional>
-
 #include "kernels/cp_workspace.hpp"
 #include "sparse/padded_rows.hpp"
 
@@ -45,12 +43,11 @@ class SparseWorkspace : public HostWorkspace<T> {
 template <class T>
 class LocalWorkspace : public SparseWorkspace<T> {
  public:
-  // Sees a stretch of an MTTKRP's rows, on any thread, just before the rule is applied to them.
-  using Divert = std::function<void(std::size_t first_row, Rows<T> sums)>;
-
-  // update_mode in two halves. The second applies the rule to `more` rows too.
-  virtual void start_update(std::size_t mode, const RowRule& rule, const Divert& divert) = 0;
-  virtual ModeSummary finish_update(Rows<T> more) = 0;
+  // update_mode in steps. The first replaces the factor with its MTTKRP. It and the second apply
+  // the rule to the listed rows, which ascend.
+  virtual void start_update(std::size_t mode, const RowRule& rule, std::span<const Index> rows) = 0;
+  virtual void update_rows(std::size_t mode, std::span<const Index> rows) = 0;
+  [[nodiscard]] virtual ModeSummary finish_update() = 0;
   // The sum of x^2 - 2 x m, in a wider type.
   [[nodiscard]] virtual long double stored_terms(std::span<const double> weights) const = 0;
 };

@@ -13,9 +13,15 @@ class SharedWorkspace final : public SparseWorkspace<T> {
  public:
   SharedWorkspace(const Bitif& share, std::size_t rank, std::unique_ptr<LocalWorkspace<T>> local,
                   Team& team, std::uint64_t& sent, int threads)
-      : local_(std::move(local)), rank_(rank), team_(team), sent_(sent), threads_(threads) {
+      : share_(share),
+        local_(std::move(local)),
+        rank_(rank),
+        team_(team),
+        sent_(sent),
+        threads_(threads),
+        exchange_(rank, team, threads) {
     for (std::size_t mode = 0; mode < share.order(); ++mode)
-      exchanges_.emplace_back(share, mode, team);
+      routes_.emplace_back(share, share.level_of(mode), exchange_.round_loans(), team);
   }
 
   [[nodiscard]] const Shape& shape() const override { return local_->shape(); }
@@ -25,24 +31,20 @@ class SharedWorkspace final : public SparseWorkspace<T> {
   }
   [[nodiscard]] Matrix<T> take_factor(std::size_t mode) override {
     Matrix<T> factor = local_->take_factor(mode);
-    exchanges_[mode].complete(factor);
+    exchange_.complete(share_.levels[share_.level_of(mode)], routes_[mode].owned, factor);
     return factor;
   }
 
   ModeSummary update_mode(std::size_t mode, const RowRule& rule) override {
-    // Rows that no other process touches are solved while they are in cache. The rest are set
-    // aside.
-    const RowExchange& exchange = exchanges_[mode];
     const Rows<T> factor = local_->rows(mode);
-    const Rows<T> lent = exchange.prepare(room_, rank_);
-    local_->start_update(mode, rule, [&](std::size_t first_row, Rows<T> sums) {
-      exchange.set_aside(first_row, sums, room_);
-    });
-    exchange.sum_at_owners(room_);
-    ModeSummary summary = local_->finish_update(lent);
-    exchange.put_back(room_, factor);
-    count_bytes(mode);
-    rows_changed(mode);
+    local_->start_update(mode, rule, routes_[mode].unshared);
+    for (const LoanRound& round : routes_[mode].rounds) {
+      exchange_.sum_at_owners(round, factor);
+      local_->update_rows(mode, round.lent_once);
+      exchange_.update_borrowers(round, factor);
+    }
+    sent_ += 2 * borrowed_bytes(mode);
+    ModeSummary summary = local_->finish_update();
     team_.sum({summary.gram.data(), rank_ * rank_});
     team_.sum(summary.column_dots);
     return summary;
@@ -50,9 +52,9 @@ class SharedWorkspace final : public SparseWorkspace<T> {
 
   [[nodiscard]] double squared_residual(std::span<const double> weights) const override {
     std::vector<WideGram> grams;
-    for (std::size_t mode = 0; mode < exchanges_.size(); ++mode) {
+    for (std::size_t mode = 0; mode < routes_.size(); ++mode) {
       grams.push_back(
-          wide_sum(wide_gram(local_->rows(mode), rank_, exchanges_[mode].owned(), threads_)));
+          wide_sum(wide_gram(local_->rows(mode), rank_, routes_[mode].owned, threads_)));
     }
     return static_cast<double>(wide_sum({local_->stored_terms(weights)})[0] +
                                squared_norm_of(weights, grams));
@@ -60,19 +62,15 @@ class SharedWorkspace final : public SparseWorkspace<T> {
 
   [[nodiscard]] Rows<T> rows(std::size_t mode) override { return local_->rows(mode); }
   [[nodiscard]] Rows<T> sum_slices(std::size_t mode, Summand summand) override {
-    const RowExchange& exchange = exchanges_[mode];
     const Rows<T> sums = local_->sum_slices(mode, summand);
-    exchange.prepare(room_, rank_);
-    exchange.set_aside(0, sums, room_);
-    exchange.sum_at_owners(room_);
-    exchange.put_back(room_, sums);
-    count_bytes(mode);
+    for (const LoanRound& round : routes_[mode].rounds) exchange_.sum_at_owners(round, sums);
+    sent_ += borrowed_bytes(mode);
     return sums;
   }
   void rows_changed(std::size_t mode) override {
-    exchanges_[mode].prepare(room_, rank_);
-    exchanges_[mode].update_borrowers(local_->rows(mode), room_, threads_);
-    count_bytes(mode);
+    for (const LoanRound& round : routes_[mode].rounds)
+      exchange_.update_borrowers(round, local_->rows(mode));
+    sent_ += borrowed_bytes(mode);
     local_->rows_changed(mode);
   }
 
@@ -83,7 +81,9 @@ class SharedWorkspace final : public SparseWorkspace<T> {
   }
 
  private:
-  void count_bytes(std::size_t mode) { sent_ += exchanges_[mode].borrowed() * rank_ * sizeof(T); }
+  [[nodiscard]] std::size_t borrowed_bytes(std::size_t mode) const {
+    return routes_[mode].borrowed * rank_ * sizeof(T);
+  }
 
   [[nodiscard]] WideGram wide_sum(const WideGram& mine) const {
     const Buffer<long double> all = team_.gather<long double>(mine);
@@ -92,13 +92,14 @@ class SharedWorkspace final : public SparseWorkspace<T> {
     return total;
   }
 
+  const Bitif& share_;
   std::unique_ptr<LocalWorkspace<T>> local_;
   std::size_t rank_;
   Team& team_;
   std::uint64_t& sent_;
   int threads_;
-  std::vector<RowExchange> exchanges_;
-  RowExchange::Room<T> room_;
+  RowExchange<T> exchange_;
+  std::vector<RowRoutes> routes_;
 };
 
 }  // namespace

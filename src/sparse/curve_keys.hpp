@@ -19,7 +19,7 @@ class CurveKeys {
   [[nodiscard]] KeyField bucket() const { return layout_.top(8); }
 
   template <std::size_t Words>
-  void pack(Batch& batch, KeyColumns<Words>& keys) const {
+  void pack(Batch& batch, KeyColumns<Words>& keys, KeyField /*lowest*/) const {
     Axes axes{};
     for (std::size_t l = 0; l < modes_.size(); ++l) axes[l] = batch.index[modes_[l]];
     if (hilbert_) to_hilbert(axes, batch.count);
@@ -28,11 +28,6 @@ class CurveKeys {
       for (std::size_t i = 0; i < batch.count; ++i) bits[i] = axes[bit.level][i] >> bit.place & 1U;
       keys.set(bit.field, bits);
     }
-  }
-
-  template <std::size_t Words>
-  void pack_bucket(Batch& batch, KeyColumns<Words>& keys) const {
-    pack(batch, keys);
   }
 
   template <std::size_t Words>

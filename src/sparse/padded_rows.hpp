@@ -16,6 +16,12 @@ struct Rows {
   std::size_t stride = 0;
 
   T* operator[](std::size_t row) const { return data + row * stride; }
+  // For a loop that is at listed[i].
+  void prefetch_ahead(std::span<const Index> listed, std::size_t i) const {
+    constexpr std::size_t kAhead = 12;
+    const T* const row = (*this)[listed[std::min(i + kAhead, listed.size() - 1)]];
+    for (std::size_t r = 0; r < stride; r += kCacheLine / sizeof(T)) __builtin_prefetch(row + r);
+  }
   [[nodiscard]] MatrixView<T> view(std::size_t first, std::size_t rows, std::size_t cols) const {
     return {(*this)[first], rows, cols, static_cast<std::ptrdiff_t>(stride)};
   }

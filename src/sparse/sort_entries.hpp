@@ -11,14 +11,14 @@
 
 namespace modeweave::detail {
 
-// Calls visit(entry, key, value) on the entries [begin, end).
+// Calls visit(entry, key, value) on the entries [begin, end). Bits below `lowest` may be left out.
 template <std::size_t Words, class Keys, class Visit>
 void scan_keys(const EntrySource& source, const Keys& keys, std::uint64_t begin, std::uint64_t end,
-               const Visit& visit) {
+               const Visit& visit, KeyField lowest = {}) {
   source.scan(begin, end, [&](std::uint64_t first, Batch& batch) {
     const std::size_t count = batch.count;
     KeyColumns<Words> columns(count);
-    keys.pack(batch, columns);
+    keys.pack(batch, columns, lowest);
     const Visit local = visit;  // No store can change a copy.
     for (std::size_t i = 0; i < count; ++i) local(first + i, columns[i], batch.value[i]);
     return true;
@@ -37,15 +37,10 @@ Buffer<Record<Words>> sort_entries(EntrySource& source, const Keys& keys, bool k
       std::max(kEntryGrain, ceil_div(source.size, static_cast<std::size_t>(threads)));
   Matrix<std::size_t> next(ceil_div(source.size, share), digit.mask() + 1, 0);
   parallel_chunks(source.size, share, threads, [&](auto part, auto begin, auto end) {
-    source.scan(begin, end, [&](std::uint64_t, Batch& batch) {
-      const std::size_t count = batch.count;
-      KeyColumns<Words> columns(count);
-      keys.pack_bucket(batch, columns);
-      std::size_t* const counts = &next(part, 0);
-      const KeyField local = digit;
-      for (std::size_t i = 0; i < count; ++i) ++counts[local.get(columns[i])];
-      return true;
-    });
+    const auto count = [digit, counts = &next(part, 0)](auto, auto key, double) {
+      ++counts[digit.get(key)];
+    };
+    scan_keys<Words>(source, keys, begin, end, count, digit);
   });
   const std::vector<std::size_t> bucket_ends = counts_to_places(next);
 

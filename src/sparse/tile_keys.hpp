@@ -40,37 +40,9 @@ class TileKeys {
   // The digit to sort by first.
   [[nodiscard]] KeyField bucket() const { return tile_.bits != 0 ? tile_ : layout_.top(8); }
 
-  // `batch` has one array of indices a mode, and is spoilt.
+  // `batch` has one array of indices a mode, and is spoilt. Leaves out the fields below `lowest`.
   template <std::size_t Words>
-  void pack(Batch& batch, KeyColumns<Words>& keys) const {
-    pack_from({}, batch, keys);
-  }
-  // The same, but only the bucket's digit is sure to be right.
-  template <std::size_t Words>
-  void pack_bucket(Batch& batch, KeyColumns<Words>& keys) const {
-    pack_from(bucket(), batch, keys);
-  }
-
-  // Gives one array of rows a level, for records of one tile.
-  template <std::size_t Words>
-  void unpack(std::span<const Record<Words>> records, Batch& batch) const {
-    std::size_t tile = tile_.get(records[0].key);
-    for (std::size_t l = 0; l < levels_.size(); ++l) {
-      const Level& level = levels_[l];
-      fields_[l].get(records, level.stripe_starts[tile % level.stripes()], batch.index[l]);
-      tile /= level.stripes();
-    }
-  }
-
- private:
-  struct Stripe {
-    Index start;
-    Index tile_share;
-  };
-
-  // Leaves out the fields below `lowest`.
-  template <std::size_t Words>
-  void pack_from(KeyField lowest, Batch& batch, KeyColumns<Words>& keys) const {
+  void pack(Batch& batch, KeyColumns<Words>& keys, KeyField lowest) const {
     const std::size_t count = batch.count;
     Index tile[kBlockCapacity] = {};
     for (std::size_t l = 0; l < levels_.size(); ++l) {
@@ -89,6 +61,23 @@ class TileKeys {
     }
     if (tile_.bits != 0) keys.set(tile_, tile);
   }
+
+  // Gives one array of rows a level, for records of one tile.
+  template <std::size_t Words>
+  void unpack(std::span<const Record<Words>> records, Batch& batch) const {
+    std::size_t tile = tile_.get(records[0].key);
+    for (std::size_t l = 0; l < levels_.size(); ++l) {
+      const Level& level = levels_[l];
+      fields_[l].get(records, level.stripe_starts[tile % level.stripes()], batch.index[l]);
+      tile /= level.stripes();
+    }
+  }
+
+ private:
+  struct Stripe {
+    Index start;
+    Index tile_share;
+  };
 
   const std::vector<Level>& levels_;
   std::vector<RowLookup> lookups_;

@@ -64,6 +64,25 @@ report([[[m.fit, *m.predict(coords[::999])] for m in row] for row in models])
         np.testing.assert_allclose(np.array(found)[:, place] - expected, 0, atol=1e-8)
 
 
+def test_rows_that_take_several_rounds_to_exchange_give_the_same_model(cli):
+    rng = np.random.default_rng(0)
+    x = mw.SparseTensor(rng.integers(0, 30_000, (120_000, 3)), rng.integers(1, 9, 120_000))
+    mw.write(x, "x.bitif")
+    course = COURSE | {"max_iters": 2}
+    found = reports(
+        3,
+        f"""
+options = {course} | {{"comm": comm, "threads": 1 + comm.rank % 2}}
+models = [mw.cp("x.bitif", 45, **kind, **options) for kind in {KINDS[:2]}]
+report([[m.fit, *np.ravel([factor.sum(axis=0) for factor in m.factors])] for m in models])
+""",
+    )
+    for place, kind in enumerate(KINDS[:2]):
+        alone = mw.cp(x, 45, **kind, **course)
+        expected = [alone.fit, *np.ravel([factor.sum(axis=0) for factor in alone.factors])]
+        np.testing.assert_allclose(np.array(found)[:, place] - expected, 0, atol=1e-7)
+
+
 def test_the_poisson_search_takes_the_same_turns_on_several_processes(x):
     code = 'report(mw.cp("x.bitif", 3, loss="poisson", tol=0.003, comm=comm).history)'
     np.testing.assert_allclose(
