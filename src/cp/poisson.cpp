@@ -24,6 +24,8 @@ constexpr double kSettled = 1e-7;
 constexpr double kRevival = 1e-3;
 // An attempt ends at a step of this much for each event, and has failed unless it gains ten steps.
 constexpr double kAttemptTol = 1e-4;
+// It ends sooner if this many more steps like its last would not catch up with the best.
+constexpr double kCatchUpSteps = 5;
 constexpr std::uint64_t kSplitsInARow = 3;
 constexpr std::uint64_t kLastIterations = 5;
 
@@ -74,7 +76,8 @@ class Poisson final : public Method {
     if (!is_searching()) return found;
     const std::uint64_t done = history.size() + 1;
     const double step = std::max(fit_.options.tol, kAttemptTol) * stored_.x / scale_;
-    const bool settled = std::abs(found - std::exchange(search_.previous, found)) < step;
+    const double gain = std::abs(found - std::exchange(search_.previous, found));
+    const bool settled = gain < step || found + kCatchUpSteps * gain < search_.best;
     const bool out_of_time = done + kLastIterations >= fit_.options.max_iters;
     if (!settled && !out_of_time) return std::max(found, search_.best);
 
