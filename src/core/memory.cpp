@@ -1,5 +1,6 @@
 #include "core/memory.hpp"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -74,6 +75,12 @@ void discard_pages(void* memory, std::size_t bytes) {
   if (bytes < lead + kHugePage) return;
   madvise(static_cast<std::byte*>(memory) + lead, (bytes - lead) / kHugePage * kHugePage,
           MADV_DONTNEED);
+}
+
+void trim_heap([[maybe_unused]] std::size_t bytes) {
+#ifdef __GLIBC__
+  if (bytes >= 4 * kHugePage) malloc_trim(0);
+#endif
 }
 
 void require_memory(double bytes, const std::string& what) {

@@ -17,6 +17,9 @@ void require_memory(double bytes, const std::string& what);
 // Gives back the whole huge pages within part of a buffer, whose contents are no longer needed.
 void discard_pages(void* memory, std::size_t bytes);
 
+// Follows the freeing of `bytes` in small pieces, which the heap may otherwise keep for good.
+void trim_heap(std::size_t bytes);
+
 // Unlike clear(), gives the memory back.
 template <class Container>
 void release(Container& container) {

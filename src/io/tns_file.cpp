@@ -1,7 +1,6 @@
 #include "io/tns_file.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/memory.hpp"
 #include "core/threads.hpp"
@@ -13,10 +12,6 @@ namespace {
 
 constexpr std::size_t kMaxLineBytes = std::size_t{1} << 20;
 constexpr std::size_t kSmallestPiece = std::size_t{64} << 10;
-
-bool is_small_count(double value) {
-  return !std::signbit(value) && value <= UINT16_MAX && static_cast<std::uint16_t>(value) == value;
-}
 
 std::string_view take_prefix(std::string_view& text, std::size_t size) {
   const std::string_view prefix = text.substr(0, size);
@@ -120,11 +115,7 @@ void TnsParser::Piece::parse(std::string_view lines, std::size_t line_count, std
   }
   extent.entries = entries = count;
   wide.resize(count);
-  if (std::ranges::all_of(wide, is_small_count)) {
-    values = Buffer<std::uint16_t>(wide.begin(), wide.end());
-  } else {
-    values = std::move(wide);
-  }
+  values = hold_values(std::move(wide));
   for (std::size_t mode = 0; mode < order; ++mode) {
     Index low = extent.smallest;
     Index high = 0;
@@ -139,11 +130,14 @@ void TnsParser::Piece::parse(std::string_view lines, std::size_t line_count, std
 
 void TnsParser::Piece::drop_entries() {
   release(indices);
+  // A spilt piece still needs the values' type.
   std::visit([](auto& buffer) { release(buffer); }, values);
 }
 
 Bitif TnsParser::to_tensor() {
-  return with_entries(end(), [&](EntrySource& source) { return build(source, options_); });
+  Bitif tensor = with_entries(end(), [&](EntrySource& source) { return build(source, options_); });
+  trim_heap(tensor.stream.size);
+  return tensor;
 }
 
 TnsParser::Extent TnsParser::end() {

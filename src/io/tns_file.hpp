@@ -3,13 +3,13 @@
 
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "io/scratch_file.hpp"
 #include "io/tns_header.hpp"
 #include "modeweave/io.hpp"
 #include "sparse/entries.hpp"
+#include "sparse/held_values.hpp"
 
 namespace modeweave::detail {
 
@@ -55,8 +55,8 @@ class TnsParser final : private EntrySource {
     std::uint64_t first_entry = 0;
     std::size_t entries = 0;
     std::size_t forgotten = 0;
-    Buffer<Index> indices;                                       // As written, entry by entry.
-    std::variant<Buffer<double>, Buffer<std::uint16_t>> values;  // Counts are kept narrow.
+    Buffer<Index> indices;  // As written, entry by entry.
+    HeldValues values;
     std::vector<std::size_t> entries_before_gaps;  // One for each line that holds no entry.
     Extent extent;
     std::uint64_t spilt_at = 0;  // The indices, and then the values.

@@ -48,11 +48,14 @@ class Team {
     return value;
   }
 
-  // Sends each process its count of items, in order. `in` has room for what they send back.
+  // Sends each process its count of items, in order. `in` has room for what they send back. An item
+  // is `width` of T.
   template <class T>
-  void exchange(const T* out, const Counts& out_counts, T* in, const Counts& in_counts) {
+  void exchange(const T* out, const Counts& out_counts, T* in, const Counts& in_counts,
+                std::size_t width = 1) {
     static_assert(sizeof(T) % 4 == 0);
-    transfer(out, parts_of(out_counts, sizeof(T)), in, parts_of(in_counts, sizeof(T)));
+    transfer(out, parts_of(out_counts, width * sizeof(T)), in,
+             parts_of(in_counts, width * sizeof(T)));
   }
   // How many items each process has for this one.
   Counts exchange_counts(const Counts& out_counts);

@@ -3,16 +3,16 @@
 #include "mpi/partition.hpp"
 #include "mpi/shares.hpp"
 #include "sparse/build.hpp"
+#include "sparse/held_values.hpp"
 
 namespace modeweave::detail {
 namespace {
 
 constexpr std::size_t kRoundEntries = std::size_t{1} << 18;
 
-// Entries as they travel: the indices, and then the value as two more words.
 class Received final : public EntrySource {
  public:
-  explicit Received(const EntrySource& like) : words_(like.shape.size() + 2) {
+  explicit Received(const EntrySource& like) {
     shape = like.shape;
     dtype = like.dtype;
   }
@@ -25,42 +25,53 @@ class Received final : public EntrySource {
       partition.owners(entries, &owners[first - begin]);
       return true;
     });
-    for (const Index owner : owners) counts[owner] += words_;
+    for (const Index owner : owners) ++counts[owner];
     Team::Counts places(team.size());
     std::exclusive_scan(counts.begin(), counts.end(), places.begin(), std::size_t{0});
-    Buffer<Index> out(owners.size() * words_);
+    const std::size_t order = shape.size();
+    Buffer<Index> out_indices(owners.size() * order);
+    Buffer<double> out_values(owners.size());
     source.scan(begin, end, [&](std::uint64_t first, const Batch& entries) {
       for (std::size_t i = 0; i < entries.count; ++i) {
-        std::size_t& place = places[owners[first - begin + i]];
-        for (std::size_t mode = 0; mode < shape.size(); ++mode)
-          out[place++] = entries.index[mode][i];
-        std::memcpy(&out[std::exchange(place, place + 2)], &entries.value[i], sizeof(double));
+        const std::size_t place = places[owners[first - begin + i]]++;
+        for (std::size_t mode = 0; mode < order; ++mode)
+          out_indices[place * order + mode] = entries.index[mode][i];
+        out_values[place] = entries.value[i];
       }
       return true;
     });
     const Team::Counts in_counts = team.exchange_counts(counts);
-    Buffer<Index> in(std::reduce(in_counts.begin(), in_counts.end()));
-    team.exchange(out.data(), counts, in.data(), in_counts);
-    const std::size_t entries = in.size() / words_;
-    if (entries != 0)
-      rounds_.push_back({std::exchange(size, size + entries), entries, 0, std::move(in)});
+    const std::size_t entries = std::reduce(in_counts.begin(), in_counts.end());
+    Buffer<Index> indices(entries * order);
+    Buffer<double> values(entries);
+    team.exchange(out_indices.data(), counts, indices.data(), in_counts, order);
+    team.exchange(out_values.data(), counts, values.data(), in_counts);
+    if (entries == 0) return;
+    rounds_.push_back({std::exchange(size, size + entries), entries, 0, std::move(indices),
+                       hold_values(std::move(values))});
   }
 
   void read(std::uint64_t first, Batch& batch) const override {
     for (std::size_t filled = 0; filled < batch.count;) {
       const Round& round = rounds_[piece_holding(rounds_, first + filled)];
-      for (std::size_t i = first + filled - round.first_entry;
-           i < round.entries && filled < batch.count; ++i, ++filled) {
-        const Index* entry = &round.words[i * words_];
-        for (std::size_t mode = 0; mode < shape.size(); ++mode)
-          batch.index[mode][filled] = *entry++;
-        std::memcpy(&batch.value[filled], entry, sizeof(double));
+      const std::size_t skip = first + filled - round.first_entry;
+      const std::size_t taken = std::min(round.entries - skip, batch.count - filled);
+      for (std::size_t mode = 0; mode < shape.size(); ++mode) {
+        for (std::size_t i = 0; i < taken; ++i)
+          batch.index[mode][filled + i] = round.indices[(skip + i) * shape.size() + mode];
       }
+      std::visit(
+          [&](const auto& values) { std::copy_n(&values[skip], taken, batch.value + filled); },
+          round.values);
+      filled += taken;
     }
   }
 
   void forget(std::uint64_t begin, std::uint64_t end) override {
-    forget_pieces(rounds_, begin, end, [](Round& round) { release(round.words); });
+    forget_pieces(rounds_, begin, end, [](Round& round) {
+      release(round.indices);
+      round.values = {};
+    });
   }
 
  private:
@@ -68,10 +79,10 @@ class Received final : public EntrySource {
     std::uint64_t first_entry;
     std::size_t entries;
     std::size_t forgotten;
-    Buffer<Index> words;
+    Buffer<Index> indices;  // Entry by entry.
+    HeldValues values;
   };
 
-  std::size_t words_;
   std::vector<Round> rounds_;
 };
 
@@ -88,7 +99,9 @@ Bitif redistribute(EntrySource& source, const BuildOptions& options, Team& team)
     source.forget(begin, end);
   }
   try {
-    return build(received, options);
+    Bitif share = build(received, options);
+    trim_heap(share.stream.size);
+    return share;
   } catch (const EntryError& error) {
     // Its line is known only to the process that read it.
     if (options.duplicates != Duplicates::error) refuse(error.cause());

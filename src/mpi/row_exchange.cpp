@@ -40,16 +40,10 @@ template <class T>
 template <class Pack, class Unpack>
 void RowExchange<T>::send(Rows<T> rows, const Route& from, const Pack& pack, const Route& to,
                           const Unpack& unpack, int unpackers) {
-  const auto make_room = [this](const Route& route, Buffer<T>& messages) {
-    messages.resize(std::max(messages.size(), route.rows.size() * rank_));
-    Team::Counts numbers = route.counts;
-    for (std::size_t& count : numbers) count *= rank_;
-    return numbers;
-  };
-  const Team::Counts out_counts = make_room(from, out_);
-  const Team::Counts in_counts = make_room(to, in_);
+  out_.resize(std::max(out_.size(), from.rows.size() * rank_));
+  in_.resize(std::max(in_.size(), to.rows.size() * rank_));
   pair_with_messages(rows, from.rows, rank_, out_, threads_, pack);
-  team_.exchange(out_.data(), out_counts, in_.data(), in_counts);
+  team_.exchange(out_.data(), from.counts, in_.data(), to.counts, rank_);
   pair_with_messages(rows, to.rows, rank_, in_, unpackers, unpack);
   // Another core has just read out_, so packing into it again would wait for each of its lines.
   std::swap(out_, in_);

@@ -66,7 +66,7 @@ report([[[m.fit, *m.predict(coords[::999])] for m in row] for row in models])
 
 def test_rows_that_take_several_rounds_to_exchange_give_the_same_model(cli):
     rng = np.random.default_rng(0)
-    x = mw.SparseTensor(rng.integers(0, 30_000, (120_000, 3)), rng.integers(1, 9, 120_000))
+    x = mw.SparseTensor(rng.integers(0, 30_000, (120_000, 3)), 9 * rng.random(120_000))
     mw.write(x, "x.bitif")
     course = COURSE | {"max_iters": 2}
     found = reports(
