@@ -2,7 +2,9 @@
 if(MODEWEAVE_FPGA)
   # Quiets what newer CMakes say about Verilator 5.006's package file.
   set(CMAKE_POLICY_VERSION_MINIMUM 3.10)
-  set(CMAKE_POLICY_DEFAULT_CMP0144 NEW)
+  if(POLICY CMP0144)
+    cmake_policy(SET CMP0144 NEW)
+  endif()
   find_package(verilator 5 QUIET)
   # Debian's pkg-config file for XRT has the wrong paths.
   find_path(MODEWEAVE_XRT_HEADERS xrt/xrt_kernel.h PATHS /opt/xilinx/xrt/include /usr/include/xrt NO_DEFAULT_PATH)
