@@ -71,7 +71,10 @@ def output_of(command: list[object], threads: int) -> str:
 
 
 def after_the_first(pattern: str, output: str) -> float:
-    return float(np.mean([float(seconds) for seconds in re.findall(pattern, output)[1:]]))
+    times = [float(seconds) for seconds in re.findall(pattern, output)[1:]]
+    if not times:
+        raise SystemExit(f"found no iteration times in:\n{output}")
+    return float(np.mean(times))
 
 
 def modeweave_iteration(
@@ -93,6 +96,7 @@ def modeweave_iteration(
 
 def alto_iteration(program: Path, tensor: Tensor, rank: int, threads: int) -> float:
     command = [program, "-b", tensor.alto_bin, "-r", rank, "-m", tensor.iterations, "-e", 1e-300]
+    command += ["-l", "ALS"]  # It has no default, and picks by chance.
     return after_the_first(r"it: \d+.*time\(for MTTKRP\): (\S+)", output_of(command, threads))
 
 
