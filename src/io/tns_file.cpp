@@ -173,10 +173,8 @@ std::uint64_t TnsParser::line_of(std::uint64_t entry) const {
 void TnsParser::read(std::uint64_t first, Batch& batch) const {
   const std::size_t order = shape.size();
   const Index base = index_base_ == 0 ? 0 : 1;
-  for (std::size_t filled = 0; filled < batch.count;) {
-    const Piece& piece = pieces_[piece_holding(pieces_, first + filled)];
-    const std::size_t skip = first + filled - piece.first_entry;
-    const std::size_t taken = std::min(piece.entries - skip, batch.count - filled);
+  const auto copy = [&, order, base](const Piece& piece, std::size_t skip, std::size_t taken,
+                                     std::size_t filled) {
     Index fetched[kBlockCapacity * kMaxOrder];
     const std::size_t entry_bytes = order * sizeof(Index);
     if (spill_) spill_->read(piece.spilt_at + skip * entry_bytes, fetched, taken * entry_bytes);
@@ -204,8 +202,8 @@ void TnsParser::read(std::uint64_t first, Batch& batch) const {
           std::copy_n(spill_ ? stored : &values[skip], taken, batch.value + filled);
         },
         piece.values);
-    filled += taken;
-  }
+  };
+  visit_pieces(pieces_, first, first + batch.count, copy);
 }
 
 void TnsParser::forget(std::uint64_t begin, std::uint64_t end) {

@@ -52,10 +52,8 @@ class Received final : public EntrySource {
   }
 
   void read(std::uint64_t first, Batch& batch) const override {
-    for (std::size_t filled = 0; filled < batch.count;) {
-      const Round& round = rounds_[piece_holding(rounds_, first + filled)];
-      const std::size_t skip = first + filled - round.first_entry;
-      const std::size_t taken = std::min(round.entries - skip, batch.count - filled);
+    const auto copy = [&](const Round& round, std::size_t skip, std::size_t taken,
+                          std::size_t filled) {
       for (std::size_t mode = 0; mode < shape.size(); ++mode) {
         for (std::size_t i = 0; i < taken; ++i)
           batch.index[mode][filled + i] = round.indices[(skip + i) * shape.size() + mode];
@@ -63,8 +61,8 @@ class Received final : public EntrySource {
       std::visit(
           [&](const auto& values) { std::copy_n(&values[skip], taken, batch.value + filled); },
           round.values);
-      filled += taken;
-    }
+    };
+    visit_pieces(rounds_, first, first + batch.count, copy);
   }
 
   void forget(std::uint64_t begin, std::uint64_t end) override {

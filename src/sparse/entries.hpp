@@ -59,16 +59,25 @@ std::size_t piece_holding(const std::vector<Piece>& pieces, std::uint64_t entry)
   return static_cast<std::size_t>(after - pieces.begin()) - 1;
 }
 
+// Calls visit(piece, skip, taken, done) on each piece that holds some of the entries [begin, end):
+// `taken` of them, after `skip` of its own and after `done` in the pieces before it.
+template <class Pieces, class Visit>
+void visit_pieces(Pieces& pieces, std::uint64_t begin, std::uint64_t end, const Visit& visit) {
+  for (std::uint64_t entry = begin; entry < end;) {
+    auto& piece = pieces[piece_holding(pieces, entry)];
+    const std::size_t taken = std::min(end, piece.first_entry + piece.entries) - entry;
+    visit(piece, entry - piece.first_entry, taken, entry - begin);
+    entry += taken;
+  }
+}
+
 template <class Piece, class Free>
 void forget_pieces(std::vector<Piece>& pieces, std::uint64_t begin, std::uint64_t end,
                    const Free& free_piece) {
-  while (begin < end) {
-    Piece& piece = pieces[piece_holding(pieces, begin)];
-    const std::size_t count = std::min(end, piece.first_entry + piece.entries) - begin;
-    begin += count;
-    if (__atomic_add_fetch(&piece.forgotten, count, __ATOMIC_ACQ_REL) == piece.entries)
+  visit_pieces(pieces, begin, end, [&](Piece& piece, auto, std::size_t taken, auto) {
+    if (__atomic_add_fetch(&piece.forgotten, taken, __ATOMIC_ACQ_REL) == piece.entries)
       free_piece(piece);
-  }
+  });
 }
 
 // Throws EntryError for the first value that is not finite.
