@@ -42,8 +42,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
-include(cmake/cuda.cmake)
-include(cmake/fpga.cmake)
+include(cmake/optional_parts.cmake)
 add_subdirectory(src)
 
 if(MODEWEAVE_PYTHON)

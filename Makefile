@@ -19,7 +19,7 @@ debian = if ! command -v dpkg >/dev/null; then echo "Not Debian: install your sy
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends $(1) >/dev/null; fi
 
 .PHONY: install demo tubal-demo test test-cpp test-sanitize test-python lint format bench tubal-bench native clean
-.PHONY: fuzz fuzzer models-bench scaling-bench test-tools fpga-tools fpga-demo fpga-bench fpga-synthesis
+.PHONY: wheel fuzz fuzzer models-bench tables-bench scaling-bench test-tools fpga-tools fpga-demo fpga-bench fpga-synthesis
 
 .venv/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -34,6 +34,16 @@ debian = if ! command -v dpkg >/dev/null; then echo "Not Debian: install your sy
 
 install: .venv/.ready
 	$(PIP) --no-build-isolation --editable . -Cbuild-dir=build/python -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
+
+# Built with .venv off PATH, as a user's pip builds it. auditwheel then bundles the OpenMP runtime.
+SOURCE ?= .
+DIST ?= dist
+wheel: .venv/.group-wheel
+	rm -rf $(DIST)/unbundled
+	PATH="$(subst $(BIN):,,$(PATH))" $(BIN)/python -m pip wheel --quiet --no-deps \
+		--wheel-dir $(DIST)/unbundled -Cbuild-dir=build/wheel $(SOURCE)
+	! $(BIN)/python -m zipfile --list $(DIST)/unbundled/*.whl | grep MISSING-LICENSE
+	$(BIN)/auditwheel repair --wheel-dir $(DIST) $(DIST)/unbundled/*.whl
 
 demo: install .venv/.group-demo
 	$(BIN)/python examples/flights.py build/flights.csv
@@ -78,7 +88,7 @@ test: .venv/.hls4ml
 	$(MAKE) --jobs=4 --keep-going --output-sync -o native -o install test-python test-sanitize test-cpp lint
 
 test-tools: .venv/.ready
-	$(MAKE) .venv/.group-test .venv/.group-lint
+	$(MAKE) .venv/.group-test .venv/.group-wheel .venv/.group-lint
 
 test-cpp: native
 	nice ctest --test-dir build/test --output-on-failure
@@ -127,6 +137,9 @@ tubal-bench: install .venv/.group-bench
 
 models-bench: install .venv/.group-bench
 	$(BIN)/python bench/models.py $(ARGS)
+
+tables-bench: install
+	$(BIN)/python bench/tables.py $(ARGS)
 
 scaling-bench: install native .venv/.group-bench
 	@$(call debian,dict-gcide linux-doc)

@@ -9,9 +9,4 @@ set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
 install(TARGETS _core LIBRARY DESTINATION modeweave)
 install(DIRECTORY "${MODEWEAVE_BUNDLED_DIR}/" DESTINATION modeweave/_libs
         PATTERN cmake EXCLUDE PATTERN pkgconfig EXCLUDE)
-file(GLOB_RECURSE openblas_licence "${MODEWEAVE_BUNDLED_DIR}/../../scipy_openblas32-*/LICENSE*")
-install(FILES ${openblas_licence} DESTINATION modeweave/_libs)
-# pocketfft's header begins with its licence.
-install(FILES ${MODEWEAVE_POCKETFFT} DESTINATION modeweave/_libs)
-file(GLOB_RECURSE nanobind_licence "${nanobind_dir}/../nanobind-*/LICENSE")
-install(FILES ${nanobind_licence} DESTINATION modeweave/_libs RENAME LICENSE-nanobind)
+include(../cmake/licences.cmake)

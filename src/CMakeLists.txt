@@ -47,11 +47,16 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernels(avx512 ${avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
 endif()
 
+# `modeweave devices` says why a part was left out.
+set_source_files_properties(cuda/gpu.cpp PROPERTIES COMPILE_DEFINITIONS "${MODEWEAVE_NO_CUDA}")
+set_source_files_properties(fpga/backends.cpp
+  PROPERTIES COMPILE_DEFINITIONS "${MODEWEAVE_NO_VERILATOR};${MODEWEAVE_NO_XRT}")
+
 if(MODEWEAVE_HAS_CUDA)
   add_library(modeweave_kernels OBJECT cuda/nvidia/launch.cu)
   target_include_directories(modeweave_kernels PRIVATE . ../include)
-  target_compile_features(modeweave_kernels PRIVATE cuda_std_20)
-  target_compile_options(modeweave_kernels PRIVATE --expt-relaxed-constexpr -lineinfo)
+  set_target_properties(modeweave_kernels PROPERTIES CUDA_STANDARD 20)
+  target_compile_options(modeweave_kernels PRIVATE ${MODEWEAVE_NVCC_FLAGS})
   # CMake's own flag is two words, which a compiler cache cannot be told to ignore.
   set_target_properties(modeweave_kernels PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
   if(CMAKE_COMPILE_WARNING_AS_ERROR)
@@ -62,7 +67,6 @@ if(MODEWEAVE_HAS_CUDA)
   set(driver_definitions MODEWEAVE_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
   target_sources(modeweave PRIVATE ${driver_sources} $<TARGET_OBJECTS:modeweave_kernels>)
   set_source_files_properties(${driver_sources} PROPERTIES COMPILE_DEFINITIONS "${driver_definitions}")
-  set_source_files_properties(cuda/gpu.cpp PROPERTIES COMPILE_DEFINITIONS MODEWEAVE_CUDA)
   target_link_libraries(modeweave PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
 
   if(MODEWEAVE_TESTS)
@@ -75,19 +79,17 @@ if(MODEWEAVE_HAS_CUDA)
   endif()
 endif()
 
-if(verilator_FOUND)
+if(MODEWEAVE_HAS_VERILATOR)
   add_rtl_model(Vmttkrp mttkrp_core)
   add_library(modeweave_simulator OBJECT fpga/cards/simulator.cpp)
   target_include_directories(modeweave_simulator PRIVATE . ../include)
   target_link_libraries(modeweave_simulator PRIVATE Vmttkrp)
   target_sources(modeweave PRIVATE $<TARGET_OBJECTS:modeweave_simulator> $<TARGET_OBJECTS:Vmttkrp>)
-  set_property(SOURCE fpga/backends.cpp APPEND PROPERTY COMPILE_DEFINITIONS MODEWEAVE_VERILATOR)
 endif()
 
 if(MODEWEAVE_HAS_XRT)
   target_sources(modeweave PRIVATE fpga/cards/xrt_card.cpp)
   set_property(SOURCE fpga/cards/xrt_card.cpp PROPERTY COMPILE_OPTIONS -isystem "${MODEWEAVE_XRT_HEADERS}")
-  set_property(SOURCE fpga/backends.cpp APPEND PROPERTY COMPILE_DEFINITIONS MODEWEAVE_XRT)
   target_link_libraries(modeweave PRIVATE ${CMAKE_DL_LIBS})
 
   if(MODEWEAVE_TESTS)

@@ -27,7 +27,7 @@ function(add_fpga_bench model units channels)
 endfunction()
 
 option(MODEWEAVE_FPGA_SWEEP "Also simulate other numbers of units and channels" OFF)
-if(verilator_FOUND)
+if(MODEWEAVE_HAS_VERILATOR)
   add_fpga_bench(Vmttkrp 4 4)
   if(MODEWEAVE_FPGA_SWEEP)
     add_fpga_bench(Vmttkrp_1x1 1 1)

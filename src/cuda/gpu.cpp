@@ -62,9 +62,9 @@ void Gpu::replace(std::shared_ptr<Gpu> gpu) {
   current.gpu = std::move(gpu);
 }
 
-#ifndef MODEWEAVE_CUDA
+#ifdef MODEWEAVE_NO_CUDA
 std::shared_ptr<Driver> open_nvidia_driver() {
-  throw DeviceError("this build has no CUDA; install it again with nvcc on PATH");
+  throw DeviceError("this build has no CUDA: " MODEWEAVE_NO_CUDA);
 }
 #endif
 

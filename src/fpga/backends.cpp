@@ -45,16 +45,16 @@ Matrix<float> narrowed(MatrixView<T> factor, std::vector<int>& exponents) {
 
 std::unique_ptr<fpga::Card> open_fpga(Device device) {
   if (device == Device::fpga_sim) {
-#ifdef MODEWEAVE_VERILATOR
+#ifndef MODEWEAVE_NO_VERILATOR
     return fpga::open_simulator();
 #else
-    throw DeviceError("this build has no simulator; install Verilator 5, and then modeweave again");
+    throw DeviceError("this build has no simulator: " MODEWEAVE_NO_VERILATOR);
 #endif
   }
-#ifdef MODEWEAVE_XRT
+#ifndef MODEWEAVE_NO_XRT
   return fpga::open_xrt_card();
 #else
-  throw DeviceError("this build has no XRT; install libxrt-dev, and then modeweave again");
+  throw DeviceError("this build has no XRT: " MODEWEAVE_NO_XRT);
 #endif
 }
 

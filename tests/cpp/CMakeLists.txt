@@ -18,7 +18,7 @@ if(MODEWEAVE_AP_INT)
   set_property(SOURCE fpga/accelerator_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS MODEWEAVE_HLS)
 endif()
 
-if(verilator_FOUND)
+if(MODEWEAVE_HAS_VERILATOR)
   add_rtl_model(Vmttkrp_int mttkrp_core UNITS=2 CHANNELS=1 TILE_ROWS=64 INTEGER=1)
   add_rtl_model(Vlane lane)
   target_sources(modeweave_tests PRIVATE fpga/rtl_test.cpp)

@@ -28,23 +28,55 @@ def cached(name):
 
 
 def test_a_wheel_built_from_a_git_url_works_outside_the_checkout(tmp_path):
-    build = [
-        "wheel",
-        "--no-deps",
-        "-w",
-        tmp_path,
-        "-Cbuild-dir=build/wheel",
-        *(f"-Ccmake.define.MODEWEAVE_{part}=OFF" for part in ("CUDA", "FPGA")),
-    ]
-    run(sys.executable, "-m", "pip", *build, f"git+{ROOT.as_uri()}")
+    run("make", "wheel", f"SOURCE=git+{ROOT.as_uri()}", f"DIST={tmp_path}", cwd=ROOT)
+    (unbundled,), (bundled,) = tmp_path.glob("unbundled/*.whl"), tmp_path.glob("*.whl")
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
-    pip = [sys.executable, "-m", "pip", "--python", tmp_path / "venv"]
-    run(*pip, "install", "--no-compile", *tmp_path.glob("*.whl"))
+    pip = [sys.executable, "-m", "pip", "--python", tmp_path / "venv", "install", "--no-compile"]
     (tmp_path / "t.csv").write_text("a,b,n\nx,y,3\nx,z,4\n")
     command = ["cp", "t.csv", "--modes", "a,b", "--value", "n", "--rank", "1", "--json"]
-    facts = json.loads(run(tmp_path / "venv/bin/modeweave", *command, cwd=tmp_path))
-    assert facts["components"][0]["weight"] == pytest.approx(5)
-    assert run(tmp_path / "venv/bin/modeweave", "devices").count("this build has no") == 3
+    for wheel in ([unbundled], ["--force-reinstall", "--no-deps", bundled]):
+        run(*pip, *wheel)
+        facts = json.loads(run(tmp_path / "venv/bin/modeweave", *command, cwd=tmp_path))
+        assert facts["components"][0]["weight"] == pytest.approx(5)
+    devices = run(tmp_path / "venv/bin/modeweave", "devices")
+    assert devices.count("this build has no") == (0 if shutil.which("nvcc") else 1)
+
+    assert "manylinux" in bundled.name and "manylinux" in run("auditwheel", "show", bundled)
+    (engine,) = tmp_path.glob("venv/lib/*/site-packages/modeweave/_core*.so")
+    assert re.search(r"libg?omp\S* => (\S+)", run("ldd", engine))[1].startswith(str(tmp_path))
+    licensed = {
+        path.name.removeprefix("LICENSE-") for path in engine.parent.glob("_libs/LICENSE-*")
+    }
+    assert licensed >= {"openblas", "nanobind", "pocketfft", "robin_map", "libgomp", "verilator"}
+    assert ("cudart" in licensed) == bool(shutil.which("nvcc"))
+
+
+def test_an_optional_part_that_is_old_or_broken_is_left_out_with_a_note(tmp_path):
+    nvcc = tmp_path / "nvcc"
+    nvcc.write_text("#!/bin/sh\necho 'Cuda compilation tools, release 11.8, V11.8.89'\nexit 1\n")
+    nvcc.chmod(0o755)
+    (tmp_path / "xrt").mkdir()
+    (tmp_path / "xrt/xrt_kernel.h").write_text("#include <xrt.h>\n")
+    (tmp_path / "verilator-config.cmake").write_text('message(FATAL_ERROR "broken")\n')
+    (tmp_path / "verilator-config-version.cmake").write_text("set(PACKAGE_VERSION_COMPATIBLE ON)\n")
+    faults = {
+        "CMAKE_CUDA_COMPILER": nvcc,
+        "MODEWEAVE_XRT_HEADERS": tmp_path,
+        "verilator_DIR": tmp_path,
+    }
+    settings = [f"-D{name}={path}" for name, path in faults.items()]
+    command = [
+        "cmake",
+        "-S",
+        ROOT,
+        "-B",
+        tmp_path / "build",
+        f"-DPython_EXECUTABLE={sys.executable}",
+    ]
+    result = subprocess.run([*command, *settings], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    for cause in ("CUDA is left out: nvcc is broken", "VERILATOR is left out", "such as xrt.h"):
+        assert cause in result.stderr
 
 
 def build_example(name, folder):

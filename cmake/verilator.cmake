@@ -1,20 +1,13 @@
-# The FPGA's host code is always built. Its simulator needs Verilator, and a real card XRT.
-if(MODEWEAVE_FPGA)
-  # Quiets what newer CMakes say about Verilator 5.006's package file.
-  set(CMAKE_POLICY_VERSION_MINIMUM 3.10)
-  if(POLICY CMP0144)
-    cmake_policy(SET CMP0144 NEW)
-  endif()
-  find_package(verilator 5 QUIET)
-  # Debian's pkg-config file for XRT has the wrong paths.
-  find_path(MODEWEAVE_XRT_HEADERS xrt/xrt_kernel.h PATHS /opt/xilinx/xrt/include /usr/include/xrt NO_DEFAULT_PATH)
-  find_path(MODEWEAVE_UUID_HEADERS uuid/uuid.h)
-endif()
-if(MODEWEAVE_FPGA AND MODEWEAVE_XRT_HEADERS AND MODEWEAVE_UUID_HEADERS)
-  set(MODEWEAVE_HAS_XRT ON)
-endif()
+# The FPGA's host code is always built. Its simulator needs Verilator.
 
-set(MODEWEAVE_RTL "${PROJECT_SOURCE_DIR}/hardware/rtl")
+# Quiets what newer CMakes say about Verilator 5.006's package file.
+set(CMAKE_POLICY_VERSION_MINIMUM 3.10)
+if(POLICY CMP0144)
+  cmake_policy(SET CMP0144 NEW)
+endif()
+find_package(verilator 5 REQUIRED)
+
+cmake_path(SET MODEWEAVE_RTL NORMALIZE "${CMAKE_CURRENT_LIST_DIR}/../hardware/rtl")
 file(STRINGS "${MODEWEAVE_RTL}/files.f" MODEWEAVE_RTL_FILES)
 list(TRANSFORM MODEWEAVE_RTL_FILES PREPEND "${MODEWEAVE_RTL}/")
 
