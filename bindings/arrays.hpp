@@ -11,6 +11,8 @@
 
 #include <memory>
 
+#include "core/interrupts.hpp"
+#include "interrupts.hpp"
 #include "modeweave/modeweave.hpp"
 
 namespace modeweave::python {
@@ -46,10 +48,19 @@ inline Coordinates view(const InCoordinates& coords) {
   return std::visit([](const auto& array) { return Coordinates(view(array)); }, coords);
 }
 
+// Ctrl-C ends the body at its next task.
 template <class Body>
 auto without_gil(const Body& body) {
+  const detail::InterruptScope interrupts{InterruptCheck()};
   const nb::gil_scoped_release released;
   return body();
+}
+
+inline std::function<void(const std::string&)> telling(const nb::callable& note) {
+  return [&note](const std::string& text) {
+    const nb::gil_scoped_acquire held;
+    note(text);
+  };
 }
 
 template <class T, class Owner>
@@ -75,6 +86,7 @@ nb::object to_numpy(std::vector<T> items) {
 }
 
 void bind_tensor(nb::module_& module);
+void bind_tables(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_products(nb::module_& module);
 void bind_cp(nb::module_& module);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "arrays.hpp"
-#include "interrupts.hpp"
 
 namespace modeweave::python {
 
@@ -23,7 +22,7 @@ struct CpSettings {
     CpOptions options = plain;
     options.init = view(init);
     options.progress = calling(progress);
-    options.check_interrupt = InterruptCheck();
+    options.check_interrupt = detail::check_interrupt;
     return options;
   }
 };

@@ -1,5 +1,6 @@
 #include "arrays.hpp"
 #include "core/threads.hpp"
+#include "io/atomic_file.hpp"
 #include "io/bitif_file.hpp"
 #include "io/external_build.hpp"
 #include "io/tns_file.hpp"
@@ -62,10 +63,14 @@ void stream_tns(const SparseTensor& x, const nb::callable& sink) {
 }  // namespace
 
 void bind_files(nb::module_& module) {
-  module.def(
-      "read",
-      [](const Path& path, const BuildOptions& options) { return read(path, {{}, options}); },
-      ReleaseGil());
+  nb::class_<detail::AtomicFile>(module, "AtomicFile")
+      .def(nb::init<Path>(), ReleaseGil())
+      .def_prop_ro("descriptor", &detail::AtomicFile::descriptor)
+      .def("commit", &detail::AtomicFile::commit, ReleaseGil())
+      .def("close", &detail::AtomicFile::close);
+  module.def("read", [](const Path& path, const BuildOptions& options, bool mmap) {
+    return without_gil([&] { return read(path, {{}, options, mmap}); });
+  });
   module.def("stored_labels", [](const SparseTensor& x) {
     return nb::bytes(Bitif::of(x).labels.data(), Bitif::of(x).labels.size());
   });
@@ -82,9 +87,11 @@ void bind_files(nb::module_& module) {
              const std::string_view text(bytes.c_str(), bytes.size());
              without_gil([&] { parser.feed(text); });
            })
-      .def(
-          "to_tensor", [](detail::TnsParser& parser) { return Bitif::wrap(parser.to_tensor()); },
-          ReleaseGil());
+      .def("report", [](const detail::TnsParser& parser,
+                        const nb::callable& note) { parser.report(telling(note)); })
+      .def("to_tensor", [](detail::TnsParser& parser) {
+        return Bitif::wrap(without_gil([&] { return parser.to_tensor(); }));
+      });
 }
 
 }  // namespace modeweave::python

@@ -43,6 +43,7 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate_error);
   bind_resources(module);
   bind_tensor(module);
+  bind_tables(module);
   bind_files(module);
   bind_products(module);
   bind_cp(module);

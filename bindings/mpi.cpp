@@ -61,19 +61,21 @@ auto together(const nb::object& comm, const Body& body) {
 // `source` is a tensor, a path, or a function that gives the next chunk of a .tns file.
 SparseTensor share(const nb::object& comm,
                    const std::variant<SparseTensor, nb::callable, std::filesystem::path>& source,
-                   std::optional<int> index_base, BuildOptions build) {
+                   std::optional<int> index_base, BuildOptions build, bool mmap,
+                   const nb::callable& note) {
   build.threads = detail::resolve_threads(build.threads);
+  const ReadOptions options{index_base, build, mmap, telling(note)};
   return Bitif::wrap(together(comm, [&](Team& team) {
     if (const auto* piece = std::get_if<SparseTensor>(&source))
       return share_of_pieces(Bitif::of(*piece), build, team);
     if (const auto* path = std::get_if<std::filesystem::path>(&source))
-      return read_share(*path, {index_base, build}, team);
+      return read_share(*path, options, team);
     const auto next_chunk = [&] {
       const nb::gil_scoped_acquire held;
       const auto chunk = nb::cast<nb::bytes>(std::get<nb::callable>(source)());
       return std::string(chunk.c_str(), chunk.size());
     };
-    return parse_tns_share(next_chunk, {index_base, build}, team);
+    return parse_tns_share(next_chunk, options, team);
   }));
 }
 
@@ -92,7 +94,13 @@ nb::tuple fit(const nb::object& comm, const SparseTensor& part, std::size_t rank
 
 void bind_mpi(nb::module_& module) {
   module.def("share", share, nb::arg("comm"), nb::arg("source"), nb::arg("index_base").none(),
-             nb::arg("options"));
+             nb::arg("options"), nb::arg("mmap"), nb::arg("note"));
+  module.def("require_same_file", [](const nb::object& comm, const std::filesystem::path& path) {
+    together(comm, [&](Team& team) {
+      require_same_file(path, team);
+      return true;
+    });
+  });
   module.def("cp_of_share_float32", fit<float>);
   module.def("cp_of_share_float64", fit<double>);
 }

@@ -4,7 +4,6 @@
 #include "arrays.hpp"
 #include "core/errors.hpp"
 #include "core/scalars.hpp"
-#include "interrupts.hpp"
 
 namespace modeweave::python {
 namespace {
@@ -109,8 +108,8 @@ nb::tuple recover(const InTensor& a, bool completion, std::size_t max_iters,
                   std::optional<double> tol, std::optional<double> sparsity,
                   const std::optional<nb::callable>& progress, const TubalSettings& settings) {
   RecoveryOptions options{max_iters, tol, sparsity};
-  options.progress = [&, check = InterruptCheck()](std::size_t iteration, double residual) mutable {
-    check();
+  options.progress = [&](std::size_t iteration, double residual) {
+    detail::check_interrupt();
     if (!progress) return;
     const nb::gil_scoped_acquire held;
     (*progress)(iteration, residual);

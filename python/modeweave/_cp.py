@@ -13,6 +13,7 @@ from ._files import read
 from ._fit_options import fit_options
 from ._labels import Labelling
 from ._model import CPModel
+from ._paths import is_same_file
 from ._progress import Report, reporting
 from ._tensor import SparseTensor, dense_cells
 
@@ -108,6 +109,8 @@ def cp(
     >>> weights.round(6)
     array([4.])
     """
+    if isinstance(x, str | os.PathLike) and checkpoint and is_same_file(Path(x), Path(checkpoint)):
+        raise ValueError(f"{checkpoint}: the checkpoint would overwrite the input")
     if comm is not None:
         threads = _processes.thread_share(comm, threads)
         x = _processes.as_share(comm, x, threads)

@@ -1,14 +1,15 @@
 import gzip
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from . import _arguments as arguments
 from . import _core, _labels
 from ._arguments import PathLike
-from ._paths import extension, is_gzipped, naming, open_bytes, replacing
+from ._notes import notify
+from ._paths import STDIN, extension, is_gzipped, naming, open_bytes, replacing, shown_name
 from ._tensor import SparseTensor, engine_tensor
 
-TEXT_EXTENSIONS = (".tns", ".sptensor")
+TEXT_EXTENSIONS = (".tns", ".sptensor", ".mtx")
 BINARY_EXTENSIONS = (".bin", ".bitif")
 CHUNK_BYTES = 8 << 20
 
@@ -18,6 +19,15 @@ def is_text(path: Path) -> bool:
     if extension(path) not in TEXT_EXTENSIONS and path.suffix.lower() not in BINARY_EXTENSIONS:
         raise ValueError(f"{path}: a tensor file's name must end in .tns, .tns.gz, .bin or .bitif")
     return extension(path) in TEXT_EXTENSIONS
+
+
+def check_output_name(path: Path) -> None:
+    if is_text(path) and extension(path) == ".mtx":
+        raise ValueError(f"{path}: MatrixMarket is only read; write .tns, .bin or .bitif")
+
+
+def notes_on(path: Path) -> Callable[[str], None]:
+    return lambda note: notify(f"{shown_name(path)}: {note}")
 
 
 def _feed(parser: _core.TnsParser, path: Path, chunk_bytes: int) -> None:
@@ -31,9 +41,11 @@ def convert_on_disk(
 ) -> tuple[list[int], int]:
     """A .tns file as a .bitif file, within `budget` bytes. Returns the shape and the nonzeros."""
     parser = _core.TnsParser(index_base, options, target)
-    with naming(source):
+    with naming(shown_name(source)):
         _feed(parser, source, min(CHUNK_BYTES, budget // 32))
-        return parser.write_bitif(target, budget, options)
+        written = parser.write_bitif(target, budget, options)
+    parser.report(notes_on(source))
+    return written
 
 
 def read(
@@ -44,11 +56,13 @@ def read(
     traversal: str = "auto",
     mode_order: Iterable[int] | None = None,
     threads: int | None = None,
+    mmap: bool = True,
 ) -> SparseTensor:
-    """Reads a .tns, .tns.gz, SPLATT .bin or .bitif file.
+    """Reads a .tns, .tns.gz, MatrixMarket .mtx, SPLATT .bin or .bitif file.
 
     A .tns file's indices start at `index_base`: by default 1, or 0 if a zero appears. A .bitif
-    file is mapped, not copied, unless a traversal is asked for. The rest is as in `SparseTensor`.
+    file is mapped, not copied, so no other program may write into it while the tensor is in use.
+    `mmap=False` reads it into memory. The rest is as in `SparseTensor`.
 
     >>> _ = Path("x.tns").write_text("1 1 1 2.5\\n3 2 1 4\\n")
     >>> read("x.tns").shape
@@ -57,12 +71,14 @@ def read(
     path = Path(path)
     options = arguments.build_options(duplicates, traversal, mode_order, threads)
     base = None if index_base is None else arguments.integer("index_base", index_base, 0, 1)
-    if is_text(path):
+    if path == STDIN or is_text(path):
         parser = _core.TnsParser(base, options, None)
-        with naming(path):
+        with naming(shown_name(path)):
             _feed(parser, path, CHUNK_BYTES)
-            return SparseTensor._wrap(parser.to_tensor(), None)
-    tensor = _core.read(path, options)
+            tensor = parser.to_tensor()
+        parser.report(notes_on(path))
+        return SparseTensor._wrap(tensor, None)
+    tensor = _core.read(path, options, bool(mmap))
     with naming(path):
         return SparseTensor._wrap(tensor, _labels.decode(_core.stored_labels(tensor), tensor.shape))
 
@@ -77,7 +93,8 @@ def write(x: SparseTensor, path: PathLike) -> None:
     ['1', '2', '2.5']
     """
     tensor, path = engine_tensor(x), Path(path)
-    if is_text(path) and is_gzipped(path):
+    check_output_name(path)
+    if is_gzipped(path):
         with replacing(path) as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as compressed:
             _core.stream_tns(tensor, compressed.write)
     else:

@@ -1,4 +1,3 @@
-import warnings
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING
 
@@ -17,6 +16,8 @@ def from_frame(
     value: Hashable | None = None,
     *,
     like: "FactorModel | SparseTensor | None" = None,
+    time_format: str | None = None,
+    timezone: str | None = None,
     duplicates: str = "sum",
     traversal: str = "auto",
     mode_order: Iterable[int] | None = None,
@@ -30,6 +31,9 @@ def from_frame(
     `like`, a model or a tensor, gives the modes, the value column and the numbering, and new labels
     are appended. The rest is as in `SparseTensor`.
 
+    time_format: as for strptime, or "s" or "ms" for a count since 1970.
+    timezone: such as "Europe/Paris". Bins follow its clock, and times with no zone are in it.
+
     >>> import pandas as pd
     >>> visits = pd.DataFrame({"user": ["bo", "al", "bo"], "host": ["x", "y", "x"]})
     >>> from_frame(visits, ["user", "host"]).labels[0].tolist()
@@ -38,8 +42,9 @@ def from_frame(
     # Imported late, so that `import modeweave` needs only NumPy.
     import pandas as pd
 
-    from ._tables.columns import naming_rows
-    from ._tables.to_tensor import describe_dropped, frame_to_tensor
+    from ._tables.request import Request
+    from ._tables.rows import rows_of_frame
+    from ._tables.to_tensor import table_to_tensor
 
     if not isinstance(df, pd.DataFrame):
         raise ValueError(f"df must be a pandas DataFrame, not {type(df).__name__}")
@@ -47,14 +52,17 @@ def from_frame(
         raise ValueError("give either modes or like")
     labelling = getattr(like, "_labelling", None)
     if labelling is not None:
-        modes = [mode.column for mode in labelling.modes]
         value = labelling.value_column if value is None else value
     elif like is not None:
         raise ValueError("like must be a model or tensor that has labels, from a table")
-    names = modes.split(",") if isinstance(modes, str) else arguments.items("modes", modes)
+    for name, text in (("time_format", time_format), ("timezone", timezone)):
+        if not isinstance(text, str | None):
+            raise ValueError(f"{name} must be text, not {type(text).__name__}")
+    names = (
+        modes
+        if isinstance(modes, str)
+        else arguments.items("modes", () if modes is None else modes)
+    )
+    request = Request(names, value, labelling, time_format=time_format, timezone=timezone)
     options = arguments.build_options(duplicates, traversal, mode_order, threads)
-    with naming_rows(df):
-        x, dropped = frame_to_tensor(df, names, value, options, like=labelling)
-    if dropped:
-        warnings.warn(describe_dropped(dropped, len(df)), stacklevel=2)
-    return x
+    return table_to_tensor(iter([rows_of_frame(df)]), request, options)[0]

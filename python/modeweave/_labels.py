@@ -3,14 +3,27 @@
 import json
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ._arguments import Array
+from ._zones import portable_name
 
-VERSION = 1
+VERSION = 2
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a table is written. What is None is not known."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    columns: Sequence[str] | None = None
+    """Their names, for a file with no header."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +34,7 @@ class Mode:
     labels: Array
     bins: str | None = None
     timezone: str | None = None
+    time_format: str | None = None
 
     @property
     def name(self) -> str:
@@ -31,9 +45,10 @@ class Mode:
 class Labelling:
     modes: tuple[Mode, ...]
     value_column: str | None
+    dialect: Dialect = Dialect()
 
     def without(self, mode: int) -> "Labelling":
-        return Labelling(self.modes[:mode] + self.modes[mode + 1 :], self.value_column)
+        return replace(self, modes=self.modes[:mode] + self.modes[mode + 1 :])
 
 
 def labels_of(labelling: Labelling | None) -> list[Array] | None:
@@ -47,6 +62,10 @@ def mode_names(labelling: Labelling | None, order: int) -> list[str]:
 
 
 def fingerprint(labelling: Labelling | None) -> int:
+    """Of the labels, however their table was written."""
+    if labelling is not None:
+        modes = tuple(replace(mode, time_format=None) for mode in labelling.modes)
+        labelling = Labelling(modes, labelling.value_column)
     return zlib.crc32(encode(labelling).encode())
 
 
@@ -56,6 +75,7 @@ def _encode_mode(mode: Mode) -> dict[str, Any]:
         "column": mode.column,
         "bins": mode.bins,
         "timezone": mode.timezone,
+        "time_format": mode.time_format,
         "dtype": mode.labels.dtype.name,
         "labels": (mode.labels.astype(np.int64) if is_time else mode.labels).tolist(),
     }
@@ -64,8 +84,36 @@ def _encode_mode(mode: Mode) -> dict[str, Any]:
 def encode(labelling: Labelling | None) -> str:
     if labelling is None:
         return ""
-    modes = [_encode_mode(mode) for mode in labelling.modes]
-    return json.dumps({"version": VERSION, "value": labelling.value_column, "modes": modes})
+    return json.dumps(
+        {
+            "version": VERSION,
+            "value": labelling.value_column,
+            "dialect": asdict(labelling.dialect),
+            "modes": [_encode_mode(mode) for mode in labelling.modes],
+        }
+    )
+
+
+def _text(stored: object) -> str | None:
+    if stored is not None and not isinstance(stored, str):
+        raise TypeError(f"{stored!r} is not text")
+    return stored
+
+
+def _decode_mode(stored: dict[str, Any]) -> Mode:
+    zone = _text(stored["timezone"])
+    return Mode(
+        str(stored["column"]),
+        np.array(stored["labels"], stored["dtype"]),
+        _text(stored["bins"]),
+        zone and portable_name(zone),
+        _text(stored.get("time_format")),
+    )
+
+
+def _decode_dialect(columns: list[str] | None = None, **texts: Any) -> Dialect:
+    checked = {name: _text(text) for name, text in texts.items()}
+    return Dialect(**checked, columns=columns and [str(name) for name in columns])
 
 
 def decode(text: bytes, shape: Sequence[int]) -> Labelling | None:
@@ -73,14 +121,11 @@ def decode(text: bytes, shape: Sequence[int]) -> Labelling | None:
         return None
     try:
         stored = json.loads(text)
-        if stored["version"] != VERSION:
+        if stored["version"] not in range(1, VERSION + 1):
             raise ValueError(f"they have version {stored['version']}; try a newer modeweave")
-        modes = tuple(
-            Mode(m["column"], np.array(m["labels"], m["dtype"]), m["bins"], m["timezone"])
-            for m in stored["modes"]
-        )
+        modes = tuple(_decode_mode(mode) for mode in stored["modes"])
         if [mode.labels.shape for mode in modes] != [(size,) for size in shape]:
             raise ValueError("they do not match the shape")
-        return Labelling(modes, stored["value"])
+        return Labelling(modes, stored["value"], _decode_dialect(**stored.get("dialect", {})))
     except (KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
         raise ValueError(f"its labels cannot be read: {error}") from None

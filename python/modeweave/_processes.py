@@ -12,7 +12,8 @@ import numpy as np
 
 from . import _arguments as arguments
 from . import _core, _labels
-from ._files import CHUNK_BYTES, is_text
+from ._files import CHUNK_BYTES, is_text, notes_on
+from ._notes import notify
 from ._paths import is_gzipped, naming, open_bytes
 from ._tensor import SparseTensor
 
@@ -61,14 +62,21 @@ class Share(SparseTensor):
         return result
 
 
-def read_share(comm: Any, path: Path, index_base: int | None, options: _core.BuildOptions) -> Share:
+def read_share(
+    comm: Any, path: Path, index_base: int | None, options: _core.BuildOptions, mmap: bool = True
+) -> Share:
+    with together(comm):
+        is_packed = is_text(path) and is_gzipped(path)
+    if len(set(comm.allgather(is_packed))) > 1:
+        raise ValueError(f"{path}: the processes were given different files")
     with ExitStack() as stack:
         source: Any = path
-        with together(comm):
-            if is_text(path) and is_gzipped(path):
+        if is_packed:
+            _core.require_same_file(comm, path)
+            with together(comm):
                 source = partial(stack.enter_context(open_bytes(path)).read, CHUNK_BYTES // 8)
-                stack.enter_context(naming(path))
-        tensor = _core.share(comm, source, index_base, options)
+            stack.enter_context(naming(path))
+        tensor = _core.share(comm, source, index_base, options, mmap, notes_on(path))
     with naming(path):
         return Share(comm, tensor, _labels.decode(_core.stored_labels(tensor), tensor.shape))
 
@@ -85,5 +93,5 @@ def as_share(comm: Any, x: object, threads: int) -> Share:
     if len(set(comm.allgather(labels))) > 1:
         raise ValueError("the processes must all give a path, or all tensors with the same labels")
     if isinstance(x, SparseTensor):
-        return Share(comm, _core.share(comm, x._tensor, None, options), x._labelling)
+        return Share(comm, _core.share(comm, x._tensor, None, options, True, notify), x._labelling)
     return read_share(comm, Path(x), None, options)  # type: ignore[arg-type]

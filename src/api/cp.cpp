@@ -9,6 +9,7 @@
 #include "cpu/workspaces.hpp"
 #include "cuda/backends.hpp"
 #include "fpga/backends.hpp"
+#include "sparse/fingerprint.hpp"
 #include "sparse/from_dense.hpp"
 
 namespace modeweave {
@@ -51,7 +52,7 @@ CpModel<T> cp(const SparseTensor& x, std::size_t rank, const CpOptions& options,
                                         {Device::cpu}, resources);
   check_cp_arguments(x.shape(), rank, options);
   Team alone;
-  const Fit fit{rank, options, threads, alone};
+  const Fit fit = fit_of_tensor(Bitif::of(x), rank, options, threads, alone);
   if (is_fpga(resources.device)) return cp_on_fpga<T>(Bitif::of(x), fit, resources.device);
   if (resources.device == Device::cuda) return cp_on_cuda<T>(Bitif::of(x), fit);
   std::uint64_t sent = 0;
@@ -69,8 +70,9 @@ CpModel<T> cp(const DenseView<T>& x, std::size_t rank, const CpOptions& options,
                  resources);
   }
   Team alone;
-  const Fit fit{rank, options, threads, alone};
   const auto workspace = make_cpu_workspace(x, rank, threads);
+  const Fit fit{rank, options, threads, alone,
+                options.checkpoint.empty() ? 0 : fingerprint(x, threads)};
   return in_standard_form<T>(
       method == CpMethod::als ? fit_als(*workspace, fit) : fit_hals(*workspace, fit),
       std::accumulate(x.shape.begin(), x.shape.end(), std::uint64_t{1}, std::multiplies{}), fit);

@@ -6,6 +6,7 @@
 #include "cp/methods.hpp"
 #include "cpu/workspaces.hpp"
 #include "mpi/workspace.hpp"
+#include "sparse/fingerprint.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -33,6 +34,14 @@ auto fit_and_finish(const Bitif& tensor, const Fit& fit, std::uint64_t& sent,
 }
 
 }  // namespace
+
+Fit fit_of_tensor(const Bitif& tensor, std::size_t rank, const CpOptions& options, int threads,
+                  Team& team) {
+  if (options.checkpoint.empty()) return {rank, options, threads, team};
+  const Buffer<std::uint64_t> parts =
+      team.gather_one(fingerprint(tensor, options.missing == Missing::unknown, threads));
+  return {rank, options, threads, team, std::reduce(parts.begin(), parts.end())};
+}
 
 template <class T>
 CpModel<T> cp_on_cpu(const Bitif& tensor, const Fit& fit, std::uint64_t& sent) {

@@ -7,6 +7,9 @@
 
 namespace modeweave::detail {
 
+Fit fit_of_tensor(const Bitif& tensor, std::size_t rank, const CpOptions& options, int threads,
+                  Team& team);
+
 // On the CPU, by the method that the options call for. `tensor` is this process's share, and `sent`
 // counts the bytes of rows that it exchanges.
 template <class T>

@@ -2,6 +2,7 @@
 
 #include "api/checks.hpp"
 #include "core/threads.hpp"
+#include "io/atomic_file.hpp"
 #include "io/bitif_file.hpp"
 #include "io/formats.hpp"
 #include "io/splatt_files.hpp"
@@ -23,9 +24,10 @@ Bitif with_layout(Bitif stored, const BuildOptions& options) {
 }
 
 Bitif read_as(Format format, const Path& path, const ReadOptions& options) {
-  if (format == Format::splatt_bin) return read_splatt_bin(map_file(path), options.build);
+  const auto open = options.mmap ? map_file : load_file;
+  if (format == Format::splatt_bin) return read_splatt_bin(open(path), options.build);
   if (format == Format::bitif) {
-    return with_layout(read_bitif(map_file(path), resolve_threads(options.build.threads)),
+    return with_layout(read_bitif(open(path), resolve_threads(options.build.threads)),
                        options.build);
   }
   TnsParser parser(options.index_base, options.build);
@@ -33,7 +35,9 @@ Bitif read_as(Format format, const Path& path, const ReadOptions& options) {
     parser.feed(bytes);
     return true;
   });
-  return parser.to_tensor();
+  Bitif tensor = parser.to_tensor();
+  parser.report(options.note);
+  return tensor;
 }
 
 }  // namespace
@@ -45,6 +49,7 @@ SparseTensor read(const std::filesystem::path& path, const ReadOptions& options)
 
 void write(const SparseTensor& x, const std::filesystem::path& path) {
   const Format format = format_of(path);
+  if (lower_extension(path) == ".mtx") refuse(path.string(), ": MatrixMarket files are only read");
   const auto writer = format == Format::tns     ? write_tns
                       : format == Format::bitif ? write_bitif
                                                 : write_splatt_bin;

@@ -6,6 +6,7 @@
 #include "io/formats.hpp"
 #include "io/splatt_files.hpp"
 #include "mpi/shares.hpp"
+#include "sparse/fingerprint.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -17,9 +18,10 @@ void check_agreement(std::size_t rank, std::size_t float_bytes, const CpOptions&
                             ' ', o.init.size(), o.checkpoint.empty(), o.resume);
   for (const std::size_t mode : o.mode_order) text += concat(' ', mode);
   for (const std::size_t mode : o.frozen) text += concat(',', mode);
+  for (const MatrixView<double>& start : o.init) text += concat(' ', fingerprint(start));
   const Buffer<std::uint32_t> all = team.gather_one(crc32(text));
   if (std::ranges::min(all) != std::ranges::max(all))
-    refuse("the processes were given different ranks or options");
+    refuse("the processes were given different ranks, options or starts");
 }
 
 template <class T, class Share>
@@ -38,8 +40,9 @@ CpModel<T> run_together(Communicator& processes, std::size_t rank, const CpOptio
 Bitif read_share(const Path& path, const ReadOptions& options, Team& team) {
   const Format format = format_of(path);
   return naming(path, [&] {
+    require_same_file(path, team);
     if (format == Format::tns) return read_tns_share(path, options, team);
-    if (format == Format::bitif) return read_bitif_share(path, options.build, team);
+    if (format == Format::bitif) return read_bitif_share(path, options, team);
     return share_of_pieces(read_splatt_bin(map_file(path), options.build), options.build, team);
   });
 }
@@ -52,7 +55,7 @@ CpModel<T> cp_of_share(const Bitif& share, std::size_t rank, const CpOptions& op
   if (options.missing == Missing::unknown && team.size() > 1)
     refuse("a fit with missing='unknown' runs in one process only");
   check_agreement(rank, sizeof(T), options, team);
-  return cp_on_cpu<T>(share, {rank, options, threads, team}, sent);
+  return cp_on_cpu<T>(share, fit_of_tensor(share, rank, options, threads, team), sent);
 }
 
 template <class T>

@@ -7,9 +7,9 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <fstream>
 #include <iomanip>
 
+#include "core/cgroups.hpp"
 #include "core/errors.hpp"
 #include "core/shape.hpp"
 
@@ -32,12 +32,7 @@ double memory_limit() {
     rlimit cap{};
     if (getrlimit(resource, &cap) == 0) limit = std::min(limit, static_cast<double>(cap.rlim_cur));
   }
-  for (const char* path :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    double cap = 0;
-    if (std::ifstream(path) >> cap) limit = std::min(limit, cap);
-  }
-  return limit;
+  return std::min(limit, cgroup_limits().bytes);
 }
 
 }  // namespace

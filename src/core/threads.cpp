@@ -6,8 +6,11 @@
 #include <atomic>
 #include <exception>
 #include <mutex>
+#include <utility>
 
+#include "core/cgroups.hpp"
 #include "core/errors.hpp"
+#include "core/interrupts.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -29,26 +32,34 @@ int resolve_threads(int requested) {
   }
   retire_workers_before_fork();
   if (requested != 0) return requested;
-  return std::min({omp_get_max_threads(), omp_get_num_procs(), kMaxThreads});
+  // Threads past a quota would only wait for each other while they are throttled.
+  static const double quota = std::min<double>(std::ceil(cgroup_limits().cores), kMaxThreads);
+  return std::min({omp_get_max_threads(), omp_get_num_procs(), static_cast<int>(quota)});
 }
 
 void parallel_for(std::size_t tasks, int threads,
                   const std::function<void(std::size_t, std::size_t)>& body) {
   if (tasks <= 1 || threads == 1) {
-    for (std::size_t task = 0; task < tasks; ++task) body(task, 0);
+    for (std::size_t task = 0; task < tasks; ++task) {
+      check_interrupt();
+      body(task, 0);
+    }
     return;
   }
   std::atomic<std::size_t> taken = 0;
   std::atomic<std::size_t> first_failed = tasks;
   std::exception_ptr failure;
   std::mutex failure_lock;
+  InterruptScope* const interrupts = InterruptScope::current();
   // The team keeps its size whatever the task count, since shrinking it ends threads.
 #pragma omp parallel num_threads(threads)
   {
     const auto worker = static_cast<std::size_t>(omp_get_thread_num());
     const auto team = static_cast<std::size_t>(omp_get_num_threads());
+    InterruptScope* const own = std::exchange(InterruptScope::current(), interrupts);
     for (std::size_t task = worker; task < first_failed; task = team + taken++) {
       try {
+        check_interrupt();
         body(task, worker);
       } catch (...) {
         const std::scoped_lock lock(failure_lock);
@@ -58,6 +69,7 @@ void parallel_for(std::size_t tasks, int threads,
         }
       }
     }
+    InterruptScope::current() = own;
   }
   if (failure) std::rethrow_exception(failure);
 }

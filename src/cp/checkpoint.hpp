@@ -17,6 +17,7 @@ class SavedState {
   explicit SavedState(SharedBytes saved) : cursor_(ByteCursor(std::move(saved))) {}
 
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
+  [[nodiscard]] bool has_restored_all() const { return cursor_ && cursor_->remaining() == 0; }
 
   template <class T>
   void keep(T* items, std::size_t count = 1) {
@@ -69,7 +70,7 @@ class Checkpoints {
  private:
   using Clock = std::chrono::steady_clock;
 
-  void keep_all(SavedState& state);
+  void keep_all(SavedState& state, std::uint32_t version);
 
   const Problem& problem_;
   const Fit& fit_;

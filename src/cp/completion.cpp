@@ -64,8 +64,17 @@ class Completion final : public Method {
   void keep_state(SavedState& state) override {
     state.keep(&search_);
     state.keep(model_.state().data(), model_.state().size());
-    state.keep(best_.data(), best_.size());
-    searching_ &= search_.last_iteration == 0;
+    // A fit that had too few iterations to search saved no best model.
+    if (!state.has_restored_all()) state.keep(best_.data(), best_.size());
+  }
+
+  void reopen(std::vector<double>& history) override {
+    if (search_.last_iteration == 0) return;
+    searching_ &= search_.reason == static_cast<std::uint64_t>(StopReason::max_iters) &&
+                  search_.last_iteration < fit_.options.max_iters;
+    if (!searching_) return;
+    history.resize(std::exchange(search_.last_iteration, 0) - kPolishIterations);
+    std::ranges::copy(best_, model_.state().begin());
   }
 
   RawModel<double> finish(Course course) {

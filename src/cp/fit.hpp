@@ -14,6 +14,7 @@ struct Fit {
   const CpOptions& options;
   int threads;
   Team& team;
+  std::uint64_t tensor_fingerprint = 0;  // Needed only for a checkpoint.
 
   [[nodiscard]] bool is_frozen(std::size_t mode) const {
     return std::ranges::count(options.frozen, mode) != 0;

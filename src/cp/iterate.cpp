@@ -26,6 +26,7 @@ Course iterate(Method& method, const Problem& problem, const Fit& fit) {
     method.keep_state(state);
   });
   checkpoints.resume();
+  method.reopen(history);
 
   std::optional<StopReason> stop = method.reason_to_stop(history, options.tol);
   while (!stop && history.size() < options.max_iters) {

@@ -18,6 +18,8 @@ class Method {
                                                                  double tol) const;
   // Names all that the next iteration depends on.
   virtual void keep_state(SavedState& state) = 0;
+  // Follows resuming. Takes back any last iterations that only wound up a fit with a lower limit.
+  virtual void reopen(std::vector<double>& /*history*/) {}
 };
 
 bool has_settled(std::span<const double> history, double tol);

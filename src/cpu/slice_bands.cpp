@@ -5,6 +5,7 @@
 
 #include "core/errors.hpp"
 #include "core/flush_subnormals.hpp"
+#include "core/interrupts.hpp"
 #include "cpu/kernel_table.hpp"
 
 namespace modeweave::detail {
@@ -77,6 +78,7 @@ class BandWorker {
   }
 
   void add_chunk(const Band& band) {
+    check_interrupt();
     group_by_slice(band);
     SlicePiece piece{};
     for (std::size_t row = 0, first = 0; row < band.rows; ++row) {

@@ -78,7 +78,7 @@ Bitif read_parts(ByteCursor cursor) {
 }  // namespace
 
 BitifFile::BitifFile(const SharedBytes& file)
-    : cursor_(file), checksum_(read_preamble(kBitif, cursor_)) {}
+    : cursor_(file), checksum_(read_preamble(kBitif, cursor_).checksum) {}
 
 Bitif BitifFile::open(std::uint32_t body_checksum) const {
   check_checksum(body_checksum, checksum_);

@@ -1,11 +1,13 @@
 #include "io/checkpoint_file.hpp"
 
+#include "io/atomic_file.hpp"
 #include "io/preamble.hpp"
 
 namespace modeweave::detail {
 namespace {
 
-constexpr FileKind kCheckpoint = {{'M', 'W', 'C', 'K', 'P', '\r', '\n', '\x1a'}, 1, "checkpoint"};
+constexpr FileKind kCheckpoint = {
+    {'M', 'W', 'C', 'K', 'P', '\r', '\n', '\x1a'}, kCheckpointVersion, "checkpoint"};
 
 }  // namespace
 
@@ -17,12 +19,12 @@ void write_checkpoint(const Path& path, std::string_view state) {
   file.commit();
 }
 
-SharedBytes read_checkpoint(const Path& path) {
+StoredCheckpoint read_checkpoint(const Path& path) {
   ByteCursor cursor(map_file(path));
-  const std::uint32_t checksum = read_preamble(kCheckpoint, cursor);
+  const Preamble preamble = read_preamble(kCheckpoint, cursor);
   SharedBytes state = cursor.take(cursor.remaining());
-  check_checksum(crc32(bytes_of(state.data.get(), state.size)), checksum);
-  return state;
+  check_checksum(crc32(bytes_of(state.data.get(), state.size)), preamble.checksum);
+  return {preamble.version, state};
 }
 
 }  // namespace modeweave::detail

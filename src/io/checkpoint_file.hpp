@@ -5,8 +5,15 @@
 
 namespace modeweave::detail {
 
+inline constexpr std::uint32_t kCheckpointVersion = 2;
+
+struct StoredCheckpoint {
+  std::uint32_t version = 0;
+  SharedBytes state;
+};
+
 void write_checkpoint(const Path& path, std::string_view state);
 // Errors do not name the file.
-SharedBytes read_checkpoint(const Path& path);
+StoredCheckpoint read_checkpoint(const Path& path);
 
 }  // namespace modeweave::detail

@@ -1,6 +1,7 @@
 // A merge sort: runs that fit in memory are sorted and spilt, and then merged into the encoder.
 #include "io/external_build.hpp"
 
+#include "io/atomic_file.hpp"
 #include "io/bitif_file.hpp"
 #include "io/scratch_file.hpp"
 #include "sparse/build_steps.hpp"

@@ -4,10 +4,9 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <random>
 
 #include "core/errors.hpp"
-#include "io/crc32.hpp"
+#include "core/memory.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -37,6 +36,18 @@ SharedBytes map_file(const Path& path) {
   return {{static_cast<const std::byte*>(mapping), unmap}, size, true};
 }
 
+SharedBytes load_file(const Path& path) {
+  const File file = open_to_read(path);
+  const std::size_t size = std::filesystem::file_size(path);
+  if (size == 0) refuse("the file is empty");
+  require_memory(static_cast<double>(size), "the file");
+  return SharedBytes::make(size, [&](std::byte* out) {
+    if (std::fread(out, size, 1, file.get()) == 1) return;
+    if (std::ferror(file.get()) != 0) fail_on_file("cannot read", path);
+    refuse("the file was cut short while it was read");
+  });
+}
+
 void read_file_part(const Path& path, std::uint64_t begin, std::uint64_t end,
                     std::size_t chunk_bytes, const std::function<bool(std::string_view)>& take) {
   const File file = open_to_read(path);
@@ -49,38 +60,6 @@ void read_file_part(const Path& path, std::uint64_t begin, std::uint64_t end,
     begin += size;
   }
   if (std::ferror(file.get()) != 0) fail_on_file("cannot read", path);
-}
-
-AtomicFile::AtomicFile(Path path, Temporary name)
-    : path_(std::move(path)), file_(nullptr, std::fclose) {
-  const bool reused = name == Temporary::reused;
-  const std::size_t number =
-      reused ? crc32(path_.filename().native()) : std::size_t{std::random_device{}()};
-  temporary_ = path_.parent_path() / concat(".modeweave-", number, ".tmp");
-  if (reused) unlink(temporary_.c_str());
-  file_.reset(std::fopen(temporary_.c_str(), "wbxe"));
-  if (!file_) fail_on_file("cannot write", path_);
-}
-
-AtomicFile::~AtomicFile() {
-  if (!temporary_.empty()) unlink(temporary_.c_str());
-}
-
-void AtomicFile::write(std::string_view bytes) {
-  if (bytes.empty()) return;
-  if (std::fwrite(bytes.data(), bytes.size(), 1, file_.get()) != 1)
-    fail_on_file("cannot write", path_);
-}
-
-void AtomicFile::sync() {
-  if (std::fflush(file_.get()) != 0 || fsync(fileno(file_.get())) != 0)
-    fail_on_file("cannot write", path_);
-}
-
-void AtomicFile::commit() {
-  sync();
-  if (std::rename(temporary_.c_str(), path_.c_str()) != 0) fail_on_file("cannot write", path_);
-  temporary_.clear();
 }
 
 SharedBytes ByteCursor::take(std::uint64_t count, std::size_t item_size) {

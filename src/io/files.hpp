@@ -16,6 +16,8 @@ using ByteSink = std::function<void(std::string_view)>;
 
 // Maps a whole file, which must not be empty. Unlike other SharedBytes, it has no spare bytes.
 SharedBytes map_file(const Path& path);
+// The same in this process's own memory, where no other program can change it.
+SharedBytes load_file(const Path& path);
 
 // Passes the bytes [begin, end) of a file to `take` in chunks, while it returns true.
 void read_file_part(const Path& path, std::uint64_t begin, std::uint64_t end,
@@ -23,29 +25,6 @@ void read_file_part(const Path& path, std::uint64_t begin, std::uint64_t end,
 
 // Throws filesystem_error for errno.
 [[noreturn]] void fail_on_file(const char* action, const Path& path);
-
-// Written under a temporary name beside `path`, which changes only at commit().
-class AtomicFile {
- public:
-  // A `reused` name comes from the path, so a process that is killed again and again while writing
-  // leaves one such file at most.
-  enum class Temporary { unique, reused };
-
-  explicit AtomicFile(Path path, Temporary name = Temporary::unique);
-  ~AtomicFile();
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-
-  void write(std::string_view bytes);
-  // Puts all that was written on the disk, so that commit() has only to rename.
-  void sync();
-  void commit();
-
- private:
-  Path path_;
-  Path temporary_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
-};
 
 template <class T>
 std::string_view bytes_of(const T* items, std::size_t count = 1) {

@@ -9,13 +9,18 @@ namespace modeweave::detail {
 
 enum class Format { tns, splatt_bin, bitif };
 
-inline Format format_of(const Path& path) {
+inline std::string lower_extension(const Path& path) {
   std::string extension = path.extension().string();
   for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  if (extension == ".tns" || extension == ".sptensor") return Format::tns;
+  return extension;
+}
+
+inline Format format_of(const Path& path) {
+  const std::string extension = lower_extension(path);
+  if (extension == ".tns" || extension == ".sptensor" || extension == ".mtx") return Format::tns;
   if (extension == ".bin") return Format::splatt_bin;
   if (extension == ".bitif") return Format::bitif;
-  refuse(path.string(), ": a tensor file's name must end in .tns, .bin or .bitif");
+  refuse(path.string(), ": a tensor file's name must end in .tns, .mtx, .bin or .bitif");
 }
 
 // Runs `body`, and names the file in any refusal.

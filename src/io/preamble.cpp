@@ -3,16 +3,6 @@
 #include "core/errors.hpp"
 
 namespace modeweave::detail {
-namespace {
-
-struct Preamble {
-  std::array<char, 8> magic;
-  std::uint32_t version;
-  std::uint32_t checksum;
-  std::uint64_t file_bytes;
-};
-
-}  // namespace
 
 void write_with_preamble(const FileKind& kind, const ByteSource& body, const ByteSink& sink) {
   Preamble preamble{kind.magic, kind.version, 0, sizeof(Preamble)};
@@ -24,22 +14,23 @@ void write_with_preamble(const FileKind& kind, const ByteSource& body, const Byt
   body(sink);
 }
 
-std::uint32_t read_preamble(const FileKind& kind, ByteCursor& cursor) {
+Preamble read_preamble(const FileKind& kind, ByteCursor& cursor) {
   const std::string_view bytes = cursor.rest();
   if (!bytes_of(&kind.magic).starts_with(bytes.substr(0, kind.magic.size()))) {
     refuse("this is not a ", kind.name, " file: it does not begin with ",
            bytes_of(kind.magic.data(), 5));
   }
   const auto preamble = cursor.next<Preamble>();
-  if (preamble.version != kind.version) {
-    refuse("the file has format version ", preamble.version, ", and this modeweave reads version ",
-           kind.version, "; it is corrupt, or needs a newer modeweave");
+  if (preamble.version == 0 || preamble.version > kind.version) {
+    refuse("the file has format version ", preamble.version,
+           ", and this modeweave reads up to version ", kind.version,
+           "; it is corrupt, or needs a newer modeweave");
   }
   if (preamble.file_bytes != bytes.size()) {
     refuse("the file is ", bytes.size() < preamble.file_bytes ? "truncated" : "corrupt",
            ": it has ", bytes.size(), " bytes, and should have ", preamble.file_bytes);
   }
-  return preamble.checksum;
+  return preamble;
 }
 
 void check_checksum(std::uint32_t found, std::uint32_t expected) {

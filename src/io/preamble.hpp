@@ -10,8 +10,15 @@ namespace modeweave::detail {
 
 struct FileKind {
   std::array<char, 8> magic;
-  std::uint32_t version;
+  std::uint32_t version;  // The one that is written. Earlier ones are read too.
   const char* name;
+};
+
+struct Preamble {
+  std::array<char, 8> magic;
+  std::uint32_t version;
+  std::uint32_t checksum;  // Of the rest of the file.
+  std::uint64_t file_bytes;
 };
 
 // Passes the same bytes to a sink each time that it is called.
@@ -19,8 +26,8 @@ using ByteSource = std::function<void(const ByteSink&)>;
 
 void write_with_preamble(const FileKind& kind, const ByteSource& body, const ByteSink& sink);
 
-// Checks the kind, version and size. Returns the checksum that the rest of the file should have.
-std::uint32_t read_preamble(const FileKind& kind, ByteCursor& cursor);
+// Checks the kind, version and size.
+Preamble read_preamble(const FileKind& kind, ByteCursor& cursor);
 void check_checksum(std::uint32_t found, std::uint32_t expected);
 
 }  // namespace modeweave::detail

@@ -3,6 +3,7 @@
 #include <list>
 
 #include "core/errors.hpp"
+#include "io/atomic_file.hpp"
 #include "io/text_output.hpp"
 #include "sparse/build.hpp"
 
@@ -139,6 +140,9 @@ void write_splatt_model(const CpView<T>& model, const Path& directory) {
                files.emplace_back(directory / concat("mode", mode + 1, ".mat")));
   }
   for (AtomicFile& file : files) file.commit();
+  // An earlier model may have had more modes.
+  for (std::size_t mode = model.factors.size(); mode < kMaxOrder; ++mode)
+    std::filesystem::remove(directory / concat("mode", mode + 1, ".mat"));
 }
 
 template void write_splatt_model(const CpView<float>&, const Path&);

@@ -1,6 +1,7 @@
 #include "io/tns_file.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "core/memory.hpp"
 #include "core/threads.hpp"
@@ -23,7 +24,7 @@ std::string_view take_prefix(std::string_view& text, std::size_t size) {
 
 void TnsParser::Extent::add(const Extent& more) {
   entries += more.entries;
-  smallest = std::min(smallest, more.smallest);
+  modes_with_zero |= more.modes_with_zero;
   for (std::size_t mode = 0; mode < kMaxOrder; ++mode)
     largest[mode] = std::max(largest[mode], more.largest[mode]);
 }
@@ -81,7 +82,7 @@ void TnsParser::parse_entries(std::string_view lines) {
     pieces_.emplace_back().first_line = std::exchange(next_line_, next_line_ + count);
   }
   parallel_for(texts.size(), options_.threads, [&](std::size_t i, std::size_t /*worker*/) {
-    pieces_[first_piece + i].parse(texts[i], line_counts[i], header_.order);
+    pieces_[first_piece + i].parse(texts[i], line_counts[i], header_);
   });
   for (Piece& piece : std::span(pieces_).subspan(first_piece)) {
     piece.first_entry = std::exchange(size, size + piece.entries);
@@ -97,15 +98,17 @@ void TnsParser::parse_entries(std::string_view lines) {
                  concat("its first ", size, " entries"));
 }
 
-void TnsParser::Piece::parse(std::string_view lines, std::size_t line_count, std::size_t order) {
+void TnsParser::Piece::parse(std::string_view lines, std::size_t line_count,
+                             const TnsHeader& header) {
+  const std::size_t order = header.order;
   indices.resize(line_count * order);
   Buffer<double> wide(line_count);
   const char* text = lines.data();
   std::size_t count = 0;
   for (std::size_t line = 0; line < line_count; ++line) {
     const bool is_entry = on_line(first_line + line, [&] {
-      return parse_entry(text, lines.data() + lines.size(), order, &indices[count * order],
-                         wide[count]);
+      return parse_entry(text, lines.data() + lines.size(), order, header.form.has_values,
+                         &indices[count * order], wide[count]);
     });
     if (is_entry) {
       ++count;
@@ -113,18 +116,32 @@ void TnsParser::Piece::parse(std::string_view lines, std::size_t line_count, std
       entries_before_gaps.push_back(count);
     }
   }
-  extent.entries = entries = count;
+  extent.entries = count;
   wide.resize(count);
+  if (header.form.mirror_sign != 0) add_mirror_images(wide, header.form.mirror_sign);
+  entries = wide.size();
   values = hold_values(std::move(wide));
   for (std::size_t mode = 0; mode < order; ++mode) {
-    Index low = extent.smallest;
+    Index low = 1;
     Index high = 0;
-    for (std::size_t i = 0; i < count; ++i) {
+    for (std::size_t i = 0; i < entries; ++i) {
       low = std::min(low, indices[i * order + mode]);
       high = std::max(high, indices[i * order + mode]);
     }
-    extent.smallest = low;
+    if (low == 0) extent.modes_with_zero |= 1U << mode;
     extent.largest[mode] = high;
+  }
+}
+
+void TnsParser::Piece::add_mirror_images(Buffer<double>& wide, double sign) {
+  indices.resize(2 * extent.entries);
+  for (std::size_t i = 0; i < extent.entries; ++i) {
+    const Index row = indices[2 * i];
+    const Index col = indices[2 * i + 1];
+    if (row == col) continue;
+    indices.insert(indices.end(), {col, row});
+    wide.push_back(sign * wide[i]);
+    mirrored.push_back(i);
   }
 }
 
@@ -140,6 +157,10 @@ Bitif TnsParser::to_tensor() {
   return tensor;
 }
 
+void TnsParser::report(const std::function<void(const std::string&)>& note) const {
+  if (note && !guess_.empty()) note(guess_);
+}
+
 TnsParser::Extent TnsParser::end() {
   if (!unfinished_line_.empty()) feed("\n");
   if (!has_header()) end_header();
@@ -153,7 +174,18 @@ void TnsParser::settle(const Extent& whole_file) {
     refuse("the header states ", *header_.stated_count, " entries, but the file has ",
            whole_file.entries);
   }
-  index_base_ = index_base_.value_or(whole_file.smallest == 0 ? 0 : 1);
+  if (!index_base_) index_base_ = header_.stated_base;
+  if (!index_base_) {
+    const std::uint32_t zeros = whole_file.modes_with_zero;
+    index_base_ = zeros == 0 ? 1 : 0;
+    const auto first_without = static_cast<std::size_t>(std::countr_one(zeros));
+    if (zeros != 0 && first_without < header_.order) {
+      guess_ = concat(
+          "column ", std::countr_zero(zeros) + 1, " has an index 0 and column ", first_without + 1,
+          " has none; all are taken as 0-based, where SPLATT would "
+          "take each by itself. Give --index-base 0 (index_base= in Python) if that is right");
+    }
+  }
   shape = header_.shape;
   for (std::size_t mode = shape.size(); mode < header_.order; ++mode) {
     const std::uint64_t dimension =
@@ -164,7 +196,8 @@ void TnsParser::settle(const Extent& whole_file) {
 
 std::uint64_t TnsParser::line_of(std::uint64_t entry) const {
   const Piece& piece = pieces_[piece_holding(pieces_, entry)];
-  const std::uint64_t place = entry - piece.first_entry;
+  std::uint64_t place = entry - piece.first_entry;
+  if (place >= piece.extent.entries) place = piece.mirrored[place - piece.extent.entries];
   const auto& gaps = piece.entries_before_gaps;
   return piece.first_line + place +
          static_cast<std::uint64_t>(std::ranges::upper_bound(gaps, place) - gaps.begin());
@@ -182,8 +215,8 @@ void TnsParser::read(std::uint64_t first, Batch& batch) const {
       const Index* written = (spill_ ? fetched : &piece.indices[skip * order]) + mode;
       Index* out = batch.index[mode] + filled;
       for (std::size_t i = 0; i < taken; ++i) out[i] = written[i * order] - base;
-      const bool all_inside =
-          piece.extent.smallest >= base && piece.extent.largest[mode] - base < shape[mode];
+      const bool all_inside = (base == 0 || piece.extent.modes_with_zero == 0) &&
+                              piece.extent.largest[mode] - base < shape[mode];
       for (std::size_t i = 0; !all_inside && i < taken; ++i) {
         if (out[i] < shape[mode]) continue;
         throw EntryError(first + filled + i,

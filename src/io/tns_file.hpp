@@ -1,4 +1,4 @@
-// FROSTT's text format. docs/formats.md lists the spellings that it takes.
+// FROSTT's text format, and MatrixMarket's. docs/formats.md lists the spellings that it takes.
 #pragma once
 
 #include <optional>
@@ -18,8 +18,8 @@ class TnsParser final : private EntrySource {
  public:
   // What some of a file's entries show about the whole.
   struct Extent {
-    std::uint64_t entries = 0;
-    Index smallest = std::numeric_limits<Index>::max();
+    std::uint64_t entries = 0;          // Mirror images aside.
+    std::uint32_t modes_with_zero = 0;  // One bit each.
     std::array<Index, kMaxOrder> largest{};
 
     void add(const Extent& more);
@@ -30,6 +30,8 @@ class TnsParser final : private EntrySource {
             std::unique_ptr<ScratchFile> spill = {});
   void feed(std::string_view bytes);
   Bitif to_tensor();
+  // Once the entries have been used, tells `note`, if it is set, of any guess about them.
+  void report(const std::function<void(const std::string&)>& note) const;
 
   // For processes that each parse some of the lines, and only count the rest.
   void keep_entries(bool keep) { keeping_ = keep; }
@@ -58,10 +60,12 @@ class TnsParser final : private EntrySource {
     Buffer<Index> indices;  // As written, entry by entry.
     HeldValues values;
     std::vector<std::size_t> entries_before_gaps;  // One for each line that holds no entry.
+    std::vector<std::size_t> mirrored;             // The originals of the last entries.
     Extent extent;
     std::uint64_t spilt_at = 0;  // The indices, and then the values.
 
-    void parse(std::string_view lines, std::size_t line_count, std::size_t order);
+    void parse(std::string_view lines, std::size_t line_count, const TnsHeader& header);
+    void add_mirror_images(Buffer<double>& wide, double sign);
     void drop_entries();
   };
 
@@ -78,6 +82,7 @@ class TnsParser final : private EntrySource {
   std::unique_ptr<ScratchFile> spill_;
   bool keeping_ = true;
   TnsHeader header_;
+  std::string guess_;
   std::string unfinished_line_;
   std::uint64_t next_line_ = 1;
   std::vector<Piece> pieces_;

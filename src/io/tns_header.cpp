@@ -1,6 +1,8 @@
 #include "io/tns_header.hpp"
 
 #include <algorithm>
+#include <cctype>
+#include <span>
 
 #include "io/tns_lines.hpp"
 
@@ -9,9 +11,9 @@ namespace {
 
 constexpr std::uint64_t kMaxCount = std::uint64_t{1} << 53;
 
-Shape parse_shape(std::string_view text) {
+Shape parse_shape(std::span<const std::string_view> fields) {
   Shape shape;
-  for (const std::string_view field : split_fields(text)) {
+  for (const std::string_view field : fields) {
     shape.push_back(static_cast<Index>(parse_count(field, "dimension", kMaxDimension)));
   }
   check_shape(shape);
@@ -24,7 +26,37 @@ bool is_words(const std::vector<std::string_view>& fields) {
   return !is_number(fields[0]) && (2 * numbers < fields.size() || numbers == 1);
 }
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
 }  // namespace
+
+void TnsHeader::read_banner(std::string_view text) {
+  const std::vector<std::string_view> words = split_fields(text);
+  const auto has = [&](std::string_view word) { return std::ranges::count(words, word) != 0; };
+  if (!has("coordinate")) refuse("only MatrixMarket's coordinate form is read, not its array form");
+  if (has("complex")) refuse("the values are complex, and only real ones are read");
+  is_matrix_market_ = true;
+  stated_base = 1;
+  form.has_values = !has("pattern");
+  if (has("symmetric") || has("hermitian")) form.mirror_sign = 1;
+  if (has("skew-symmetric")) form.mirror_sign = -1;
+}
+
+void TnsHeader::read_matrix_market_sizes(const Line& line) {
+  on_line(line.number, [&] {
+    const std::vector<std::string_view> fields = split_fields(line.text);
+    if (fields.size() < 3) refuse("expected the rows, the columns and the number of entries");
+    stated_count = parse_count(fields.back(), "the nonzero count", kMaxCount);
+    shape = parse_shape(std::span(fields).first(fields.size() - 1));
+    order = shape.size();
+    if (form.mirror_sign != 0 && (order != 2 || shape[0] != shape[1]))
+      refuse("a symmetric matrix must be square");
+  });
+}
 
 void TnsHeader::add(std::uint64_t number, std::string_view text) {
   if (number == 1 && text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
@@ -35,7 +67,15 @@ void TnsHeader::add(std::uint64_t number, std::string_view text) {
     refuse("line ", number, ": lines end in CR alone; save the file with LF or CRLF");
   }
   if (text.starts_with(kShapeComment)) {
-    shape = on_line(number, [&] { return parse_shape(text.substr(kShapeComment.size())); });
+    shape = on_line(number,
+                    [&] { return parse_shape(split_fields(text.substr(kShapeComment.size()))); });
+  }
+  if (lines_.empty()) {
+    const std::string lower = lower_case(text);
+    const std::size_t banner = lower.find("%matrixmarket ");
+    if (banner != std::string::npos && lower.find_first_not_of(" \t%") == banner + 1)
+      on_line(number, [&] { read_banner(std::string_view(lower).substr(banner + 1)); });
+    if (lower.find("indices-start-at-zero") != std::string::npos) stated_base = 0;
   }
   const std::vector<std::string_view> fields = split_fields(text);
   // This passes over Tensor Toolbox's first line, "sptensor", too.
@@ -50,13 +90,17 @@ void TnsHeader::read_sizes(const Line& order_line, const Line& shape_line) {
     if (fields.size() == 2) stated_count = parse_count(fields[1], "the nonzero count", kMaxCount);
   });
   on_line(shape_line.number, [&] {
-    shape = parse_shape(shape_line.text);
+    shape = parse_shape(split_fields(shape_line.text));
     if (shape.size() != order) refuse("expected ", order, " dimensions, but found ", shape.size());
   });
 }
 
 std::vector<TnsHeader::Line> TnsHeader::resolve() {
   if (lines_.empty() && shape.empty()) refuse("the file is empty, or has no line of numbers");
+  if (is_matrix_market_ && !lines_.empty()) {
+    read_matrix_market_sizes(lines_[0]);
+    return {lines_.begin() + 1, lines_.end()};
+  }
   std::size_t widths[3] = {};
   for (std::size_t i = 0; i < std::min<std::size_t>(3, lines_.size()); ++i) {
     widths[i] = split_fields(lines_[i].text).size();

@@ -20,6 +20,13 @@ auto on_line(std::uint64_t line, const Body& body) {
   }
 }
 
+// What a MatrixMarket banner may say of the entries.
+struct EntryForm {
+  bool has_values = true;
+  // If not zero, an entry off the diagonal stands for its mirror image too, times this.
+  double mirror_sign = 0;
+};
+
 // Works out the order, and any stated shape and count, from a .tns file's first lines.
 class TnsHeader {
  public:
@@ -36,10 +43,15 @@ class TnsHeader {
   std::size_t order = 0;
   Shape shape;
   std::optional<std::uint64_t> stated_count;
+  std::optional<int> stated_base;
+  EntryForm form;
 
  private:
+  void read_banner(std::string_view text);
+  void read_matrix_market_sizes(const Line& line);
   void read_sizes(const Line& order_line, const Line& shape_line);
 
+  bool is_matrix_market_ = false;
   std::vector<Line> lines_;
 };
 

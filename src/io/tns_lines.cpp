@@ -112,21 +112,21 @@ std::uint64_t parse_count(std::string_view field, std::string_view what, std::ui
   return static_cast<std::uint64_t>(number);
 }
 
-bool parse_entry(const char*& text, const char* end, std::size_t order, Index* indices,
-                 double& value) {
-  if (parse_plain_entry(text, end, order, indices, value)) return true;
+bool parse_entry(const char*& text, const char* end, std::size_t order, bool has_value,
+                 Index* indices, double& value) {
+  if (has_value && parse_plain_entry(text, end, order, indices, value)) return true;
   const std::string_view line(text, std::find(text, end, '\n'));
   text += line.size() + 1;
   const std::vector<std::string_view> fields = split_fields(line);
   if (fields.empty()) return false;
-  if (fields.size() != order + 1) {
-    refuse("expected ", order + 1, " fields (", order, " indices and a value), but found ",
-           fields.size());
+  if (const std::size_t wanted = order + (has_value ? 1 : 0); fields.size() != wanted) {
+    refuse("expected ", wanted, " fields (", order, has_value ? " indices and a value" : " indices",
+           "), but found ", fields.size());
   }
   for (std::size_t mode = 0; mode < order; ++mode) {
     indices[mode] = static_cast<Index>(parse_count(fields[mode], "index", kMaxDimension));
   }
-  value = parse_finite(fields[order], "value");
+  value = has_value ? parse_finite(fields[order], "value") : 1;
   return true;
 }
 

@@ -22,8 +22,8 @@ bool is_number(std::string_view field);
 std::uint64_t parse_count(std::string_view field, std::string_view what, std::uint64_t largest);
 
 // Reads the line at `text`, which a newline ends, and moves `text` past it. Returns false if the
-// line holds no entry.
-bool parse_entry(const char*& text, const char* end, std::size_t order, Index* indices,
-                 double& value);
+// line holds no entry. An entry without a value counts 1.
+bool parse_entry(const char*& text, const char* end, std::size_t order, bool has_value,
+                 Index* indices, double& value);
 
 }  // namespace modeweave::detail

@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include "core/threads.hpp"
 #include "io/bitif_file.hpp"
 #include "mpi/shares.hpp"
@@ -16,8 +18,10 @@ Bitif share_of_blocks(const Bitif& tensor, const BuildOptions& options, Team& te
 Bitif share_of_text(TnsParser& parser, const ReadOptions& options, Team& team) {
   TnsParser::Extent all;
   for (const TnsParser::Extent& extent : team.gather_one(parser.end())) all.add(extent);
-  return parser.with_entries(
+  Bitif share = parser.with_entries(
       all, [&](EntrySource& source) { return redistribute(source, options.build, team); });
+  parser.report(options.note);
+  return share;
 }
 
 // Where the first line begins that begins at `offset` or later.
@@ -33,6 +37,27 @@ std::uint64_t line_start(const Path& path, std::uint64_t offset) {
 }
 
 }  // namespace
+
+void require_same_file(const Path& path, Team& team) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) fail_on_file("cannot open", path);
+  if (!S_ISREG(status.st_mode)) refuse("several processes need a plain file, not a pipe or folder");
+  const auto all_have = [&](const auto& mine) {
+    return std::ranges::count(team.gather_one(mine), mine) == std::ssize(team);
+  };
+  // One file on a shared disk, the usual case, need not be read whole by each process.
+  if (all_have(std::array<std::int64_t, 4>{static_cast<std::int64_t>(status.st_ino), status.st_size,
+                                           status.st_ctim.tv_sec, status.st_ctim.tv_nsec})) {
+    return;
+  }
+  std::uint32_t checksum = 0;
+  read_file_part(path, 0, UINT64_MAX, std::size_t{4} << 20, [&](std::string_view bytes) {
+    checksum = crc32(bytes, checksum);
+    return true;
+  });
+  if (!all_have(std::array<std::int64_t, 2>{checksum, status.st_size}))
+    refuse("the processes see different files at this path");
+}
 
 Bitif share_of_pieces(const Bitif& piece, const BuildOptions& options, Team& team) {
   struct Summary {
@@ -58,22 +83,22 @@ Bitif share_of_pieces(const Bitif& piece, const BuildOptions& options, Team& tea
   return redistribute(source, options, team);
 }
 
-Bitif read_bitif_share(const Path& path, const BuildOptions& options, Team& team) {
-  const BitifFile file(map_file(path));
+Bitif read_bitif_share(const Path& path, const ReadOptions& options, Team& team) {
+  const BitifFile file(options.mmap ? map_file(path) : load_file(path));
   const std::size_t begin = team.share_start(file.body().size());
   const std::string_view part =
       file.body().substr(begin, team.share_start(file.body().size(), 1) - begin);
   std::uint32_t checksum = 0;
   using Stretch = std::array<std::uint64_t, 2>;
   for (const auto [crc, size] :
-       team.gather_one(Stretch{parallel_crc32(part, options.threads), part.size()}))
+       team.gather_one(Stretch{parallel_crc32(part, options.build.threads), part.size()}))
     checksum = join_crc32(checksum, static_cast<std::uint32_t>(crc), size);
   const Bitif tensor = file.open(checksum);
   const Buffer<std::uint64_t> counts = team.gather_one(
       BitifFile::check_blocks(tensor, team.share_start(tensor.blocks()),
-                              team.share_start(tensor.blocks(), 1), options.threads));
+                              team.share_start(tensor.blocks(), 1), options.build.threads));
   BitifFile::check_count(tensor, std::reduce(counts.begin(), counts.end()));
-  return share_of_blocks(tensor, options, team);
+  return share_of_blocks(tensor, options.build, team);
 }
 
 Bitif read_tns_share(const Path& path, const ReadOptions& options, Team& team) {

@@ -14,7 +14,8 @@ Bitif redistribute(EntrySource& source, const BuildOptions& options, Team& team)
 Bitif share_of_pieces(const Bitif& piece, const BuildOptions& options, Team& team);
 
 // Errors do not name the file.
-Bitif read_bitif_share(const Path& path, const BuildOptions& options, Team& team);
+void require_same_file(const Path& path, Team& team);
+Bitif read_bitif_share(const Path& path, const ReadOptions& options, Team& team);
 Bitif read_tns_share(const Path& path, const ReadOptions& options, Team& team);
 // For text that cannot be entered in the middle. Every process gets the same chunks, ending with an
 // empty one, and parses them in turn.

@@ -12,6 +12,9 @@ TEXTS = [
     "sptensor\n2\n3 3\n1\n1 2 4\n",
     "\ufeffA title\r\n# note\r\n0,1;2\t7 % note\r\n",
     "# modeweave shape: 9 9\n1 1 1\n1 1 2\n",
+    "%%MatrixMarket matrix coordinate real symmetric\n% note\n4 4 2\n1 1 2.5\n3 2 1.5\n",
+    "%%MatrixMarket matrix coordinate pattern general\n4 5 1\n2 3\n",
+    "sptensor indices-start-at-zero\n2\n4 4\n1\n1 1 5\n",
 ]
 SHAPES = [(9,), (5, 4), (9000, 3, 70), (3, 4, 2, 5, 2, 2, 3, 2), (2**32 - 1, 2**31, 5)]
 

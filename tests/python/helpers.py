@@ -88,6 +88,12 @@ class Command:
         assert status == 0, err
         return json.loads(out)
 
+    def tensor(self, *args):
+        """What these files and flags give, which is left in x.bitif."""
+        flags = next((n for n, arg in enumerate(args) if str(arg).startswith("--")), len(args))
+        self.json("convert", *args[:flags], "x.bitif", *args[flags:])
+        return mw.read("x.bitif", mmap=False)
+
     def error(self, *args):
         status, out, err = self.run(*args)
         assert (status, out, err.count("\n")) == (2, "", 1), err

@@ -1,4 +1,5 @@
 import gzip
+import io
 import struct
 import zlib
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import pyttb
+import scipy.io
 from helpers import cells, densify, random_dense, sparse
 
 CLEAN = "1 2 3 1.5\n2 1 1 -2\n2 2 4 300\n"
@@ -221,3 +223,50 @@ def test_a_damaged_file_gets_one_error(cli, name, damage, message):
     Path(name).write_bytes(damage(Path(name).read_bytes()))
     error = cli.error("info", name)
     assert f"{name}: " in error and message in error
+
+
+@pytest.mark.parametrize("name", ["x.tns", "x.mtx", "x.mtx.gz"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "real general\n4 5 2\n1 1 2.5\n2 3 1.5\n",
+        "integer symmetric\n% A comment\n\n3 3 2\n1 1 2\n3 2 7\n",
+        "real skew-symmetric\n3 3 1\n3 1 0.5\n",
+        "pattern general\n2 9 2\n1 2\n2 1\n",
+    ],
+)
+def test_matrix_market_is_read_as_scipy_reads_it(tmp_path, name, text):
+    data = f"%%MatrixMarket matrix coordinate {text}".encode()
+    (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+    expected = scipy.io.mmread(io.BytesIO(data)).toarray()
+    np.testing.assert_array_equal(densify(mw.read(tmp_path / name)), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("array real general\n1 1\n1\n", "line 1: "),
+        ("coordinate complex general\n1 1 1\n1 1 1 1\n", "line 1: "),
+        ("coordinate real general\n2 2 2\n1 1 1\n", "2"),
+        ("coordinate real general\n2 2 1\n3 1 1\n", "line 3: "),
+    ],
+)
+def test_matrix_market_that_cannot_be_read_whole_is_refused(tmp_path, text, cause):
+    (tmp_path / "x.mtx").write_text(f"%%MatrixMarket matrix {text}")
+    with pytest.raises(ValueError, match=rf"x\.mtx: .*{cause}"):
+        mw.read(tmp_path / "x.mtx")
+
+
+def test_a_header_may_say_that_indices_start_at_zero(tmp_path):
+    (tmp_path / "x.tns").write_text(
+        "sptensor indices-start-at-zero\n3\n4 4 4\n2\n1 1 1 5\n2 3 2 7\n"
+    )
+    assert cells(mw.read(tmp_path / "x.tns")) == {(1, 1, 1): 5, (2, 3, 2): 7}
+
+
+def test_zeros_in_only_some_modes_get_a_note_on_the_base(cli):
+    Path("x.tns").write_text("0 1 1 5\n2 3 2 7\n")
+    with pytest.warns(UserWarning, match="x.tns: .* 0"):
+        assert cells(mw.read("x.tns")) == {(0, 1, 1): 5, (2, 3, 2): 7}
+    assert "--index-base" in cli.run("convert", "x.tns", "x.bitif", "--memory", "9M")[2]
+    assert cli.run("info", "x.tns", "--index-base", 0)[2] == ""

@@ -11,7 +11,15 @@ from pathlib import Path
 import modeweave as mw
 import numpy as np
 import pytest
-from helpers import TRAVERSALS, run_python, skewed_counts
+from helpers import (
+    TRAVERSALS,
+    full,
+    random_dense,
+    random_factors,
+    run_python,
+    skewed_counts,
+    sparse,
+)
 
 KINDS = [{}, {"nonnegative": True, "reg": 0.1}, {"loss": "poisson"}, {"missing": "unknown"}]
 
@@ -84,6 +92,33 @@ def test_another_fits_checkpoint_is_refused_and_kept(tmp_path, change, cause):
     assert (tmp_path / "c").read_bytes() == saved
 
 
+@pytest.mark.parametrize("form", [np.array, sparse])
+def test_a_checkpoint_knows_its_tensor_from_another_of_equal_norm(tmp_path, form):
+    dense, saving = np.arange(24.0).reshape(2, 3, 4), {"checkpoint": tmp_path / "c", "resume": True}
+    mw.cp(form(dense), 2, max_iters=2, **saving)
+    with pytest.raises(ValueError, match="another tensor"):
+        mw.cp(form(dense[::-1]), 2, **saving)
+    assert (
+        mw.cp(sparse(dense, traversal="hilbert"), 2, tol=0, max_iters=3, **saving).iterations == 3
+    )
+
+
+def test_a_checkpoint_knows_its_frozen_factors(tmp_path):
+    x, saving = skewed_counts((30, 20, 10), 900), {"checkpoint": tmp_path / "c", "resume": True}
+    mw.cp(x, 2, init=random_factors(x.shape, 2), frozen=[1], max_iters=2, **saving)
+    with pytest.raises(ValueError, match="frozen"):
+        mw.cp(x, 2, init=random_factors(x.shape, 2, seed=5), frozen=[1], **saving)
+
+
+@pytest.mark.parametrize("validation", [0, 0.1])
+def test_a_finished_completion_goes_on_with_more_iterations(tmp_path, validation):
+    dense = full(np.ones(3), random_factors((20, 20, 20), 3)) * (random_dense((20, 20, 20)) != 0)
+    options = {"x": sparse(dense), "rank": 3, "missing": "unknown", "validation": validation}
+    short = mw.cp(**options, max_iters=3, checkpoint=tmp_path / "c")
+    longer = mw.cp(**options, max_iters=60, checkpoint=tmp_path / "c", resume=True)
+    assert longer.iterations > short.iterations and short.fit < 0.99 < longer.fit
+
+
 def test_a_damaged_checkpoint_is_refused(tmp_path):
     options = {"x": skewed_counts((30, 20, 10), 900), "rank": 2, "checkpoint": tmp_path / "c"}
     mw.cp(**options)
@@ -131,8 +166,9 @@ def test_a_full_disk_leaves_the_earlier_checkpoint_and_conversion_whole(cli):
     Path("x.bitif").write_text("earlier")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     statuses = run_python("""
-import resource
+import resource, sys
 from modeweave._cli import main
+sys.dont_write_bytecode = True  # The limit would cut a cached module short.
 resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 print(main("cp x.tns --rank 4 --checkpoint c --resume".split()))
 print(main("convert x.tns x.bitif --memory 1M".split()))

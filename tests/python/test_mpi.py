@@ -1,6 +1,7 @@
 """CP over several processes, with the test environment's own mpiexec."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -23,9 +24,9 @@ KINDS = [{}, {"nonnegative": True, "l1": 0.01}, {"loss": "poisson"}]
 COURSE = {"seed": 3, "tol": 0, "max_iters": 4}
 
 
-def launch(processes, *args):
-    command = [MPIEXEC, "-n", processes, sys.executable, *args]
-    return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=100)
+def launch(processes, *args, **options):
+    command = list(map(str, [MPIEXEC, "-n", processes, sys.executable, *args]))
+    return subprocess.run(command, capture_output=True, text=True, timeout=100, **options)
 
 
 def reports(processes, code):
@@ -183,3 +184,51 @@ def test_a_checkpoint_resumes_on_another_number_of_processes(cli, x, kind):
     assert resumed.stderr.count("iteration ") == 3
     expected = cli.json(*command, "--max-iters", 5)["fit"]
     assert json.loads(resumed.stdout)["fit"] == pytest.approx(expected, abs=1e-8)
+
+
+@pytest.mark.parametrize("name", ["x.tns", "x.tns.gz", "x.bin", "x.bitif", "x.csv"])
+def test_processes_that_see_different_files_at_one_path_are_refused(cli, name):
+    command = []
+    for value in (1, 2):
+        Path(folder := f"node{value}").mkdir()
+        if name == "x.csv":
+            Path(folder, name).write_text(f"a,b,n\nx,x,{value}\ny,y,3\n")
+        else:
+            mw.write(mw.SparseTensor([[0, 0], [1, 1]], [value, 3]), Path(folder, name))
+        command += [":", "-n", "1", "-wdir", folder, sys.executable, "-m", "modeweave", "cp", name]
+        command += ["--rank", "1", *["--modes", "a,b", "--value", "n"] * (name == "x.csv")]
+    result = subprocess.run([MPIEXEC, *command[1:]], capture_output=True, text=True, timeout=100)
+    assert (result.returncode, result.stdout) == (2, "") and "different files" in result.stderr
+
+
+def test_the_first_process_reads_standard_input_for_all(cli):
+    command = ["-m", "modeweave", "cp", "-", "--modes", "a,b", "--rank", 1, "--json"]
+    facts = json.loads(launch(2, *command, input="a,b\nx,y\nx,z\n").stdout)
+    assert (facts["processes"], facts["nnz"], facts["fit"]) == (2, 2, pytest.approx(1))
+
+
+def test_a_launcher_that_sets_only_pmix_rank_gives_one_fit(x):
+    code = """
+import os, sys
+from modeweave._cli import main
+for name in ("PMI_RANK", "PMI_SIZE", "OMPI_COMM_WORLD_RANK"):
+    os.environ.pop(name, None)
+os.environ["PMIX_RANK"] = str(comm.rank)
+sys.exit(main("cp x.bitif --rank 2 --max-iters 2 --json".split()))
+"""
+    assert reports(2, code)["processes"] == 2
+
+
+@pytest.mark.parametrize(
+    "inherited",
+    [{"PMI_RANK": "1", "PMI_SIZE": "2"}, {"PMIX_RANK": "1", "SLURM_STEP_NUM_TASKS": "2"}],
+)
+def test_inherited_ranks_never_silence_a_command(x, inherited):
+    def run(*args):
+        command = [sys.executable, "-m", "modeweave", *args]
+        return subprocess.run(command, env=os.environ | inherited, capture_output=True, text=True)
+
+    assert "Wrote y.bin" in run("convert", "x.bitif", "y.bin").stdout
+    assert mw.read("y.bin").nnz == x.nnz
+    unjoined = run("cp", "x.bitif", "--rank", "1")
+    assert unjoined.returncode != 0 and unjoined.stdout == "" and unjoined.stderr

@@ -8,6 +8,7 @@ import sys
 
 import modeweave as mw
 import numpy as np
+import pytest
 from helpers import random_dense, run_python, sparse
 
 ENDLESS = ["--rank", "8", "--tol", "0", "--max-iters", str(10**9)]
@@ -40,6 +41,36 @@ except KeyboardInterrupt:
     print("stopped", mw.cp(x, 1, max_iters=2).iterations)
 """)
     assert output == "stopped 2\n"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "mw.tubal.svd(rng.random((300, 300, 400)), threads=1)",
+        "mw.tubal.complete(np.where(rng.random((200, 200, 400)) < 0.5, np.nan, 1), threads=1)",
+        "mw.cp(x, 200, missing='unknown', threads=1)",
+    ],
+)
+def test_ctrl_c_is_heard_within_a_step_and_not_only_after_it(call):
+    # The handler runs only when the engine asks, so it counts the chances to stop.
+    output = run_python(f"""
+import signal, numpy as np, modeweave as mw
+rng, chances = np.random.default_rng(0), []
+x = mw.SparseTensor(rng.integers(0, 20_000, (400_000, 3)), rng.random(400_000))
+def count(_, frame):
+    chances.append((frame.f_code.co_filename, frame.f_lasti))
+    if len(chances) > 2 and len(set(chances[-3:])) == 1:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        raise KeyboardInterrupt
+signal.signal(signal.SIGALRM, count)
+signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+steps = []
+try:
+    {call[:-1]}{"" if "svd" in call else ", progress=lambda *step: steps.append(step)"})
+except KeyboardInterrupt:
+    print("stopped after", len(steps))
+""")
+    assert output == "stopped after 0\n"
 
 
 def test_a_terminal_shows_a_bar_and_ctrl_c_exits_cleanly(tmp_path):
@@ -79,10 +110,11 @@ def test_a_fit_leaves_subnormal_arithmetic_on():
 def test_a_full_disk_leaves_earlier_files_whole(tmp_path):
     output = run_python(
         """
-import pathlib, resource, numpy as np, modeweave as mw
+import pathlib, resource, sys, numpy as np, modeweave as mw
 rng = np.random.default_rng(0)
 x = mw.SparseTensor(rng.integers(0, 900, (9000, 3)), rng.random(9000))
 model = mw.cp(x, 2, max_iters=1)
+sys.dont_write_bytecode = True  # The limit would cut a cached module short.
 resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 for name in ["x.tns", "x.tns.gz", "x.bin", "x.bitif", "m.npz"]:
     pathlib.Path(name).write_text("earlier")

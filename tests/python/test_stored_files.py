@@ -1,5 +1,7 @@
 """The promise about files. tests/stored has one of each format version, never to be rewritten."""
 
+import json
+import pickle
 import shutil
 import struct
 import subprocess
@@ -22,6 +24,19 @@ TABLE = pd.DataFrame(
         "size": [3.0, 4.0, 6.0, 8.0],
     }
 )
+# What release 569191d wrote from its table.csv, and what it said of each model.
+RELEASED = STORED / "569191d"
+EXPECTED = json.loads((RELEASED / "expected.json").read_text())
+KINDS = {
+    "als": {},
+    "hals": {"nonnegative": True},
+    "poisson": {"loss": "poisson"},
+    "completion": {"missing": "unknown"},
+}
+
+
+def released_table():
+    return pd.read_csv(RELEASED / "table.csv", dtype={"user": str})
 
 
 def resealed(stored, offset, replacement):
@@ -71,15 +86,54 @@ def test_a_checkpoint_of_version_1_resumes(tmp_path):
     np.testing.assert_allclose(full(*resumed), full(*mw.cp(dense, 2, **options)), atol=1e-9)
 
 
+@pytest.mark.parametrize("kind", [*KINDS, "tucker"])
+def test_each_kind_of_released_model_gives_the_answers_that_it_gave(kind, tmp_path):
+    mw.load(RELEASED / f"{kind}.npz").save(tmp_path / "again.npz")
+    for model in (mw.load(RELEASED / f"{kind}.npz"), mw.load(tmp_path / "again.npz")):
+        expected, rows = dict(EXPECTED[kind]), released_table()[:6]
+        assert model.predict(rows) == pytest.approx(expected.pop("predictions"))
+        if kind != "tucker":
+            assert model.score(rows)["surprise"].tolist() == pytest.approx(expected.pop("surprise"))
+        for name, value in expected.items():
+            assert getattr(model, name) == pytest.approx(value), name
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_released_checkpoint_resumes_to_the_released_model(kind, tmp_path):
+    saved, done = shutil.copy(RELEASED / f"{kind}.checkpoint", tmp_path), []
+    options = {"tol": 0, "max_iters": 4, "progress": lambda iteration, _: done.append(iteration)}
+    model = mw.cp(
+        RELEASED / "table.bitif", 2, checkpoint=saved, resume=True, **options, **KINDS[kind]
+    )
+    assert done[0] > 1 and model.history == pytest.approx(EXPECTED[kind]["history"])
+    assert model.predict(released_table()[:6]) == pytest.approx(EXPECTED[kind]["predictions"])
+
+
+def test_a_released_tensor_and_released_pickles_open():
+    fresh = mw.from_frame(released_table(), ["user", "host", "time:1d"], "size")
+    x, cp, tucker, summed = pickle.loads((RELEASED / "objects.pickle").read_bytes())
+    assert cells(mw.read(RELEASED / "table.bitif")) == cells(x) == cells(fresh)
+    assert summed.to_dense().sum() == released_table()["size"].sum()
+    for kind, model in (("als", cp), ("tucker", tucker)):
+        assert model.predict(released_table()[:6]) == pytest.approx(EXPECTED[kind]["predictions"])
+
+
+@pytest.mark.parametrize("source", ["text", "dateutil", "pytz"])
+def test_a_released_model_of_hours_keeps_the_zone_that_it_was_fitted_in(source):
+    # Each was fitted to one row at 09:30+01:00.
+    rows = pd.DataFrame({"a": "x", "t": ["2024-07-05 10:30+02:00", "2024-07-05 09:30+02:00"]})
+    assert mw.load(RELEASED / f"hour-{source}.npz").predict(rows) == pytest.approx([1, 0])
+
+
 def test_files_of_a_newer_version_are_refused_as_such(cli):
     for name, flags in {
         "tiled-1.bitif": [],
         "two-iterations-1.checkpoint": [STORED / "tiled-1.bitif", "--resume", "--checkpoint"],
     }.items():
         with open(name, "wb") as file:  # noqa: PTH123
-            file.write(resealed((STORED / name).read_bytes(), 8, b"\x02"))
+            file.write(resealed((STORED / name).read_bytes(), 8, b"\x09"))
         message = cli.error("cp", *flags, name, "--rank", 1)
-        assert "format version 2" in message and "newer modeweave" in message
+        assert "format version 9" in message and "newer modeweave" in message
 
 
 @pytest.mark.parametrize("row", [3, 2**31, 2**32 - 1])

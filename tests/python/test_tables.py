@@ -18,8 +18,7 @@ OPTIONS = ["--modes", "user,host,when:1d", "--value", "bytes"]
 
 
 def convert(cli, name):
-    cli.json("convert", name, "x.bitif", *OPTIONS)
-    return mw.read("x.bitif")
+    return cli.tensor(name, *OPTIONS)
 
 
 def test_rows_are_counted_under_sorted_labels():

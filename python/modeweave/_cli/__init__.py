@@ -5,21 +5,19 @@ import os
 import sys
 from collections.abc import Sequence
 
-from .fits import run_cp
-from .launch import place
 from .options import build_parser
-from .text import note, printable
+from .outputs import is_stdout
+from .text import note, printable, printing_notes, say
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
-    leads = place()[0] == 0
-    if not leads and args.run is not run_cp:
-        return 0
     try:
-        facts, lines = args.run(args)
-        if leads:
-            print(json.dumps(facts) if args.json else "\n".join(map(printable, lines)), flush=True)
+        # A summary must not run into a result that goes down the same pipe.
+        stream = sys.stderr if is_stdout(getattr(args, "out", None)) else sys.stdout
+        with printing_notes():
+            facts, lines = args.run(args)
+        say(json.dumps(facts) if args.json else "\n".join(map(printable, lines)), stream)
     except KeyboardInterrupt:
         note("interrupted")
         return 130

@@ -1,9 +1,10 @@
-"""The commands that apply a saved model to new rows."""
+"""The commands that apply a saved model to new rows, a batch at a time."""
 
 import json
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,90 +15,111 @@ from .._files import read
 from .._labels import mode_names
 from .._model import CPModel
 from .._model_files import load
-from .._paths import naming
-from .._tensor import SparseTensor
-from .inputs import check_outputs, is_tensor_file
+from .._paths import shown_name
+from .inputs import table_rows, tensor_file
+from .outputs import check_outputs
 from .text import Outcome, columns
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from .._tables.scoring import Located
+
 SHOWN_ROWS = 10
 
 
-@contextmanager
-def _rows(
-    model: FactorModel, args: Namespace, with_values: bool
-) -> Iterator["tuple[pd.DataFrame, SparseTensor | None, bool]"]:
-    """The rows to show, the tensor if the file is one, and whether 1.234 is a decimal."""
+def _located(model: FactorModel, args: Namespace, with_values: bool) -> "Iterator[Located]":
     import pandas as pd
 
-    from .._tables.files import open_table
+    from .._tables.columns import with_first_columns
+    from .._tables.scoring import locate, located_cells, request_for
 
-    check_outputs([args.out])
-    if is_tensor_file(args.file):
-        x = read(args.file, args.index_base, threads=args.threads)
-        with naming(args.file):
-            model._is_extended_by(x)
-            coords, values = x.to_coo()
-            keys = [
-                coords[:, m] if x.labels is None else x.labels[m][coords[:, m]]
-                for m in range(len(x.shape))
-            ]
-            names = [*mode_names(x._labelling, len(keys)), "value"]
-            yield pd.DataFrame(dict(enumerate([*keys, values]))).set_axis(names, axis=1), x, True
-    elif model._labelling is None:
+    if path := tensor_file(args, model._labelling is not None):
+        x = read(path, args.index_base, threads=args.threads, mmap=not args.no_mmap)
+        cells = located_cells(model, x, shown_name(path))
+        keys = [c if x.labels is None else x.labels[m][c] for m, c in enumerate(cells.coords.T)]
+        names = [*mode_names(x._labelling, len(keys)), "value"]
+        frame = pd.DataFrame(dict(enumerate([*keys, cells.observed]))).set_axis(names, axis=1)
+        return iter([replace(cells, rows=replace(cells.rows, frame=frame))])
+    if model._labelling is None:
         raise ValueError(f"{args.model}: this model has no labels, so it needs a tensor file")
-    else:
-        value = model._labelling.value_column if with_values else None
-        with open_table(args.file, mode_names(model._labelling, 0), value) as (df, point):
-            yield df, None, point
+    batches, request = table_rows(args, request_for(model, with_values))
+    return locate(with_first_columns(batches), request)
 
 
-def _finish(
-    df: "pd.DataFrame", found: "pd.DataFrame", unseen: int, shown: Any, args: Namespace
-) -> Outcome:
+def _beside(rows: "pd.DataFrame", found: "pd.DataFrame") -> "pd.DataFrame":
     import pandas as pd
-
-    from .._tables.export import write_csv
 
     # The results keep their names, whatever the input's columns are called.
-    kept = df.rename(columns=lambda name: f"input {name}" if name in found.columns else name)
-    table = pd.concat([kept.reset_index(drop=True), found.reset_index(drop=True)], axis=1)
-    lines = [f"{len(table):,} rows, of which {unseen:,} have a label that the model has not seen"]
+    kept = rows.rename(columns=lambda name: f"input {name}" if name in found.columns else name)
+    return pd.concat([kept.reset_index(drop=True), found], axis=1)
+
+
+def _finish(batches: "Iterable[tuple[Located, pd.DataFrame]]", args: Namespace) -> Outcome:
+    """Saves each batch of rows and results, and shows the strangest, or else the first."""
+    from .._tables.export import writing_table
+
+    count, unseen, results = 0, 0, []
+    shown: list[tuple[float, list[str]]] = []
+    with ExitStack() as stack:
+        write = args.out and stack.enter_context(writing_table(args.out))
+        for located, found in batches:
+            table, is_scored = _beside(located.rows.frame, found), "surprise" in found
+            count += len(table)
+            unseen += int((found["unseen"] if is_scored else found["prediction"].isna()).sum())
+            places = -found["surprise"].to_numpy() if is_scored else np.zeros(len(found))
+            best = np.argsort(places, kind="stable")[:SHOWN_ROWS]
+            shown += zip(places[best], _texts(table.iloc[best]), strict=True)
+            shown = sorted(shown, key=lambda row: row[0])[:SHOWN_ROWS]
+            if write:
+                write(table)
+            elif args.json:
+                results += json.loads(found.to_json(orient="records", double_precision=15))
+    facts: dict[str, Any] = {"rows": count, "unseen": unseen}
+    lines = [f"{count:,} rows, of which {unseen:,} have a label that the model has not seen"]
     if args.out:
-        write_csv(table, args.out)
         lines.append(f"Wrote {args.out}")
-    elif len(table) > SHOWN_ROWS:
-        lines.append("Add --out FILE to save them all")
-    cells = table.iloc[shown].map(lambda x: f"{x:.6g}" if isinstance(x, float) else str(x))
-    lines += ["", *columns([[str(name) for name in table.columns], *cells.to_numpy().tolist()])]
-    facts = {"rows": len(table), "unseen": unseen}
-    if args.json and not args.out:
-        facts["results"] = json.loads(found.to_json(orient="records", double_precision=15))
-    return facts, lines
+    else:
+        facts["results"] = results
+        lines += ["Add --out FILE to save them all"] * (count > SHOWN_ROWS)
+    header = [str(name) for name in table.columns]
+    return facts, [*lines, "", *columns([header, *(cells for _, cells in shown)])]
+
+
+def _texts(table: "pd.DataFrame") -> list[list[str]]:
+    import pandas as pd
+
+    def text(cell: object) -> str:
+        if isinstance(cell, float | np.floating):
+            return f"{cell:.6g}"
+        return "" if cell is None or cell is pd.NA else str(cell)
+
+    return [[text(cell) for cell in row] for row in table.itertuples(index=False, name=None)]
+
+
+def _load(args: Namespace) -> Any:
+    check_outputs({"--out": args.out}, [args.model, *args.files])
+    return load(args.model)
 
 
 def run_score(args: Namespace) -> Outcome:
-    model, resources = load(args.model), arguments.resources(args.threads, args.device)
-    from .._tables.scoring import score, score_rows
-
+    model, resources = _load(args), arguments.resources(args.threads, args.device)
     if not isinstance(model, CPModel):
         raise ValueError(f"{args.model}: this is a Tucker model, and only CP models score")
-    with _rows(model, args, True) as (df, x, point):
-        found = score_rows(model, df, resources, point) if x is None else score(model, x, resources)
-    strangest = np.argsort(-found["surprise"].to_numpy(), kind="stable")[:SHOWN_ROWS]
-    return _finish(df, found, int(found["unseen"].sum()), strangest, args)
+    from .._tables.scoring import scores_at
+
+    batches = _located(model, args, True)
+    return _finish(((rows, scores_at(model, rows, resources)) for rows in batches), args)
 
 
 def run_predict(args: Namespace) -> Outcome:
-    model, resources = load(args.model), arguments.resources(args.threads, args.device)
+    model, resources = _load(args), arguments.resources(args.threads, args.device)
     # Imported only now, so that a bad model is refused at once.
     import pandas as pd
 
-    from .._tables.scoring import expected_at, locate
+    from .._tables.scoring import expected_at
 
-    with _rows(model, args, False) as (df, x, _):
-        values = expected_at(model, locate(model, df) if x is None else x.to_coo()[0], resources)
-    found = pd.DataFrame({"prediction": values})
-    return _finish(df, found, int(np.isnan(values).sum()), slice(SHOWN_ROWS), args)
+    def predictions(rows: "Located") -> pd.DataFrame:
+        return pd.DataFrame({"prediction": expected_at(model, rows.coords, resources)})
+
+    return _finish(((rows, predictions(rows)) for rows in _located(model, args, False)), args)

@@ -1,14 +1,15 @@
 """Dense third-order arrays in .npy, .npz and MATLAB's .mat files."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import io
+from collections.abc import Mapping
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from .._arguments import Array
-from .._paths import naming, replacing
+from .._paths import decoding, naming, replacing
 
 EXTENSIONS = (".npy", ".npz", ".mat")
 MAT_BYTES = 2**31  # The most that MATLAB reads from one variable of a version 5 file.
@@ -18,19 +19,6 @@ def array_format(path: Path) -> str:
     if path.suffix.lower() not in EXTENSIONS:
         raise ValueError(f"{path}: an array file's name ends in {', '.join(EXTENSIONS)}")
     return path.suffix.lower()
-
-
-@contextmanager
-def _decoding(kind: str) -> Iterator[None]:
-    """These readers raise almost any exception on a damaged file."""
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception as error:
-        raise ValueError(
-            f"this is not a {kind} file of numbers, or it is damaged ({error})"
-        ) from None
 
 
 def _from_hdf5(dataset: Any) -> Array:
@@ -57,7 +45,7 @@ def read_array(path: Path, variable: str | None, ndim: int = 3) -> Array:
     kind = array_format(path)
     path.open("rb").close()  # So that a missing file is reported as one.
     with naming(path):
-        with _decoding(kind):
+        with decoding(f"a {kind} file of numbers"):
             found = _variables(path)
         arrays = {
             name: x
@@ -88,10 +76,12 @@ def write_arrays(path: Path, arrays: dict[str, Array]) -> None:
     """A .npy file gets only the first."""
     with replacing(path) as file:
         if array_format(path) == ".npy":
-            np.save(file, next(iter(arrays.values())))
+            # Given a real file, NumPy cannot write to a pipe, and loses the cause of a failure.
+            np.save(SimpleNamespace(write=file.write), next(iter(arrays.values())))
         elif array_format(path) == ".npz":
             np.savez(file, **arrays)  # type: ignore[arg-type]
         else:
             import scipy.io
 
-            scipy.io.savemat(file, arrays)
+            scipy.io.savemat(packed := io.BytesIO(), arrays)  # It seeks, which a pipe cannot.
+            file.write(packed.getbuffer())

@@ -2,9 +2,10 @@ from argparse import Namespace
 
 from .. import _arguments as arguments
 from .. import _core
-from .._files import TEXT_EXTENSIONS, convert_on_disk, is_text, write
+from .._files import BINARY_EXTENSIONS, check_output_name, convert_on_disk, write
 from .._paths import extension
-from .inputs import build_options, check_writable, read_input
+from .inputs import build_options, read_input, tensor_file
+from .outputs import check_outputs
 from .text import Outcome, describe, note
 
 FORMAT_NAMES = {"bitif": "Bit-IF", "coo": "COO", "csf": "CSF", "hicoo": "HiCOO"}
@@ -35,18 +36,21 @@ def info(args: Namespace) -> Outcome:
 
 
 def _convert_on_disk(args: Namespace) -> Outcome:
-    if extension(args.file) not in TEXT_EXTENSIONS or extension(args.out) != ".bitif":
+    source = tensor_file(args, bool(args.modes))
+    if not source or extension(source) in BINARY_EXTENSIONS or extension(args.out) != ".bitif":
         raise ValueError("--memory is for converting a .tns or .tns.gz file to .bitif")
     options = build_options(args)
-    shape, nnz = convert_on_disk(args.file, args.out, args.memory, args.index_base, options)
+    shape, nnz = convert_on_disk(source, args.out, args.memory, args.index_base, options)
     size = args.out.stat().st_size
     line = f"Wrote {args.out}: {' x '.join(map(str, shape))}, {nnz:,} nonzeros, {size:,} bytes"
     return {"shape": shape, "nnz": nnz, "file_bytes": size}, [line]
 
 
 def convert(args: Namespace) -> Outcome:
-    is_text(args.out)
-    check_writable(args.out)
+    check_output_name(args.out)
+    # Another traversal of a .bitif file loses nothing, so it may take the file's place.
+    is_lossless = [extension(path) for path in (*args.files, args.out)] == [".bitif"] * 2
+    check_outputs({"OUT": args.out}, [] if is_lossless else args.files)
     if args.memory:
         return _convert_on_disk(args)
     x, facts = read_input(args)

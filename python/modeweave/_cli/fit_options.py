@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .. import _core
 from .._arguments import MAX_RANK
+from .table_options import add_reading
 
 
 def _integers(text: str) -> list[int]:
@@ -89,9 +90,8 @@ def add_rank(parser: ArgumentParser) -> None:
 def add_apply(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL", help="from --out")
-    add(
-        "file", type=Path, metavar="FILE", help="a table with the model's columns, or a tensor file"
-    )
-    add("--out", type=Path, metavar="FILE", help="save the rows with their results, as CSV")
-    add("--index-base", type=int, choices=[0, 1], help="a .tns file's first index")
+    tables = "tables with the model's columns, or a tensor file; - is standard input"
+    add("files", type=Path, nargs="+", metavar="FILE", help=tables)
+    add("--out", type=Path, metavar="FILE", help="save the rows and results: CSV, .parquet, .jsonl")
+    add_reading(parser)
     add_device(parser)

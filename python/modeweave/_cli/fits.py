@@ -11,12 +11,14 @@ from .._cp import cp
 from .._factors import FactorModel
 from .._labels import mode_names
 from .._model_files import load
+from .._notes import shortened
 from .._paths import naming
 from .._processes import Share, thread_share, together
 from .._progress import Report
 from .._tucker import tucker
-from .inputs import check_outputs, read_input, read_input_share
-from .launch import world
+from .inputs import input_name, read_input, read_input_share
+from .launch import leads, world
+from .outputs import check_outputs
 from .text import Outcome, columns, describe, note
 
 TOP_LABELS = 4
@@ -51,23 +53,32 @@ def _summary(model: FactorModel, title: str, seconds: float) -> Outcome:
         "iterations": model.iterations,
         "stop_reason": model.stop_reason,
         "seconds": seconds,
+        "processes": 1,
     }
     ending = f"{model.iterations} iterations in {seconds:.2f} s ({ENDINGS[model.stop_reason]})"
     return facts, [f"{title}: fit {model.fit:.6f} after {ending}"]
 
 
 def _listed(entries: list[dict[str, Any]]) -> str:
-    return ", ".join(f"{entry['label']} ({entry['loading']:.2f})" for entry in entries)
+    return ", ".join(f"{shortened(entry['label'])} ({entry['loading']:.2f})" for entry in entries)
+
+
+def _check_cp_outputs(args: Namespace) -> None:
+    others = {
+        "--report": args.report,
+        "--checkpoint": args.checkpoint,
+        "--export-csv": args.export_csv,
+        "--export-splatt": args.export_splatt,
+    }
+    check_outputs({"--out": args.out} | others, args.files)
+    check_outputs(others, [args.init])  # A model may be replaced by one that continues it.
 
 
 def run_cp(args: Namespace) -> Outcome:
     comm = world()
-    leads = comm is None or comm.rank == 0
     with together(comm):
-        if leads:
-            check_outputs(
-                [args.out, args.report, args.checkpoint], [args.export_splatt, args.export_csv]
-            )
+        if leads():
+            _check_cp_outputs(args)
         if args.resume and not args.checkpoint:
             raise ValueError("--resume needs --checkpoint FILE")
         if args.resume and not args.checkpoint.exists():
@@ -77,7 +88,7 @@ def run_cp(args: Namespace) -> Outcome:
         args.threads = thread_share(comm, args.threads)
     x, facts = read_input(args) if comm is None else read_input_share(args, comm)
     started = time.perf_counter()
-    with naming(args.file):
+    with naming(input_name(args)):
         model = cp(
             x,
             args.rank,
@@ -92,11 +103,11 @@ def run_cp(args: Namespace) -> Outcome:
             ),
         )
     found, lines = _summary(model, f"Rank {model.rank}", time.perf_counter() - started)
-    facts |= found | {"rank": model.rank, "processes": 1 if comm is None else comm.size}
+    facts |= found | {"rank": model.rank}
     if isinstance(x, Share):
-        facts["exchanged_bytes"] = comm.allreduce(x.sent)
+        facts |= {"processes": comm.size, "exchanged_bytes": comm.allreduce(x.sent)}
         lines.append(f"{comm.size} processes exchanged {facts['exchanged_bytes']:,} bytes of rows")
-    if not leads:
+    if not leads():
         return {}, []
     _save(model, args)
     if args.export_splatt:
@@ -110,7 +121,7 @@ def run_cp(args: Namespace) -> Outcome:
     if model.cycles_per_nonzero:
         facts["cycles_per_nonzero"] = model.cycles_per_nonzero
         lines.append(f"Each MTTKRP took {model.cycles_per_nonzero:.3f} simulated cycles a nonzero")
-    names = facts["modes"]
+    names = [shortened(name) for name in facts["modes"]]
     tops = [top_labels(model, mode, TOP_LABELS) for mode in range(len(names))]
     components = list(zip(model.weights.tolist(), zip(*tops, strict=True), strict=True))
     facts["components"] = [{"weight": weight, "top": top} for weight, top in components]
@@ -122,10 +133,10 @@ def run_cp(args: Namespace) -> Outcome:
 
 
 def run_tucker(args: Namespace) -> Outcome:
-    check_outputs([args.out], [args.export_csv])
+    check_outputs({"--out": args.out, "--export-csv": args.export_csv}, args.files)
     x, facts = read_input(args)
     started = time.perf_counter()
-    with naming(args.file):
+    with naming(input_name(args)):
         ranks = args.ranks[0] if len(args.ranks) == 1 else args.ranks
         model = tucker(x, ranks, **_shared_options(args, "iteration", "fit"))
     title = f"Ranks {' x '.join(map(str, model.ranks))}"
@@ -139,7 +150,7 @@ def run_tucker(args: Namespace) -> Outcome:
 
 def run_rank(args: Namespace) -> Outcome:
     x, facts = read_input(args)
-    with naming(args.file):
+    with naming(input_name(args)):
         options = _shared_options(args, "rank number", "held-out error")
         choice = choose_rank(x, args.ranks, seeds=args.seeds, **options)
     rows = [
@@ -151,4 +162,6 @@ def run_rank(args: Namespace) -> Outcome:
     if choice.best == max(args.ranks) and len(rows) > 1:
         lines.append("That is the highest one tried, so a higher one may be better still.")
     table = choice.table.astype(object).where(choice.table.notna(), None)
-    return facts | {"best": choice.best, "table": table.to_dict("records")}, lines
+    fit = table["fit"][table["rank"] == choice.best].iloc[0]
+    facts |= {"best": choice.best, "fit": fit, "processes": 1, "table": table.to_dict("records")}
+    return facts, lines

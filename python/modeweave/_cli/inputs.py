@@ -1,104 +1,124 @@
+"""A command's files as a tensor, or as batches of rows."""
+
+import pickle
 import time
-import unicodedata
+import zlib
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import _arguments as arguments
 from .. import _core
 from .._files import BINARY_EXTENSIONS, TEXT_EXTENSIONS, read
-from .._labels import mode_names
-from .._paths import extension
+from .._labels import Dialect
+from .._paths import STDIN, extension, shown_name
 from .._processes import Share, as_share, read_share, together
 from .._tensor import SparseTensor
 from .text import describe, note
 
+if TYPE_CHECKING:
+    from .._tables.request import Request
+    from .._tables.rows import Rows
 
-def check_writable(path: Path) -> None:
-    """Fails before the work, not after it."""
-    if path.is_dir():
-        raise ValueError(f"{path}: this is a folder; give a file's name")
-    if not path.parent.is_dir():
-        raise ValueError(f"{path}: the folder {path.parent} does not exist")
-
-
-def check_outputs(files: Iterable[Path | None], folders: Iterable[Path | None] = ()) -> None:
-    for path in filter(None, files):
-        check_writable(path)
-    for path in filter(None, folders):
-        if path.is_file():
-            raise ValueError(f"{path}: this is a file; give a folder's name")
+TABLE_FLAGS = ["modes", "value", "sep", "decimal", "encoding", "columns", "sheet"]
+TABLE_FLAGS += ["time_format", "timezone"]
 
 
-def is_tensor_file(path: Path) -> bool:
-    return extension(path) in TEXT_EXTENSIONS + BINARY_EXTENSIONS
+def input_name(args: Namespace) -> str:
+    return shown_name(args.files[0]) if len(args.files) == 1 else f"{len(args.files):,} files"
+
+
+def tensor_file(args: Namespace, expects_table: bool) -> Path | None:
+    """The input, unless it is tables. Standard input has no name to tell by."""
+    if args.files.count(STDIN) > 1:
+        raise ValueError("standard input can be read only once")
+    suffixes = TEXT_EXTENSIONS + BINARY_EXTENSIONS
+    found = [
+        p for p in args.files if extension(p) in suffixes or (p == STDIN and not expects_table)
+    ]
+    if args.format or not found:
+        return None
+    name = shown_name(found[0])
+    if len(args.files) > 1:
+        raise ValueError(f"{name}: give a tensor file alone; only tables can be read together")
+    if given := [flag for flag in TABLE_FLAGS if getattr(args, flag, None)]:
+        flags = "--modes and --value are" if given[0] in TABLE_FLAGS[:2] else f"--{given[0]} is"
+        raise ValueError(f"{name}: {flags.replace('_', '-')} for tables, not tensor files")
+    return Path(found[0])
+
+
+def table_rows(args: Namespace, request: "Request") -> "tuple[Iterator[Rows], Request]":
+    """The batches, and the request with what the flags add."""
+    from .._tables.readers.files import read_tables
+
+    dialect = Dialect(args.sep, args.decimal, args.encoding, args.sheet, args.columns)
+    request = replace(
+        request, dialect=dialect, time_format=args.time_format, timezone=args.timezone
+    )
+    return read_tables(args.files, request, args.format), request
 
 
 def _duplicates(args: Namespace) -> str:
     """Rows that are only counted add up, whatever an absent cell is."""
-    has_values = args.value or is_tensor_file(args.file)
+    has_values = args.value or not args.modes
     averages = has_values and getattr(args, "missing", None) == "unknown"
     return args.duplicates or ("mean" if averages else "sum")
 
 
 def build_options(args: Namespace) -> _core.BuildOptions:
-    if is_tensor_file(args.file) and (args.modes or args.value):
-        raise ValueError(f"{args.file}: --modes and --value are for tables, not tensor files")
     return arguments.build_options(_duplicates(args), args.traversal, None, args.threads)
-
-
-def _note_look_alikes(path: Path, x: SparseTensor) -> None:
-    """Labels stay as typed, but two spellings of one name would split its rows unnoticed."""
-    for name, labels in zip(mode_names(x._labelling, 0), x.labels or [], strict=True):
-        first_spellings: dict[str, str] = {}
-        for label in labels if labels.dtype == object else []:
-            plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-            if (first := first_spellings.setdefault(plain, label)) != label:
-                note(f"{path}: {first!r} and {label!r} in column {name!r} are separate labels")
-                break
 
 
 def read_input(args: Namespace) -> tuple[SparseTensor, dict[str, Any]]:
     """The tensor, and the facts about it that every command's JSON has."""
     started = time.perf_counter()
     facts = {}
-    options = build_options(args)
-    if is_tensor_file(args.file):
+    if path := tensor_file(args, bool(args.modes)):
         x = read(
-            args.file,
+            path,
             args.index_base,
             duplicates=_duplicates(args),
             traversal=args.traversal,
             threads=args.threads,
+            mmap=not args.no_mmap,
         )
     elif not args.modes:
         raise ValueError(
-            f"{args.file}: for a table, name its columns with --modes; "
-            "a tensor file's name ends in .tns, .tns.gz, .bin or .bitif"
+            f"{input_name(args)}: for a table, name its columns with --modes; "
+            "a tensor file's name ends in .tns, .tns.gz, .mtx, .bin or .bitif"
         )
     else:
-        from .._tables.files import read_table
-        from .._tables.to_tensor import describe_dropped
+        from .._tables.request import Request
+        from .._tables.to_tensor import table_to_tensor
 
-        x, dropped, rows = read_table(args.file, args.modes.split(","), args.value, options)
-        _note_look_alikes(args.file, x)
-        facts["dropped_rows"] = dropped
-        if dropped:
-            note(f"{args.file}: {describe_dropped(dropped, rows)}")
+        batches, request = table_rows(args, Request(args.modes, args.value))
+        x, facts["dropped_rows"] = table_to_tensor(batches, request, build_options(args))
     if args.verbose:
         note(f"read {describe(x)} in {time.perf_counter() - started:.3f} s")
     return x, {"shape": list(x.shape), "nnz": x.nnz, **facts}
 
 
-def read_input_share(args: Namespace, comm: Any) -> tuple[Share, dict[str, Any]]:
-    """Every process reads a table whole, to agree on its labels."""
+def _read_on_each(args: Namespace, comm: Any) -> tuple[SparseTensor, dict[str, Any]]:
+    """Every process has the whole of a table, to agree on its labels."""
+    is_piped = any(path == STDIN or path.is_fifo() for path in args.files)
     with together(comm):
-        options = build_options(args)
-        table, facts = (None, {}) if is_tensor_file(args.file) else read_input(args)
-    if table is None:
-        share = read_share(comm, args.file, args.index_base, options)
+        found: Any = None if is_piped and comm.rank else read_input(args)
+    x, facts = comm.bcast(found) if is_piped else found
+    if len(set(comm.allgather(zlib.crc32(pickle.dumps(x))))) > 1:
+        raise ValueError(f"{input_name(args)}: the processes see different files at this path")
+    return x, facts
+
+
+def read_input_share(args: Namespace, comm: Any) -> tuple[Share, dict[str, Any]]:
+    facts: dict[str, Any] = {}
+    with together(comm):
+        options, path = build_options(args), tensor_file(args, bool(args.modes))
+    if path is None or path == STDIN:
+        x, facts = _read_on_each(args, comm)
+        share = as_share(comm, x, args.threads)
     else:
-        share = as_share(comm, table, args.threads)
+        share = read_share(comm, path, args.index_base, options, not args.no_mmap)
     loads = comm.allgather(share.nnz)
     return share, facts | {"shape": list(share.shape), "nnz": sum(loads), "process_nnz": loads}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__, _core
-from . import apply, commands, fit_options, fits, tubal, tubal_options
+from . import apply, commands, fit_options, fits, table_options, tubal, tubal_options
 from .text import Outcome, note
 
 
@@ -19,10 +19,12 @@ class Parser(argparse.ArgumentParser):
 def _add_input(parser: argparse.ArgumentParser, name: str = "FILE") -> None:
     add = parser.add_argument
     add(
-        "file",
+        "files",
         type=Path,
+        nargs="+",
         metavar=name,
-        help=".tns, .tns.gz, .bin or .bitif; with --modes, CSV, TSV or Parquet",
+        help=".tns, .tns.gz, .mtx, .bin or .bitif; with --modes, any number of CSV, Parquet, "
+        ".xlsx or .jsonl tables; - is standard input",
     )
     add("--modes", metavar="A,B,TIME:1h", help="the table's columns that become modes")
     add("--value", metavar="COLUMN", help="the table's column of values (default: count rows)")
@@ -37,12 +39,7 @@ def _add_input(parser: argparse.ArgumentParser, name: str = "FILE") -> None:
         default="auto",
         help="the stored order (default: auto)",
     )
-    add(
-        "--index-base",
-        type=int,
-        choices=[0, 1],
-        help="a .tns file's first index (default: 1, unless a 0 appears)",
-    )
+    table_options.add_reading(parser)
 
 
 def _memory(text: str) -> int:

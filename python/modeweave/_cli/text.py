@@ -1,9 +1,13 @@
 import sys
-from typing import Any, TypeAlias
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TextIO, TypeAlias
 
 from .._labels import mode_names
+from .._notes import InputNote, shortened
 from .._tensor import SparseTensor
-from .launch import place
+from .launch import leads
 
 # What a command found: the object for --json, and the lines for people.
 Outcome: TypeAlias = tuple[dict[str, Any], list[str]]
@@ -14,10 +18,23 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def note(message: str) -> None:
+def say(text: str, stream: TextIO) -> None:
     """Of several processes, only the first speaks."""
-    if place()[0] == 0:
-        print(f"modeweave: {printable(message)}", file=sys.stderr, flush=True)
+    if leads():
+        encoding = stream.encoding or "utf-8"
+        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def note(message: str) -> None:
+    say(f"modeweave: {printable(message)}", sys.stderr)
+
+
+@contextmanager
+def printing_notes() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", InputNote)
+        warnings.showwarning = lambda message, *_, **__: note(str(message))
+        yield
 
 
 def describe(x: SparseTensor, nnz: int | None = None) -> str:
@@ -26,5 +43,6 @@ def describe(x: SparseTensor, nnz: int | None = None) -> str:
 
 
 def columns(rows: list[list[str]]) -> list[str]:
+    rows = [[shortened(printable(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.rjust, row, widths)) for row in rows]

@@ -16,7 +16,7 @@ from .._arguments import Array
 from .._paths import naming
 from ..tubal._operands import Options, working_dtype
 from .array_files import array_format, check_fits, read_array, write_arrays
-from .inputs import check_writable
+from .outputs import check_outputs
 from .picture import check_picture_name, draw_slices
 from .text import Outcome, note, printable
 
@@ -110,15 +110,17 @@ def _psnr(restored: Array, reference: Array) -> float | None:
 
 
 def run(method: Method, args: Namespace) -> Outcome:
-    outputs = [path for path in (args.out, getattr(args, "sparse_out", None)) if path]
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise ValueError("--out and --sparse-out name the same file")
+    flags = {"--out": args.out, "--sparse-out": getattr(args, "sparse_out", None)}
+    outputs = [path for path in flags.values() if path]
     for path in outputs:
         array_format(path)
-        check_writable(path)
     if args.picture:
         check_picture_name(args.picture)
-        check_writable(args.picture)
+    # The two parts of robust PCA add up to the input, so one of them may take its place.
+    is_lossless = len(outputs) == 2 and array_format(args.file) == ".npy"
+    inputs = [None if is_lossless else args.file, args.reference, Path(args.transform)]
+    check_outputs(flags | {"--picture": args.picture}, inputs)
+    check_outputs({"--picture": args.picture}, [args.file])
     a = read_array(args.file, args.variable)
     for path in outputs:
         check_fits(path, a.size * np.dtype(working_dtype(a.dtype)).itemsize)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._arguments import Array
+from .._notes import shortened
 
 LEFT, RIGHT, TOP, BOTTOM = 44, 296, 6, 92
 MOST_POINTS = 600
@@ -44,7 +45,7 @@ def line(values: Array, first: str, last: str, title: str, from_zero: bool = Tru
 def bars(entries: Sequence[dict[str, Any]]) -> str:
     """Of labels and loadings, where no loading is above 1 in magnitude."""
     rows = "".join(
-        f'<tr><td>{escape(entry["label"])}</td><td class="track"><div '
+        f'<tr><td>{escape(shortened(entry["label"]))}</td><td class="track"><div '
         f'class="bar{" negative" * (entry["loading"] < 0)}" '
         f'style="width:{abs(entry["loading"]):.0%}"></div></td>'
         f'<td class="number">{entry["loading"]:.2f}</td></tr>'
@@ -59,7 +60,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], texts: int) -> s
 
     def row(tag: str, cells: Sequence[str]) -> str:
         kinds = [""] * texts + [' class="number"'] * (len(cells) - texts)
-        pairs = zip(kinds, cells, strict=True)
+        pairs = zip(kinds, map(shortened, cells), strict=True)
         return f"<tr>{''.join(f'<{tag}{kind}>{escape(cell)}</{tag}>' for kind, cell in pairs)}</tr>"
 
     return f"<table>{row('th', header)}{''.join(row('td', cells) for cells in rows)}</table>"

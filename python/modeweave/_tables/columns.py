@@ -1,54 +1,30 @@
-"""Finding the column that a name means, and telling which of its cells is at fault."""
+"""Finding the column that a name means."""
 
+import csv
 import re
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
 
-import numpy as np
 import pandas as pd
 
 from .._arguments import Array
+from .._notes import notify, shortened
+from .rows import TEXT, Rows
 
 
-class RowError(ValueError):
-    """A fault in the row at this position, which the caller names as its user would."""
-
-    def __init__(self, row: int, cause: str) -> None:
-        super().__init__(cause)
-        self.row = row
+def _folded(name: Hashable) -> str:
+    return str(name).strip().casefold()
 
 
-@contextmanager
-def entries_as_rows(rows: Array) -> Iterator[None]:
-    """Turns the engine's errors about entry i into ones about rows[i]."""
-    try:
-        yield
-    except ValueError as error:
-        if at_entry := re.fullmatch(r"entry (\d+): (.*)", str(error)):
-            raise RowError(int(rows[int(at_entry[1])]), at_entry[2]) from None
-        raise
-
-
-@contextmanager
-def naming_rows(df: pd.DataFrame) -> Iterator[None]:
-    try:
-        yield
-    except RowError as error:
-        raise ValueError(f"row {df.index[error.row]}: {error}") from None
-
-
-def refuse_cells(column: pd.Series, faulty: "pd.Series | np.ndarray", cause: str) -> None:
-    """Raises for the first faulty cell, if any. The column's index holds row positions."""
-    places = np.flatnonzero(faulty)
-    if len(places):
-        cell = str(column.iloc[places[0]])[:60]
-        raise RowError(column.index[places[0]], f"{cell!r} in column {column.name!r} {cause}")
+def _words(name: Hashable) -> str:
+    return re.sub(r"[\s_]+", " ", _folded(name))
 
 
 def _matches(name: Hashable, columns: Sequence[Hashable]) -> list[int]:
-    exact = [place for place, column in enumerate(columns) if column == name]
-    folded = str(name).strip().casefold()
-    return exact or [p for p, c in enumerate(columns) if str(c).strip().casefold() == folded]
+    for plain in (lambda exact: exact, _folded, _words):
+        sought = plain(name)
+        if places := [place for place, column in enumerate(columns) if plain(column) == sought]:
+            return places
+    return []
 
 
 def split_bins(mode: Hashable, columns: Sequence[Hashable]) -> tuple[Hashable, str | None]:
@@ -63,23 +39,55 @@ def has_column(mode: Hashable, columns: Sequence[Hashable]) -> bool:
     return bool(_matches(split_bins(mode, columns)[0], columns))
 
 
+def split_names(listed: str, columns: Sequence[Hashable] = ()) -> list[str]:
+    """Splits "a,b" at its commas, but for those in quotes or in the name of one of the columns."""
+    pieces, names = next(csv.reader([re.sub(r"[\r\n]", " ", listed)])), []
+    while pieces:
+        joined = (n for n in range(1, len(pieces) + 1) if has_column(",".join(pieces[:n]), columns))
+        count = next(joined, 1)
+        names.append(",".join(pieces[:count]))
+        del pieces[:count]
+    return names
+
+
+def no_such_column(name: Hashable, columns: Sequence[Hashable]) -> str:
+    listed = ", ".join(shortened(repr(column)) for column in columns[:100])
+    return f"there is no column {name!r}; the columns are {listed}"
+
+
 def find_column(name: Hashable, columns: Sequence[Hashable]) -> int:
     """The place of the column with this name, in any letter case."""
     places = _matches(name, columns)
     if len(places) > 1:
         raise ValueError(f"{len(places)} columns are named {name!r}; rename all but one")
     if not places:
-        listed = ", ".join(repr(column) for column in columns[:100])
-        raise ValueError(f"there is no column {name!r}; the columns are {listed}")
+        raise ValueError(no_such_column(name, columns))
     return places[0]
 
 
 def select_column(df: pd.DataFrame, name: Hashable) -> pd.Series:
-    return df.iloc[:, find_column(name, list(df.columns))].reset_index(drop=True)
+    return df.iloc[:, find_column(name, list(df.columns))]
+
+
+def with_first_columns(batches: Iterator[Rows]) -> Iterator[Rows]:
+    """For writing as one table: later batches get the first one's columns, in its order."""
+    yield (first := next(batches))
+    names, left_out = list(first.frame.columns), set[Hashable]()
+    for rows in batches:
+        if (own := list(rows.frame.columns)) != names:
+            with rows.origin.naming():
+                places = [find_column(n, own) if _matches(n, own) else None for n in names]
+            for name in (n for p, n in enumerate(own) if p not in places and n not in left_out):
+                notify(rows.origin.say(f"column {name!r} is left out, as the first rows lack it"))
+                left_out.add(name)
+            empty = pd.Series(None, rows.frame.index, TEXT)
+            columns = [empty if p is None else rows.frame.iloc[:, p] for p in places]
+            rows = Rows(pd.concat(columns, axis=1).set_axis(names, axis=1), rows.origin)
+        yield rows
 
 
 def rows_of(column: pd.Series, kept: Array) -> pd.Series:
-    column = column[kept]
+    column = column if kept.all() else column[kept]
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.astype(column.dtype.categories.dtype)
     return column

@@ -1,5 +1,9 @@
 """A model's view of raw rows."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
 import numpy as np
 import pandas as pd
 
@@ -8,21 +12,55 @@ from .._arguments import Array
 from .._factors import FactorModel
 from .._model import CPModel
 from .._tensor import SparseTensor
-from .columns import entries_as_rows, naming_rows, rows_of, select_column
-from .keys import indices_in, is_empty
-from .numbers import has_no_value, to_values
+from .clocks import Times
+from .keys import KnownLabels, distinct_labels
+from .parsing import RowParser
+from .request import Request
+from .rows import Origin, RowError, Rows, entries_as_rows, rows_of_frame
 
 
-def locate(model: FactorModel, df: pd.DataFrame) -> Array:
+@dataclass(frozen=True)
+class Located:
+    rows: Rows
+    coords: Array
     """Each row's indices, with -1 for a label that is empty or new."""
+    observed: Array | None
+    """NaN for a row with no value."""
+
+
+def request_for(model: FactorModel, with_values: bool) -> Request:
     if model._labelling is None:
         raise ValueError("the model has no labels, since it was not fitted to a table")
-    coords = np.full((len(df), len(model.factors)), -1, np.int64)
-    for place, mode in enumerate(model._labelling.modes):
-        column = select_column(df, mode.column)
-        if (filled := ~is_empty(column)).any():
-            coords[filled, place] = indices_in(mode, rows_of(column, filled))
-    return coords
+    value = model._labelling.value_column if with_values else None
+    return Request(value=value, like=model._labelling, all_columns=True)
+
+
+def locate(batches: Iterator[Rows], request: Request) -> Iterator[Located]:
+    first = next(batches)
+    parser = RowParser(request, first, whole_rows=False)
+    known = [KnownLabels(mode) for mode in request.like.modes] if request.like else []
+    for parsed in parser.parse(chain([first], batches)):
+        count, origin = len(parsed.rows.frame), parsed.rows.origin
+        coords, observed = np.full((count, len(known)), -1, np.int64), None
+        for place, (bins, keys) in enumerate(zip(parser.bins, parsed.keys, strict=True)):
+            if (filled := parsed.filled[place]).any():
+                with origin.naming():
+                    labels = bins.labels(keys, origin) if bins and isinstance(keys, Times) else keys
+                codes, distinct = distinct_labels(labels)  # type: ignore[arg-type]
+                coords[filled, place] = known[place].places(distinct.labels)[codes]
+        if parsed.values is not None:
+            observed = np.full(count, np.nan)
+            observed[parsed.filled[-1]] = parsed.values
+        yield Located(parsed.rows, coords, observed)
+
+
+def located_cells(model: FactorModel, x: SparseTensor, file: str | None = None) -> Located:
+    """The stored cells of a tensor, as rows with no columns."""
+    origin = Origin(file, "entry {}".format)
+    with origin.naming():
+        model._is_extended_by(x)
+    coords, values = x.to_coo()
+    return Located(Rows(pd.DataFrame(index=pd.RangeIndex(len(values))), origin), coords, values)
 
 
 def expected_at(model: FactorModel, coords: Array, resources: _core.Resources) -> Array:
@@ -33,17 +71,16 @@ def expected_at(model: FactorModel, coords: Array, resources: _core.Resources) -
     return expected
 
 
-def predict(model: FactorModel, df: pd.DataFrame, resources: _core.Resources) -> Array:
-    with naming_rows(df):
-        return expected_at(model, locate(model, df), resources)
-
-
-def _scores(model: CPModel, expected: Array, observed: Array | None) -> pd.DataFrame:
+def scores_at(model: CPModel, found: Located, resources: _core.Resources) -> pd.DataFrame:
     """A row whose observed value is NaN is no surprise."""
-    unseen = np.isnan(expected)
+    expected, observed = expected_at(model, found.coords, resources), found.observed
+    unseen, numbers = np.isnan(expected), found.rows.frame.index
     judged = np.flatnonzero(np.ones(len(expected)) if observed is None else ~np.isnan(observed))
     surprise = np.zeros(len(expected))
-    with entries_as_rows(judged):
+    with (
+        found.rows.origin.naming(),
+        entries_as_rows(lambda entry, cause: RowError(numbers[judged[entry]], cause)),
+    ):
         surprise[judged] = model._engine_model().surprise(
             np.where(unseen, 0, expected)[judged].astype(np.float64),
             None if observed is None else observed[judged].astype(np.float64),
@@ -51,24 +88,18 @@ def _scores(model: CPModel, expected: Array, observed: Array | None) -> pd.DataF
     return pd.DataFrame({"surprise": surprise, "unseen": unseen})
 
 
-def score_rows(
-    model: CPModel, df: pd.DataFrame, resources: _core.Resources, point_by_default: bool = True
-) -> pd.DataFrame:
-    expected = expected_at(model, locate(model, df), resources)
-    observed = None
-    if model._labelling and (name := model._labelling.value_column) is not None:
-        column, observed = select_column(df, name), np.full(len(df), np.nan)
-        if (filled := ~has_no_value(column)).any():
-            observed[filled] = to_values(rows_of(column, filled), point_by_default)
-    return _scores(model, expected, observed).set_axis(df.index)
+def _located_frame(model: FactorModel, df: pd.DataFrame, with_values: bool) -> Located:
+    (found,) = locate(iter([rows_of_frame(df)]), request_for(model, with_values))
+    return found
+
+
+def predict(model: FactorModel, df: pd.DataFrame, resources: _core.Resources) -> Array:
+    return expected_at(model, _located_frame(model, df, False).coords, resources)
 
 
 def score(model: CPModel, data: object, resources: _core.Resources) -> pd.DataFrame:
     if isinstance(data, SparseTensor):
-        model._is_extended_by(data)
-        coords, values = data.to_coo()
-        return _scores(model, expected_at(model, coords, resources), values)
+        return scores_at(model, located_cells(model, data), resources)
     if not isinstance(data, pd.DataFrame):
         raise ValueError(f"df must be a DataFrame or a SparseTensor, not {type(data).__name__}")
-    with naming_rows(data):
-        return score_rows(model, data, resources)
+    return scores_at(model, _located_frame(model, data, True), resources).set_axis(data.index)

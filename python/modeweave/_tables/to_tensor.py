@@ -1,57 +1,119 @@
-"""A data frame's rows as a labelled tensor."""
+"""A table's rows as a labelled tensor."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .. import _core
-from .._labels import Labelling
+from .._arguments import Array, precision
+from .._labels import Labelling, Mode
+from .._notes import notify
 from .._tensor import SparseTensor
-from .columns import entries_as_rows, rows_of, select_column, split_bins
-from .keys import extended_mode, is_empty, new_mode
-from .numbers import has_no_value, to_values
+from .bins import Bins, CycleAxis, SpanAxis
+from .columns import select_column
+from .keys import KnownLabels, LabelAxis
+from .oddities import note_look_alikes
+from .parsing import Parsed, RowParser
+from .request import Request
+from .rows import Origin, Rows, entries_as_rows
 
 
-def describe_dropped(dropped: int, rows: int) -> str:
-    return f"left out {dropped:,} of {rows:,} rows, which have an empty key or value"
+class _InstantAxis(LabelAxis):
+    """For a known mode whose labels are times, without bins."""
+
+    def __init__(self, bins: Bins) -> None:
+        super().__init__()
+        self._bins = bins
+
+    def codes(self, column: Any, origin: Origin) -> Array:
+        return super().codes(self._bins.labels(column, origin), origin)
 
 
-def frame_to_tensor(
-    df: pd.DataFrame,
-    modes: Sequence[Hashable],
-    value: Hashable | None,
-    options: _core.BuildOptions,
-    point_by_default: bool = True,
-    like: Labelling | None = None,
+def _axis(bins: Bins | None, known: Mode | None) -> LabelAxis | CycleAxis | SpanAxis:
+    if bins is None:
+        return LabelAxis()
+    if bins.name is None:
+        return _InstantAxis(bins)
+    return SpanAxis(bins, known) if bins.step else CycleAxis(bins)
+
+
+class _Cells:
+    """Sums or averages rows by cell. If a repeated cell is an error, it keeps each row instead."""
+
+    def __init__(self, order: int, options: _core.BuildOptions) -> None:
+        self._options = options
+        self._sums = _core.CellSums(order, options.duplicates.name == "mean")
+        self._kept: list[tuple[list[Array], Array, Array, Origin]] = []
+        self._dtypes: set[np.dtype[Any]] = set()
+
+    def add(self, codes: list[Array], parsed: Parsed) -> None:
+        codes, values = [column.astype(np.int32, copy=False) for column in codes], parsed.values
+        self._dtypes.add(np.dtype(float) if values is None else values.dtype)
+        if self._options.duplicates.name != "error":
+            return self._sums.add(
+                codes, None if values is None else values.astype(float, copy=False)
+            )
+        rows = parsed.rows.frame.index.to_numpy()[parsed.filled[0]]
+        values = np.ones(len(rows)) if values is None else values
+        self._kept.append((codes, values, rows, parsed.rows.origin))
+
+    def to_tensor(self, numberings: list[tuple[int, Array]], shape: list[int]) -> _core.Tensor:
+        if not self._kept:
+            is_float32 = precision(*self._dtypes) == np.float32
+            return self._sums.to_tensor(numberings, shape, is_float32, self._options)
+        codes, values, rows, origins = zip(*self._kept, strict=True)
+        coords = [
+            indices[np.concatenate(parts) - first]
+            for parts, (first, indices) in zip(zip(*codes, strict=True), numberings, strict=True)
+        ]
+
+        def at_its_row(entry: int, cause: str) -> ValueError:
+            batch = np.searchsorted(np.cumsum([len(part) for part in rows]), entry, "right")
+            return ValueError(origins[batch].say(cause, np.concatenate(rows)[entry]))
+
+        with entries_as_rows(at_its_row):
+            return _core.build(np.array(coords).T, np.concatenate(values), shape, self._options)
+
+
+def table_to_tensor(
+    batches: Iterator[Rows], request: Request, options: _core.BuildOptions
 ) -> tuple[SparseTensor, int]:
     """The tensor, and how many rows were left out."""
-    if not modes:
-        raise ValueError("modes must name at least one column")
-    named = [split_bins(mode, list(df.columns)) for mode in modes]
-    keys = [select_column(df, name) for name, _ in named]
-    amounts = None if value is None else select_column(df, value)
-    dropped = np.zeros(len(df), bool) if amounts is None else has_no_value(amounts)
-    for key in keys:
-        dropped = dropped | is_empty(key)
-    kept = np.flatnonzero(~dropped)
-    if len(kept) == 0:
-        raise ValueError("every row has an empty key or value" if len(df) else "the table is empty")
+    first = next(batches)
+    parser = RowParser(request, first, whole_rows=True)
+    axes: list[Any] = [_axis(bins, request.known_mode(m)) for m, bins in enumerate(parser.bins)]
+    cells, rows, kept, files = _Cells(len(axes), options), 0, 0, set()
+    for parsed in parser.parse(chain([first], batches)):
+        origin, filled = parsed.rows.origin, parsed.filled[0]
+        rows, kept = rows + len(filled), kept + int(filled.sum())
+        files.add(origin.file)
+        if filled.any():
+            with origin.naming():
+                codes = [a.codes(keys, origin) for a, keys in zip(axes, parsed.keys, strict=True)]
+                cells.add(codes, parsed)
 
-    coords = np.empty((len(kept), len(keys)), np.int64, order="F")
-    labelled = []
-    for place, (key, (_, bins)) in enumerate(zip(keys, named, strict=True)):
-        rows = rows_of(key, ~dropped)
-        coords[:, place], mode = (
-            new_mode(rows, bins) if like is None else extended_mode(like.modes[place], rows)
-        )
-        labelled.append(mode)
-    values = (
-        np.ones(len(kept))
-        if amounts is None
-        else to_values(rows_of(amounts, ~dropped), point_by_default)
-    )
-    with entries_as_rows(kept):
-        tensor = _core.build(coords, values, [len(mode.labels) for mode in labelled], options)
-    labelling = Labelling(tuple(labelled), None if amounts is None else str(amounts.name))
-    return SparseTensor._wrap(tensor, labelling), len(df) - len(kept)
+    whole = first.origin if len(files) == 1 else Origin(f"{len(files):,} files")
+    if kept == 0:
+        cause = "every row has an empty key or value" if rows else "the table is empty"
+        raise ValueError(whole.say(cause))
+    if kept < rows:
+        left_out = f"left out {rows - kept:,} of {rows:,} rows, which have an empty key or value"
+        notify(whole.say(left_out))
+    numberings, modes = [], []
+    for place, axis in enumerate(axes):
+        first_code, indices, mode = axis.finish()
+        if known := request.known_mode(place):
+            places, mode = KnownLabels(known).extended(mode.labels)
+            indices = places.take(indices, mode="clip")
+        note_look_alikes(mode, whole)
+        numberings.append((first_code, indices))
+        modes.append(replace(mode, time_format=parser.time_format(place)))
+    tensor = cells.to_tensor(numberings, [len(mode.labels) for mode in modes])
+
+    value = None if request.value is None else str(select_column(first.frame, request.value).name)
+    dialect = first.origin.dialect if first.origin.file else request.saved
+    labelling = Labelling(tuple(modes), value, replace(dialect, decimal=parser.numbers.decimal))
+    return SparseTensor._wrap(tensor, labelling), rows - kept

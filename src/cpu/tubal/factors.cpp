@@ -2,6 +2,7 @@
 #include <atomic>
 #include <numeric>
 
+#include "core/interrupts.hpp"
 #include "cpu/tubal/cpu_backend.hpp"
 #include "cpu/tubal/lane_svd.hpp"
 #include "cpu/tubal/planes.hpp"
@@ -39,6 +40,7 @@ void factor_each(const Workshop& shop, const Slices& a, const std::vector<std::s
     shop.spread<T>(chosen.size(), 1, cost, (entries + spare) * parts_of(a.layout.scalar()),
                    [&](std::size_t begin, std::size_t end, T* scratch) {
                      for (std::size_t i = begin; i < end; ++i) {
+                       check_interrupt();
                        const auto run = [&](auto* matrix) {
                          to_columns(Planes<T>(a, chosen[i]), matrix);
                          body(matrix, chosen[i]);

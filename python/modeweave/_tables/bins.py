@@ -1,0 +1,160 @@
+"""Times as the bins of a mode."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from .._arguments import Array
+from .._labels import Mode
+from .._notes import notify
+from .._zones import offset_name
+from .clocks import Clock, Times
+from .rows import Origin, cell_error
+from .time_formats import directives
+from .time_parsing import EPOCHS
+
+CYCLES = {"hour": range(24), "weekday": range(7), "month": range(1, 13)}
+DAY = 86400
+SECONDS = {"s": 1, "min": 60, "h": 3600, "d": DAY}
+MAX_BINS = 50_000_000
+
+
+def _step(column: str, bins: str) -> int:
+    size = re.fullmatch(r"([1-9]\d{0,8})(s|min|h|d)", bins)
+    if size is None:
+        raise ValueError(
+            f"'{column}:{bins}' names no bins: use a size like 30s, 15min, 1h or 1d, "
+            "or hour, weekday or month"
+        )
+    return int(size[1]) * SECONDS[size[2]]
+
+
+def _seconds(times: Array) -> Array:
+    return times.astype("datetime64[s]").view(np.int64)
+
+
+def check_format(column: str, bins: str | None, time_format: str | None) -> None:
+    """A parser fills in what a format leaves out, from 1 January 1900."""
+    if time_format is None or time_format in EPOCHS:
+        return
+    fields = set(directives(time_format))
+    needs = {"hour": ["HIXcTR"], "month": ["mbBjxcFD"], "weekday": ["YyGxcFD", "dejuwxcFD"]}
+    if any(fields.isdisjoint(any_of) for any_of in needs.get(bins or "", [])):
+        raise ValueError(f"'{column}:{bins}' needs more of a time than {time_format!r} gives")
+    if bins not in CYCLES and fields.isdisjoint("YyGxcFD"):
+        notify(f"the format {time_format!r} has no year, so column {column!r} is put in 1900")
+
+
+class Bins:
+    """Cycles and whole days follow the wall clock. Shorter bins follow UTC, as that skips no hour.
+
+    With no `bins`, each instant is a label.
+    """
+
+    def __init__(self, column: str, bins: str | None, zone: str | None, known: Mode | None) -> None:
+        self.column, self.name = column, bins
+        self.step = 0 if bins is None or bins in CYCLES else _step(column, bins)
+        self.follows_utc = bins is None or self.step % DAY != 0
+        self.clock = Clock(zone, known.timezone if known else None, not known, self.follows_utc)
+
+    def number(self, times: Array) -> Array:
+        seconds = _seconds(times)
+        if self.name == "month":
+            return np.asarray(times.astype("datetime64[M]").view(np.int64) % 12 + 1)
+        if self.name == "weekday":
+            return np.asarray((seconds // DAY + 3) % 7)  # 1970 began on a Thursday.
+        return seconds // 3600 % 24 if self.name == "hour" else seconds // self.step
+
+    def labelled(self, numbers: Array) -> Array:
+        return (numbers * self.step).astype("datetime64[s]") if self.step else numbers
+
+    def labels(self, times: Times, origin: Origin) -> pd.Series:
+        """Each row's, in a known mode."""
+        shown = self.clock.show(times, origin).utc
+        labels = shown if self.name is None else self.labelled(self.number(shown))
+        return pd.Series(labels, times.column.index, name=self.column)
+
+
+class CycleAxis:
+    def __init__(self, bins: Bins) -> None:
+        self._bins = bins
+
+    def codes(self, times: Times, origin: Origin) -> Array:
+        return self._bins.number(self._bins.clock.show(times, origin).wall)
+
+    def finish(self) -> tuple[int, Array, Mode]:
+        """The first code, each code's index, and the mode."""
+        bins = self._bins
+        labels = np.array(CYCLES[bins.name or ""], np.int64)
+        mode = Mode(bins.column, labels, bins.name, bins.clock.zone)
+        return int(labels[0]), np.arange(len(labels)), mode
+
+
+class SpanAxis:
+    """Consecutive bins, from the earliest to the latest.
+
+    Whole days follow a column's offset if it has only one, and else UTC. That is not known until
+    the end, so a code is three times the UTC bin, plus 0, 1 or 2 to give the wall clock's.
+    """
+
+    def __init__(self, bins: Bins, known: Mode | None) -> None:
+        self._bins = bins
+        self._width = 1 if bins.follows_utc else 3
+        self._zero: int | None = None
+        # The earliest and latest bins, by UTC and by the wall clock.
+        spanned = [] if known is None else [known.labels.min(), known.labels.max()]
+        self._ends = [list(bins.number(np.array(spanned, "datetime64[s]")))] * 2
+        self._extremes: list[tuple[int, str]] = []
+        self._sample: list[Array] = []
+
+    def codes(self, times: Times, origin: Origin) -> Array:
+        times = self._bins.clock.show(times, origin)
+        utc = self._bins.number(times.utc)
+        wall = utc if self._bins.follows_utc else self._bins.number(times.wall)
+        self._ends = [
+            [min([*ends, found.min()]), max([*ends, found.max()])]
+            for ends, found in zip(self._ends, (utc, wall), strict=True)
+        ]
+        self._watch(utc, times.column, origin)
+        self._zero = int(utc[0]) if self._zero is None else self._zero
+        return utc - self._zero if self._width == 1 else 3 * (utc - self._zero) + (wall - utc + 1)
+
+    def finish(self) -> tuple[int, Array, Mode]:
+        """The first code, each code's index, and the mode."""
+        bins, offsets = self._bins, self._bins.clock.offsets
+        if stray := self._stray():
+            notify(f"{stray}, and the mode has an empty bin for each {bins.name} between")
+        zone = offset_name(min(offsets) if len(offsets) == 1 else 0) if offsets else bins.clock.zone
+        (low, high), (first, last) = self._ends[0], self._ends[len(offsets) == 1]
+        indices = np.arange(low, high + 1) - first
+        if self._width == 3:
+            shifts = np.array([-1, 0, 1]) * (len(offsets) == 1)
+            indices = np.add.outer(indices, shifts).ravel()
+        mode = Mode(bins.column, bins.labelled(np.arange(first, last + 1)), bins.name, zone)
+        return self._width * int(low - (self._zero or 0)), indices, mode
+
+    def _watch(self, numbers: Array, column: pd.Series, origin: Origin) -> None:
+        for place in (int(numbers.argmin()), int(numbers.argmax())):
+            stray = origin.locate(cell_error(column, place, "is far from the other times"))
+            self._extremes.append((int(numbers[place]), str(stray)))
+        self._extremes = [pick(self._extremes, key=lambda e: e[0]) for pick in (min, max)]
+        self._sample.append(numbers[:: len(numbers) // 256 + 1].copy())
+        low, high = self._ends[0]
+        if high - low >= MAX_BINS:
+            first, last = self._bins.labelled(np.array([low, high]))
+            raise origin.locate(
+                ValueError(
+                    f"column {column.name!r} runs from {first} to {last}, which is more than the "
+                    f"limit of {MAX_BINS:,} bins of {self._bins.name}. {self._stray()}".rstrip(". ")
+                )
+            )
+
+    def _stray(self) -> str:
+        """Names the row that lies most of a year, and many times their spread, from the others."""
+        low, middle, high = np.percentile(
+            np.concatenate(self._sample), [25, 50, 75], method="nearest"
+        )
+        number, message = max(self._extremes, key=lambda extreme: abs(extreme[0] - middle))
+        far = max(20 * (high - low), 300 * DAY // self._bins.step, 100)
+        return message if abs(number - middle) > far else ""

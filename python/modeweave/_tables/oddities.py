@@ -1,0 +1,30 @@
+"""Labels that are read as they stand, but are probably not what their user meant."""
+
+import re
+import unicodedata
+
+import pandas as pd
+
+from .._arguments import Array
+from .._labels import Mode
+from .._notes import notify, shortened
+from .rows import Origin, cell_error
+
+TOTAL = re.compile(r"(?:.* )?(?:sub-?)?totals?:?|sum|summe|gesamt\w*|totale|totaal", re.IGNORECASE)
+
+
+def note_totals(column: pd.Series, new_labels: Array, origin: Origin) -> None:
+    if origin.file and (total := next(filter(TOTAL.fullmatch, new_labels), None)):
+        cause = "looks like a total, but is counted as a row; remove the row if it is one"
+        place = int((column == total).to_numpy(bool).argmax())
+        notify(str(origin.locate(cell_error(column, place, cause))))
+
+
+def note_look_alikes(mode: Mode, origin: Origin) -> None:
+    """Two spellings of one name would split its rows unnoticed."""
+    first_spellings: dict[str, str] = {}
+    for label in mode.labels if origin.file and mode.labels.dtype == object else []:
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".").removesuffix(".0")
+        if (first := first_spellings.setdefault(plain, label)) != label:
+            both = f"{shortened(first)!r} and {shortened(label)!r}"
+            return notify(origin.say(f"{both} in column {mode.name!r} are separate labels"))

@@ -1,0 +1,74 @@
+"""Table files of any format, one after another."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ..._labels import Dialect
+from ..._notes import notify
+from ..._paths import extension, naming, open_bytes, shown_name
+from ..request import Request
+from ..rows import Origin, RowError, Rows
+from .delimited import read_delimited
+from .json_lines import read_json_lines
+
+FORMATS = {
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
+}
+
+
+@contextmanager
+def _opened(path: Path, origin: Origin) -> Iterator[BinaryIO]:
+    with naming(shown_name(path)), open_bytes(path) as file:
+        try:
+            yield file
+        except RowError as error:
+            raise ValueError(f"{origin.name_row(error.row)}: {error}") from None
+        except csv.Error as error:
+            raise ValueError(f"this is not a table: {error}") from None
+
+
+def _read_text(path: Path, kind: str, request: Request) -> Iterator[Rows]:
+    encoding = request.dialect.encoding or request.saved.encoding
+    origin = Origin(shown_name(path), dialect=Dialect(encoding=encoding))
+    if encoding != request.dialect.encoding:
+        notify(origin.say(f"read as {encoding}, like the model's table; --encoding changes that"))
+    with _opened(path, origin) as file:
+        yield from (read_json_lines if kind == "jsonl" else read_delimited)(file, request, origin)
+
+
+def _read_binary(
+    path: Path, kind: str, request: Request, constants: Mapping[str, Any]
+) -> Iterator[Rows]:
+    origin = Origin(shown_name(path), "row {}".format)
+    with _opened(path, origin) as file:
+        # Both formats have their table of contents at the end.
+        whole = file if file.seekable() else io.BytesIO(file.read())
+        if kind == "xlsx":
+            from .workbook import read_workbook
+
+            yield from read_workbook(whole, request, origin)
+        else:
+            from .parquet import read_parquet
+
+            yield from read_parquet(whole, request, replace(origin, typed=True), constants)
+
+
+def read_tables(paths: Sequence[Path], request: Request, kind: str | None) -> Iterator[Rows]:
+    """`kind` is "csv", "jsonl", "parquet" or "xlsx". By default, each file's name tells."""
+    for path in paths:
+        if path.is_dir():
+            from .parquet import parts_of
+
+            for part, constants in parts_of(path).items():
+                yield from _read_binary(part, "parquet", request, constants)
+        elif (found := kind or FORMATS.get(extension(path), "csv")) in ("csv", "jsonl"):
+            yield from _read_text(path, found, request)
+        else:
+            yield from _read_binary(path, found, request, {})

@@ -1,0 +1,122 @@
+"""A table arrives in batches of rows, each of which can say where its user will find a row."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._arguments import Array
+from .._labels import Dialect
+from .._notes import shortened
+
+TEXT = pd.StringDtype("pyarrow")
+
+
+class RowError(ValueError):
+    """A fault in the row with this number in a batch's index."""
+
+    def __init__(self, row: int, cause: str) -> None:
+        super().__init__(cause)
+        self.row = row
+
+
+class LocatedError(ValueError):
+    """One that names its file already."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where some rows came from."""
+
+    file: str | None
+    name_row: Callable[[int], str] = "line {}".format
+    dialect: Dialect = Dialect()  # noqa: RUF009  It is frozen.
+    typed: bool = False
+    """Whether its columns have types. If not, a column of plain integers holds numbers."""
+
+    def say(self, message: str, row: int | None = None) -> str:
+        places = [self.file, None if row is None else self.name_row(row)]
+        return ": ".join([*filter(None, places), message])
+
+    def locate(self, error: ValueError) -> ValueError:
+        return LocatedError(self.say(str(error), getattr(error, "row", None)))
+
+    @contextmanager
+    def naming(self) -> Iterator[None]:
+        """Puts the file and the row in front of what is wrong."""
+        try:
+            yield
+        except LocatedError:
+            raise
+        except ValueError as error:
+            raise self.locate(error) from None
+
+
+@dataclass(frozen=True)
+class Rows:
+    frame: pd.DataFrame
+    """Its index holds the numbers that `origin.name_row` takes."""
+    origin: Origin
+
+
+def rows_of_frame(df: pd.DataFrame) -> Rows:
+    origin = Origin(None, lambda row: f"row {df.index[row]}", typed=True)
+    return Rows(df.set_axis(pd.RangeIndex(len(df))), origin)
+
+
+def cell_error(column: pd.Series, place: int, cause: str) -> RowError:
+    cell = shortened(str(column.iloc[place]))
+    return RowError(column.index[place], f"{cell!r} in column {column.name!r} {cause}")
+
+
+def refuse_cells(column: pd.Series, faulty: "pd.Series | Array", cause: str) -> None:
+    """Raises for the first faulty cell, if any."""
+    if faulty.any():
+        raise cell_error(column, int(np.argmax(faulty)), cause)
+
+
+@contextmanager
+def entries_as_rows(error_for: Callable[[int, str], ValueError]) -> Iterator[None]:
+    """Turns the engine's errors about entry i into error_for(i, cause)."""
+    try:
+        yield
+    except ValueError as error:
+        if at_entry := re.fullmatch(r"entry (\d+): (.*)", str(error)):
+            raise error_for(int(at_entry[1]), at_entry[2]) from None
+        raise
+
+
+def cell_text(cell: object) -> str:
+    try:
+        return cell.decode() if isinstance(cell, bytes) else str(cell)
+    except UnicodeDecodeError as error:
+        return f"0x{error.object.hex()}"
+
+
+def as_strings(column: pd.Series) -> pd.Series:
+    if column.dtype == object:
+        texts = [
+            None if gap else cell_text(c) for c, gap in zip(column, column.isna(), strict=True)
+        ]
+        return pd.Series(texts, column.index, TEXT)
+    return column.astype(TEXT)
+
+
+def arrow_text(column: pd.Series) -> pa.Array:
+    """The cells as text, without the blanks around them."""
+    text = pa.array(as_strings(column))
+    if isinstance(text, pa.ChunkedArray):
+        text = text.chunk(0) if text.num_chunks == 1 else text.combine_chunks()
+    return pc.utf8_trim_whitespace(text)
+
+
+def are_instances(column: pd.Series, kind: type) -> Array:
+    """A spreadsheet's column may hold both numbers or dates, and text that spells them."""
+    if column.dtype != object:
+        return np.zeros(len(column), bool)
+    return np.fromiter((isinstance(cell, kind) for cell in column), bool, len(column))

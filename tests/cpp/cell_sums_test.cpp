@@ -1,0 +1,42 @@
+#include "sparse/cell_sums.hpp"
+
+#include "reference.hpp"
+
+namespace modeweave::testing {
+namespace {
+
+TEST(CellSums, AgreeWithAMapAcrossBatchesAndMergedCodes) {
+  // Codes run from -50, and each pair of them stands for one index.
+  std::vector<std::int64_t> halved(100);
+  for (std::size_t code = 0; code < halved.size(); ++code)
+    halved[code] = static_cast<std::int64_t>(code / 2);
+  for (const bool averages : {false, true}) {
+    std::mt19937 random(1);
+    detail::CellSums sums(2, averages);
+    Cells expected;
+    Cells counts;
+    for (const std::size_t size : {0, 7, 20000, 3000}) {
+      std::array<std::vector<std::int32_t>, 2> codes;
+      std::vector<double> values;
+      while (values.size() < size) {
+        Cell cell;
+        for (auto& column : codes) {
+          const auto place = static_cast<std::int32_t>(random() % halved.size());
+          column.push_back(place - 50);
+          cell.push_back(place / 2);
+        }
+        expected[cell] += values.emplace_back(1 + random() % 9);
+        ++counts[cell];
+      }
+      sums.add({codes[0], codes[1]}, values);
+    }
+    const Cells found = to_cells(detail::Bitif::wrap(
+        sums.to_tensor({{-50, halved}, {-50, halved}}, {50, 50}, DType::float64, {})));
+    ASSERT_EQ(found.size(), expected.size());
+    for (const auto& [cell, sum] : expected)
+      EXPECT_DOUBLE_EQ(found.at(cell), averages ? sum / counts[cell] : sum);
+  }
+}
+
+}  // namespace
+}  // namespace modeweave::testing
