@@ -2,6 +2,7 @@
 
 #include "arrays.hpp"
 #include "sparse/cell_sums.hpp"
+#include "sparse/label_codes.hpp"
 
 namespace modeweave::python {
 namespace {
@@ -27,9 +28,17 @@ SparseTensor sums_to_tensor(
       without_gil([&] { return sums.to_tensor(numberings, shape, dtype, options); }));
 }
 
+nb::tuple add_labels(detail::LabelCodes& known, const InVector<std::uint8_t>& bytes,
+                     const InVector<std::int64_t>& offsets, char kind) {
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  auto coded = without_gil([&] { return known.add(text, view(offsets), kind); });
+  return nb::make_tuple(to_numpy(std::move(coded.codes)), to_numpy(std::move(coded.firsts)));
+}
+
 }  // namespace
 
 void bind_tables(nb::module_& module) {
+  nb::class_<detail::LabelCodes>(module, "LabelCodes").def(nb::init()).def("add", add_labels);
   nb::class_<CellSums>(module, "CellSums")
       .def(nb::init<std::size_t, bool>())
       .def("add", add_entries, nb::arg("codes"), nb::arg("values").none())

@@ -58,6 +58,9 @@ class CellSums:
         /,
     ) -> Tensor: ...
 
+class LabelCodes:
+    def add(self, labels: _Array, offsets: _Array, kind: str, /) -> tuple[_Array, _Array]: ...
+
 class AtomicFile:
     descriptor: int
     def __init__(self, path: Path, /) -> None: ...

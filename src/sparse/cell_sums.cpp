@@ -20,39 +20,58 @@ std::uint32_t CellSums::hash_of(const Index* key) const {
   return static_cast<std::uint32_t>(hash >> 32);
 }
 
-std::size_t CellSums::home_of(std::uint32_t hash) const { return hash * slots_.size() >> 32; }
-
-void CellSums::reserve(std::size_t more) {
-  if (4 * (size + more) <= 3 * slots_.size()) return;
-  const std::size_t count = std::max(2 * slots_.size(), 2 * kBlockCapacity);
-  if (count > std::size_t{1} << 32) refuse("the table has more than 3 billion distinct cells");
-  const std::size_t cell_bytes = order_ * sizeof(Index) + (averages_ ? sizeof(Mean) : 8);
-  require_memory(static_cast<double>(count * sizeof(Slot) + 2 * size * cell_bytes),
-                 concat("its first ", size, " distinct cells"));
-  // Slots lie in the order of their hashes, so this reads and writes in order too.
-  for (const Slot slot : std::exchange(slots_, Buffer<Slot>(count, Slot{0, 0}))) {
-    if (slot.cell == 0) continue;
-    std::size_t at = home_of(slot.hash);
-    while (slots_[at].cell != 0) at = (at + 1) & (count - 1);
-    slots_[at] = slot;
-  }
+std::size_t CellSums::cell_bytes() const {
+  return order_ * sizeof(Index) + (averages_ ? sizeof(Mean) : sizeof(double));
 }
 
-std::size_t CellSums::find_or_add(const Index* key, std::uint32_t hash) {
-  std::size_t at = home_of(hash);
-  for (; slots_[at].cell != 0; at = (at + 1) & (slots_.size() - 1)) {
-    const std::size_t cell = slots_[at].cell - 1;
-    if (slots_[at].hash == hash && std::equal(key, key + order_, &keys_[cell * order_]))
-      return cell;
-  }
+std::size_t CellSums::append(const Index* key) {
+  if (keys_.size() + order_ > keys_.capacity())
+    require_memory(static_cast<double>(2 * size * cell_bytes()),
+                   concat("its first ", size, " cells"));
   for (std::size_t mode = 0; mode < order_; ++mode) keys_.push_back(key[mode]);
-  slots_[at] = {hash, static_cast<std::uint32_t>(++size)};
-  return size - 1;
+  return size++;
 }
 
-void CellSums::add_to_mean(std::size_t cell, const Mean& more) {
-  if (cell == means_.size()) return means_.push_back(more);
-  means_[cell] = {means_[cell].sum + more.sum, means_[cell].count + more.count};
+std::size_t CellSums::find_or_append(const Index* key, std::uint32_t hash) {
+  const std::size_t place = index_.find_or_add(hash, [&](std::size_t known) {
+    return std::equal(key, key + order_, &keys_[known * order_]);
+  });
+  return place < size ? place : append(key);
+}
+
+void CellSums::add_at(std::size_t place, double value) {
+  if (averages_) return add_at(place, Mean{value, 1});
+  if (place == sums_.size()) return sums_.push_back(value);
+  sums_[place] += value;
+}
+
+void CellSums::add_at(std::size_t place, const Mean& more) {
+  if (place == means_.size()) return means_.push_back(more);
+  means_[place] = {means_[place].sum + more.sum, means_[place].count + more.count};
+}
+
+void CellSums::sample(std::uint32_t hash) {
+  constexpr std::size_t kOneIn = 256;
+  constexpr std::size_t kFewEntries = 1 << 16;
+  if (hash % kOneIn == 0) {
+    index_.reserve(1, 0, "cells");
+    index_.find_or_add(hash, [](std::size_t /*known*/) { return true; });
+  }
+  if (2 * size > 3 * kOneIn * index_.size() + kFewEntries) merge_repeats();
+}
+
+void CellSums::merge_repeats() {
+  const Buffer<Index> keys = std::exchange(keys_, {});
+  const Buffer<double> sums = std::exchange(sums_, {});
+  const Buffer<Mean> means = std::exchange(means_, {});
+  index_.clear();
+  merges_ = true;
+  for (std::size_t entry = 0, entries = std::exchange(size, 0); entry < entries; ++entry) {
+    const Index* const key = &keys[entry * order_];
+    index_.reserve(kGroup, cell_bytes(), "cells");
+    const std::size_t place = find_or_append(key, hash_of(key));
+    averages_ ? add_at(place, means[entry]) : add_at(place, sums[entry]);
+  }
 }
 
 void CellSums::add(const std::vector<std::span<const std::int32_t>>& codes,
@@ -63,51 +82,35 @@ void CellSums::add(const std::vector<std::span<const std::int32_t>>& codes,
       !(values.empty() || is_whole(values))) {
     refuse("the codes and values differ in number");
   }
-  // A group's slots are all asked for before any is used, so that the waits for memory overlap.
-  constexpr std::size_t kGroup = 32;
   Index keys[kGroup][kMaxOrder];
   std::uint32_t hashes[kGroup];
   for (std::size_t first = 0; first < entries; first += kGroup) {
     const std::size_t count = std::min(kGroup, entries - first);
-    reserve(count);
     for (std::size_t i = 0; i < count; ++i) {
       for (std::size_t mode = 0; mode < order_; ++mode)
         keys[i][mode] = static_cast<Index>(codes[mode][first + i]);
       hashes[i] = hash_of(keys[i]);
-      __builtin_prefetch(&slots_[home_of(hashes[i])]);
+    }
+    if (merges_) {
+      index_.reserve(count, cell_bytes(), "cells");
+      prefetch({hashes, count});
     }
     for (std::size_t i = 0; i < count; ++i) {
-      const Slot slot = slots_[home_of(hashes[i])];
-      if (slot.hash != hashes[i] || slot.cell == 0) continue;
-      __builtin_prefetch(&keys_[(slot.cell - 1) * order_]);
-      if (!averages_) __builtin_prefetch(&sums_[slot.cell - 1]);
-    }
-    for (std::size_t i = 0; i < count; ++i) {
-      const double value = values.empty() ? 1 : values[first + i];
-      const std::size_t cell = find_or_add(keys[i], hashes[i]);
-      if (averages_) {
-        add_to_mean(cell, {value, 1});
-      } else if (cell == sums_.size()) {
-        sums_.push_back(value);
-      } else {
-        sums_[cell] += value;
-      }
+      const std::size_t place = merges_ ? find_or_append(keys[i], hashes[i]) : append(keys[i]);
+      add_at(place, values.empty() ? 1 : values[first + i]);
+      if (!merges_) sample(hashes[i]);
     }
   }
 }
 
-// Cells that the numbering has made one are joined first, as a mean of means would be wrong.
-void CellSums::average() {
-  const Buffer<Index> keys = std::exchange(keys_, {});
-  const Buffer<Mean> parts = std::exchange(means_, {});
-  std::ranges::fill(slots_, Slot{0, 0});
-  size = 0;
-  for (std::size_t part = 0; part < parts.size(); ++part) {
-    const Index* const key = &keys[part * order_];
-    add_to_mean(find_or_add(key, hash_of(key)), parts[part]);
+void CellSums::prefetch(std::span<const std::uint32_t> hashes) const {
+  for (const std::uint32_t hash : hashes) index_.prefetch(hash);
+  for (const std::uint32_t hash : hashes) {
+    const std::size_t place = index_.likely(hash);
+    if (place == HashIndex::kNone) continue;
+    __builtin_prefetch(&keys_[place * order_]);
+    if (!averages_) __builtin_prefetch(&sums_[place]);
   }
-  for (const Mean& mean : means_) sums_.push_back(static_cast<double>(mean.sum / mean.count));
-  release(means_);
 }
 
 Bitif CellSums::to_tensor(const std::vector<Numbering>& numberings, const Shape& whole_shape,
@@ -126,8 +129,11 @@ Bitif CellSums::to_tensor(const std::vector<Numbering>& numberings, const Shape&
       key = static_cast<Index>(indices[place]);
     }
   }
-  if (averages_) average();
-  release(slots_);
+  // The numbering may have made two cells one, and a mean of means would be wrong.
+  if (averages_) merge_repeats();
+  for (const Mean& mean : means_) sums_.push_back(static_cast<double>(mean.sum / mean.count));
+  release(means_);
+  index_ = {};
   shape = whole_shape;
   dtype = precision;
   options.duplicates = Duplicates::sum;

@@ -3,10 +3,13 @@
 #pragma once
 
 #include "sparse/entries.hpp"
+#include "sparse/hash_index.hpp"
 
 namespace modeweave::detail {
 
 // Until the stream ends, a mode's labels are not all known, so cells go by provisional codes.
+// Looking a cell up takes far longer than keeping its entry, so that starts only once a sample of
+// the cells shows that a third of the entries are repeats.
 class CellSums final : private EntrySource {
  public:
   // Code `first_code + i` stands for index `indices[i]`. Several may stand for the same one.
@@ -24,31 +27,32 @@ class CellSums final : private EntrySource {
                   DType precision, BuildOptions options);
 
  private:
-  // The upper half of a cell's hash, and its number from 1. Zero is a free slot.
-  struct Slot {
-    std::uint32_t hash;
-    std::uint32_t cell;
-  };
   // Wide enough that values whose mean is finite do not overflow.
   struct Mean {
     long double sum;
     std::uint64_t count;
   };
 
+  // Entries are looked up in groups, so that the waits for memory overlap.
+  static constexpr std::size_t kGroup = 32;
+
   [[nodiscard]] std::uint32_t hash_of(const Index* key) const;
-  [[nodiscard]] std::size_t home_of(std::uint32_t hash) const;
-  // Makes room for `more` cells.
-  void reserve(std::size_t more);
-  // The cell's number, which is new if it equals the earlier `size`.
-  std::size_t find_or_add(const Index* key, std::uint32_t hash);
-  void add_to_mean(std::size_t cell, const Mean& more);
-  void average();
+  [[nodiscard]] std::size_t cell_bytes() const;
+  // Each gives the entry's place, which is new if it equals the earlier `size`.
+  std::size_t append(const Index* key);
+  std::size_t find_or_append(const Index* key, std::uint32_t hash);
+  void add_at(std::size_t place, double value);
+  void add_at(std::size_t place, const Mean& more);
+  void prefetch(std::span<const std::uint32_t> hashes) const;
+  void sample(std::uint32_t hash);
+  void merge_repeats();
   void read(std::uint64_t first, Batch& batch) const override;
 
   std::size_t order_;
   bool averages_;
-  Buffer<Slot> slots_;
-  Buffer<Index> keys_;  // Cell by cell.
+  bool merges_ = false;
+  HashIndex index_;     // Of all the cells if it merges, and until then of the sample.
+  Buffer<Index> keys_;  // Entry by entry.
   Buffer<double> sums_;
   Buffer<Mean> means_;
 };

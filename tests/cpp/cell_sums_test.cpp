@@ -1,6 +1,7 @@
 #include "sparse/cell_sums.hpp"
 
 #include "reference.hpp"
+#include "sparse/label_codes.hpp"
 
 namespace modeweave::testing {
 namespace {
@@ -15,7 +16,7 @@ TEST(CellSums, AgreeWithAMapAcrossBatchesAndMergedCodes) {
     detail::CellSums sums(2, averages);
     Cells expected;
     Cells counts;
-    for (const std::size_t size : {0, 7, 20000, 3000}) {
+    for (const std::size_t size : {0, 7, averages ? 20000 : 60000, 3000}) {
       std::array<std::vector<std::int32_t>, 2> codes;
       std::vector<double> values;
       while (values.size() < size) {
@@ -36,6 +37,28 @@ TEST(CellSums, AgreeWithAMapAcrossBatchesAndMergedCodes) {
     for (const auto& [cell, sum] : expected)
       EXPECT_DOUBLE_EQ(found.at(cell), averages ? sum / counts[cell] : sum);
   }
+}
+
+TEST(LabelCodes, NumberLabelsAsTheyFirstAppear) {
+  std::mt19937 random(1);
+  detail::LabelCodes codes;
+  std::map<std::string, std::size_t> expected;
+  for (const char kind : {'a', 'b', 'a'}) {
+    std::string bytes;
+    std::vector<std::int64_t> offsets{0};
+    detail::LabelCodes::Coded wanted;
+    for (std::int64_t row = 0; row < 9000; ++row) {
+      const std::string label = std::to_string(random() % 5000).substr(random() % 2);
+      const auto [place, is_new] = expected.emplace(kind + label, expected.size());
+      wanted.codes.push_back(static_cast<std::int32_t>(place->second));
+      if (is_new) wanted.firsts.push_back(row);
+      offsets.push_back(std::ssize(bytes += label));
+    }
+    const auto found = codes.add(bytes, offsets, kind);
+    EXPECT_EQ(found.codes, wanted.codes);
+    EXPECT_EQ(found.firsts, wanted.firsts);
+  }
+  EXPECT_THROW(codes.add("ab", std::vector<std::int64_t>{0, 3}, 'a'), std::exception);
 }
 
 }  // namespace

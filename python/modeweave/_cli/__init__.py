@@ -1,5 +1,7 @@
 """The `modeweave` command."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -11,6 +13,10 @@ from .text import note, printable, printing_notes, say
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        # Searching pandas's modules for garbage, as they load and at exit, would take 0.15 s.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     args = build_parser().parse_args(argv)
     try:
         # A summary must not run into a result that goes down the same pipe.

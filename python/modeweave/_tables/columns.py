@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Hashable, Iterator, Sequence
+from functools import lru_cache
 
 import pandas as pd
 
@@ -15,6 +16,7 @@ def _folded(name: Hashable) -> str:
     return str(name).strip().casefold()
 
 
+@lru_cache(4096, typed=True)
 def _words(name: Hashable) -> str:
     return re.sub(r"[\s_]+", " ", _folded(name))
 

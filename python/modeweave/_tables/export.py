@@ -26,8 +26,9 @@ def _as_text(column: pd.Series) -> pd.Series:
     if column.dtype.kind in "biufmM":
         return column
     text = as_strings(column)
-    runs = (text.str.match(FORMULA) & ~text.str.fullmatch(NUMBER)).fillna(False)
-    return text.mask(runs, "'" + text)
+    if not (runs := text.str.match(FORMULA, na=False)).any():
+        return text
+    return text.mask(runs & ~text.str.fullmatch(NUMBER, na=False), "'" + text)
 
 
 def _write_csv(df: pd.DataFrame, file: BinaryIO, sep: str = ",", header: bool = True) -> None:

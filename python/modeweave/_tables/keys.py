@@ -2,20 +2,18 @@
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
-from itertools import count
 
 import numpy as np
 import pandas as pd
 
+from .. import _core
 from .._arguments import Array
 from .._labels import Mode
 from .._zones import zone_name
 from .oddities import note_totals
-from .rows import Origin, cell_text
+from .rows import Origin, arrow_array, byte_lengths, cell_text, is_arrow_text, text_buffers
 
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 # As a column of integers is saved once it has a gap. 1.000 may be a thousand.
@@ -23,27 +21,52 @@ WHOLE_NUMBER = re.compile(r"(-?[0-9]+)[.,](?!000$)0+")
 
 
 def is_empty(column: pd.Series) -> Array:
+    if is_arrow_text(column) and not (text := arrow_array(column)).null_count:
+        return np.asarray(byte_lengths(text) == 0)
     empty = column.isna().to_numpy(bool)
     if column.dtype.kind in "OU":
         return empty | (column == "").to_numpy(bool, na_value=False)
     return empty
 
 
-def distinct_labels(column: pd.Series) -> tuple[Array, Mode]:
-    """Each row's place among them, as they first appear. Only numbers and times keep their type."""
-    column = column.infer_objects()
+def _typed_labels(column: pd.Series) -> Mode:
+    """Only numbers and times keep their type."""
+    name, column = str(column.name), column.infer_objects()
     if column.dtype.kind not in "biufmM":
-        if not isinstance(column.dtype, pd.StringDtype):
-            column = column.astype(object).map(cell_text)
-        codes, texts = pd.factorize(column)
-        return codes, Mode(str(column.name), texts.to_numpy(object))
-    codes, distinct = pd.factorize(column)
-    if distinct.dtype.kind == "M" and (zone := (times := pd.DatetimeIndex(distinct)).tz):
-        return codes, Mode(
-            str(column.name), times.tz_convert(None).to_numpy(), None, zone_name(zone)
-        )
-    dtype = getattr(distinct.dtype, "numpy_dtype", None)
-    return codes, Mode(str(column.name), distinct.to_numpy(dtype))
+        is_text = pd.api.types.infer_dtype(cells := column.to_numpy(object)) == "string"
+        return Mode(name, cells if is_text else np.array(list(map(cell_text, cells)), object))
+    if column.dtype.kind == "M" and (zone := (times := pd.DatetimeIndex(column)).tz):
+        return Mode(name, times.tz_convert(None).to_numpy(), None, zone_name(zone))
+    return Mode(name, column.to_numpy(getattr(column.dtype, "numpy_dtype", None)))
+
+
+class LabelCoder:
+    """Gives each label a code as it first appears. One label may get a code for each type."""
+
+    def __init__(self) -> None:
+        self._codes = _core.LabelCodes()
+        self._kinds = {np.dtype(object): "\0"}
+
+    def __call__(self, column: pd.Series) -> tuple[Array, Mode]:
+        """Each row's code, and the labels of the new codes."""
+        if is_arrow_text(column):
+            codes, firsts = self._codes.add(*text_buffers(arrow_array(column)), "\0")
+            return codes, Mode(str(column.name), column.iloc[firsts].to_numpy(object))
+        found = _typed_labels(column)
+        labels, places = found.labels, None
+        if labels.dtype == object:
+            places, labels = pd.factorize(labels)
+            texts = [label.encode(errors="surrogatepass") for label in labels]
+            data, offsets = (
+                np.frombuffer(b"".join(texts), np.uint8),
+                np.cumsum([0, *map(len, texts)]),
+            )
+        else:
+            data = np.ascontiguousarray(labels).view(np.uint8)
+            offsets = np.arange(len(labels) + 1) * labels.itemsize
+        kind = self._kinds.setdefault(labels.dtype, chr(len(self._kinds)))
+        codes, firsts = self._codes.add(data, offsets, kind)
+        return codes if places is None else codes[places], replace(found, labels=labels[firsts])
 
 
 def _kind(labels: Array) -> str:
@@ -65,24 +88,21 @@ def _joined(parts: list[Array]) -> Array:
 
 
 class LabelAxis:
-    """Gives each label a code as it first appears, and sorts the labels at the end."""
+    """A new mode, whose labels are sorted at the end."""
 
     def __init__(self) -> None:
-        self._codes: dict[Hashable, int] = defaultdict(count().__next__)
+        self._coder = LabelCoder()
         self._parts: list[Mode] = []
         self._has_typed_text = False
 
     def codes(self, column: pd.Series, origin: Origin) -> Array:
-        places, found = distinct_labels(column)
-        labels, known = found.labels, len(self._codes)
-        hashable = list(labels) if labels.dtype.kind in "mM" else labels.tolist()
-        codes = np.fromiter(map(self._codes.__getitem__, hashable), np.int32, len(labels))
-        if (is_fresh := codes >= known).any():
-            self._parts.append(replace(found, labels=labels[is_fresh]))
-            if labels.dtype == object:
+        codes, fresh = self._coder(column)
+        if len(fresh.labels):
+            self._parts.append(fresh)
+            if fresh.labels.dtype == object:
                 self._has_typed_text |= origin.typed
-                note_totals(column, labels[is_fresh], origin)
-        return codes[places]
+                note_totals(column, fresh.labels, origin)
+        return codes
 
     def finish(self) -> tuple[int, Array, Mode]:
         """The first code, each code's index, and the mode."""
@@ -118,6 +138,14 @@ class KnownLabels:
 
     def __init__(self, mode: Mode) -> None:
         self._mode, self._labels = mode, mode.labels
+        self._coder, self._coded_places = LabelCoder(), np.empty(0, np.int64)
+
+    def locate(self, column: pd.Series) -> Array:
+        """Each row's index, or -1. A label is looked up only in the first batch that has it."""
+        codes, fresh = self._coder(column)
+        if len(fresh.labels):
+            self._coded_places = np.append(self._coded_places, self.places(fresh.labels))
+        return self._coded_places[codes]
 
     def places(self, keys: Array) -> Array:
         """-1 for a key that is not known."""

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+import numpy as np
 import pandas as pd
 
 from .._arguments import Array
@@ -22,9 +23,10 @@ def note_totals(column: pd.Series, new_labels: Array, origin: Origin) -> None:
 
 def note_look_alikes(mode: Mode, origin: Origin) -> None:
     """Two spellings of one name would split its rows unnoticed."""
-    first_spellings: dict[str, str] = {}
-    for label in mode.labels if origin.file and mode.labels.dtype == object else []:
-        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".").removesuffix(".0")
-        if (first := first_spellings.setdefault(plain, label)) != label:
-            both = f"{shortened(first)!r} and {shortened(label)!r}"
-            return notify(origin.say(f"{both} in column {mode.name!r} are separate labels"))
+    labels = mode.labels if origin.file and mode.labels.dtype == object else []
+    folded = [unicodedata.normalize("NFKC", label).casefold() for label in labels]
+    plain = pd.Index([label.rstrip(".").removesuffix(".0") for label in folded], dtype=object)
+    if plain.has_duplicates:
+        first, second = np.flatnonzero(plain == plain[plain.duplicated()][0])[:2]
+        both = f"{shortened(labels[first])!r} and {shortened(labels[second])!r}"
+        notify(origin.say(f"{both} in column {mode.name!r} are separate labels"))

@@ -107,12 +107,45 @@ def as_strings(column: pd.Series) -> pd.Series:
     return column.astype(TEXT)
 
 
+def in_one_piece(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(cells, pa.ChunkedArray):
+        return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    return cells
+
+
+def is_arrow_text(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.StringDtype) and column.dtype.storage != "python"
+
+
+def arrow_array(column: pd.Series) -> pa.Array:
+    text = pa.array(column.array if is_arrow_text(column) else as_strings(column))
+    return in_one_piece(text if text.type == pa.large_string() else text.cast(pa.large_string()))
+
+
+def text_buffers(text: pa.Array) -> tuple[Array, Array]:
+    """The bytes of Arrow's large strings, and where each starts and the last ends."""
+    _, offsets, data = text.buffers()
+    if not len(text):
+        return np.empty(0, np.uint8), np.zeros(1, np.int64)
+    ends = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
+    return np.frombuffer(data or b"", np.uint8), ends
+
+
+def byte_lengths(text: pa.Array) -> Array:
+    return np.diff(text_buffers(text)[1])
+
+
+def trimmed(text: pa.Array) -> pa.Array:
+    """Without blanks around cells. Looking for them takes a fifth of the time of trimming."""
+    data, offsets = text_buffers(text)
+    signed = data.view(np.int8)  # So that what is not ASCII counts as a possible blank.
+    edges = (signed.take(at, mode="clip") for at in (offsets[:-1], offsets[1:] - 1))
+    is_tight = signed.min(initial=127) > ord(" ") or all(e.min() > ord(" ") for e in edges)
+    return text if is_tight else pc.utf8_trim_whitespace(text)
+
+
 def arrow_text(column: pd.Series) -> pa.Array:
-    """The cells as text, without the blanks around them."""
-    text = pa.array(as_strings(column))
-    if isinstance(text, pa.ChunkedArray):
-        text = text.chunk(0) if text.num_chunks == 1 else text.combine_chunks()
-    return pc.utf8_trim_whitespace(text)
+    return trimmed(arrow_array(column))
 
 
 def are_instances(column: pd.Series, kind: type) -> Array:

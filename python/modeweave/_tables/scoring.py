@@ -13,7 +13,7 @@ from .._factors import FactorModel
 from .._model import CPModel
 from .._tensor import SparseTensor
 from .clocks import Times
-from .keys import KnownLabels, distinct_labels
+from .keys import KnownLabels
 from .parsing import RowParser
 from .request import Request
 from .rows import Origin, RowError, Rows, entries_as_rows, rows_of_frame
@@ -46,8 +46,7 @@ def locate(batches: Iterator[Rows], request: Request) -> Iterator[Located]:
             if (filled := parsed.filled[place]).any():
                 with origin.naming():
                     labels = bins.labels(keys, origin) if bins and isinstance(keys, Times) else keys
-                codes, distinct = distinct_labels(labels)  # type: ignore[arg-type]
-                coords[filled, place] = known[place].places(distinct.labels)[codes]
+                coords[filled, place] = known[place].locate(labels)  # type: ignore[arg-type]
         if parsed.values is not None:
             observed = np.full(count, np.nan)
             observed[parsed.filled[-1]] = parsed.values

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from typing import BinaryIO
 
 import numpy as np
@@ -16,7 +16,7 @@ import pyarrow.csv
 from ..._arguments import Array
 from ..columns import find_column
 from ..request import Request
-from ..rows import TEXT, Origin, RowError, Rows
+from ..rows import TEXT, Origin, RowError, Rows, byte_lengths, in_one_piece, trimmed
 from .header import (
     LINES_ABOVE_HEADER,
     Header,
@@ -67,7 +67,7 @@ def _find_header(lines: list[str], request: Request, origin: Origin) -> Header:
 
 def _plain_rows(block: Block, header: Header) -> pa.Table | None:
     """Arrow's reading, if each line is one row. It would swallow an unclosed quote unremarked."""
-    has_padded_quotes = '"' in block.text and ' "' in block.text
+    has_padded_quotes = b'"' in block.utf8 and b' "' in block.utf8
     if has_padded_quotes or block.line_count * len(header.names) > 2 * len(block.utf8):
         return None
     names = [str(place) for place in range(len(header.names))]
@@ -107,7 +107,7 @@ def _untidy_rows(block: Block, header: Header) -> tuple[pa.Table, Array, Block |
     for cells in reader:
         line, end = block.first_line + start, reader.line_num
         if start < len(lines) < end:
-            unfinished = Block.of(line, "".join(lines[start:]))
+            unfinished = block.after(lines[:start])
         elif end > start + 1:
             _check_quotes(lines[start:end], sep, line)
         if not unfinished and "".join(cells).strip(SEPARATORS + " " if len(cells) != width else ""):
@@ -127,13 +127,13 @@ def _tables(blocks: Iterator[Block], header: Header) -> Iterator[tuple[pa.Table,
     unfinished = None
     for block in blocks:
         if unfinished:
-            block, unfinished = Block.of(unfinished.first_line, unfinished.text + block.text), None
+            block, unfinished = Block(unfinished.first_line, unfinished.utf8 + block.utf8), None
         if (table := _plain_rows(block, header)) is not None:
             lines = np.arange(block.line_count) + block.first_line
         else:
             table, lines, unfinished = _untidy_rows(block, header)
         yield table, lines
-        if unfinished and len(unfinished.text) > MAX_LINE:
+        if unfinished and len(unfinished.utf8) > MAX_LINE:
             break
     if unfinished:
         raise RowError(unfinished.first_line, UNCLOSED)
@@ -143,13 +143,15 @@ def _data_rows(
     table: pa.Table, lines: Array, header: Header, wanted: list[int]
 ) -> tuple[Array, list[int]]:
     """Which rows are neither empty nor a repeat of the header, and the lines of the repeats."""
-    suspects, odd_cells = (
-        np.arange(len(table)),
-        pa.array(["", *header.spellings], pa.large_string()),
-    )
-    for place in wanted:
-        cells = table[place] if len(suspects) == len(table) else table[place].take(suspects)
-        suspects = suspects[np.asarray(pc.is_in(cells, odd_cells))]
+    odd_cells = pa.array(["", *header.spellings], pa.large_string())
+    # Lengths are far quicker to compare than texts.
+    is_odd_length = np.append(np.bincount(byte_lengths(odd_cells)) > 0, False)
+    is_suspect = np.ones(len(table), bool)
+    for place in takewhile(lambda _: is_suspect.any(), wanted):
+        is_suspect &= is_odd_length.take(byte_lengths(in_one_piece(table[place])), mode="clip")
+    suspects = np.flatnonzero(is_suspect)
+    for place in wanted if len(suspects) else ():
+        suspects = suspects[np.asarray(pc.is_in(table[place].take(suspects), odd_cells))]
     kept, repeats = np.ones(len(table), bool), []
     if len(suspects):
         columns = [pc.utf8_trim_whitespace(column) for column in table.take(suspects).columns]
@@ -165,12 +167,12 @@ def _data_rows(
 
 def read_delimited(file: BinaryIO, request: Request, origin: Origin) -> Iterator[Rows]:
     """Without empty rows, or blanks around cells."""
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * BLOCK))
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * (BLOCK + MAX_LINE)))
     blocks = text_blocks(file, origin.dialect.encoding)
-    first = next(blocks, Block.of(1, ""))
+    first = next(blocks, Block(1, b""))
     head = list(islice(first.lines(), 2 * LINES_ABOVE_HEADER))
     header = _find_header(head, request, origin)
-    body = Block.of(header.line + 1, first.text[sum(map(len, head[: header.line])) :])
+    body = first.after(head[: header.line])
     given = None if header.line else header.names
     origin = replace(origin, dialect=replace(origin.dialect, sep=header.sep, columns=given))
     wanted = [find_column(name, header.names) for name in request.named(header.names)]
@@ -178,11 +180,14 @@ def read_delimited(file: BinaryIO, request: Request, origin: Origin) -> Iterator
     repeats: list[int] = []
     for table, lines in _tables(chain([body], blocks), header):
         for place in shown:
-            table = table.set_column(place, str(place), pc.utf8_trim_whitespace(table[place]))
+            table = table.set_column(place, str(place), trimmed(in_one_piece(table[place])))
         kept, repeated = _data_rows(table, lines, header, wanted)
         repeats += repeated
         table = table.select(shown) if kept.all() else table.select(shown).filter(kept)
         frame = table.to_pandas(types_mapper=lambda _: TEXT, use_threads=False)
-        frame.index, frame.columns = pd.Index(lines[kept]), [header.names[place] for place in shown]
+        frame.index, frame.columns = (
+            pd.Index(lines[kept], copy=False),
+            [header.names[place] for place in shown],
+        )
         yield Rows(frame, origin)
     note_repeats(repeats, origin)
