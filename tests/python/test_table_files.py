@@ -258,6 +258,16 @@ def test_a_whole_number_is_known_however_it_is_typed(cli, typed):
     assert [row["unseen"] for row in cli.json("score", "m.npz", "new.csv")["results"]] == [0, 1]
 
 
+def test_whole_numbers_saved_with_a_point_are_the_same_labels(cli):
+    VISITS.astype({"host": float}).to_csv("t.csv", index=False)
+    VISITS.astype({"host": float}).assign(user=" " + VISITS["user"]).to_json(
+        "t.jsonl", orient="records", lines=True
+    )
+    for name in ("t.csv", "t.jsonl"):
+        x = cli.tensor(name, *COLUMNS)
+        assert cells(x) == CELLS and x.labels[1].dtype == np.int64
+
+
 def test_scoring_in_batches_shows_and_saves_what_one_frame_gives(cli, small_blocks):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"user": rng.integers(0, 9, 2000), "host": rng.integers(0, 9, 2000)})

@@ -36,6 +36,8 @@ def fitted(times, bins, **options):
         ["2/3/2024 10:00 AM", "2/13/2024 10 am"],
         ["3rd of February 2024 at 10:00", "Feb 13, 2024 10:00:00.5"],
         ["20240203T100000", "20240213100000"],
+        ["20240203 100000", "2024-02-13 10h05"],
+        ["2/3/2024, 10:00:00\u202fAM", "2/13/2024 10:0:7 a.m."],
     ],
 )
 def test_one_order_of_day_and_month_serves_a_whole_column(times):
@@ -80,6 +82,7 @@ def test_a_late_row_settles_the_order_of_the_earlier_ones(cli, monkeypatch):
         (["Jan 13 10:00:00.123456"], "hour", "%b %d %H:%M:%S.%f", [10]),
         (["1706954400", "1707818400.5"], "1h", "s", FEBRUARY),
         (["1706954400000", "1707818400000"], "1h", "ms", FEBRUARY),
+        (["45325.4166666667", "45335.4166666666"], "1h", "excel", FEBRUARY),
         (["03/Feb/2024:11:00:00 +0100"], "1h", "%d/%b/%Y:%H:%M:%S %z", FEBRUARY[:1]),
         (["03/02/2024", "04/02/2024"], "month", "%d/%m/%Y", [2]),
     ],
@@ -93,6 +96,10 @@ def test_a_format_that_cannot_be_known_is_asked_for(cli, times, bins, time_forma
     fit = ["--modes", f"t:{bins},t:{bins}", "--rank", 3, "--time-format", time_format]
     cli.json("cp", "t.csv", *fit, "--out", "m.npz")
     assert all(row["prediction"] > 0.5 for row in cli.json("predict", "m.npz", "t.csv")["results"])
+
+
+def test_a_quarter_stands_for_its_first_day():
+    assert binned(["2023Q4", "2024-Q2"], "1d") == [datetime(2023, 10, 1), datetime(2024, 4, 1)]
 
 
 def test_a_frame_of_numbers_takes_a_unit():

@@ -93,23 +93,24 @@ class LabelAxis:
     def __init__(self) -> None:
         self._coder = LabelCoder()
         self._parts: list[Mode] = []
-        self._has_typed_text = False
+        self._has_typed_labels = False
 
     def codes(self, column: pd.Series, origin: Origin) -> Array:
         codes, fresh = self._coder(column)
         if len(fresh.labels):
             self._parts.append(fresh)
+            self._has_typed_labels |= origin.typed and fresh.labels.dtype.kind in "Of"
             if fresh.labels.dtype == object:
-                self._has_typed_text |= origin.typed
                 note_totals(column, fresh.labels, origin)
         return codes
 
     def finish(self) -> tuple[int, Array, Mode]:
         """The first code, each code's index, and the mode."""
         labels = _joined([part.labels for part in self._parts])
-        is_spelt = labels.dtype == object and not self._has_typed_text
-        if is_spelt and all(map(PLAIN_INTEGER.fullmatch, labels)):
-            labels = labels.astype(np.int64)  # So that 2 sorts before 10. "007" stays text.
+        is_spelt = labels.dtype.kind in "Of" and not self._has_typed_labels
+        if is_spelt and all(PLAIN_INTEGER.fullmatch(usual_spelling(str(text))) for text in labels):
+            # So that 2 sorts before 10, and is 2.0 too. "007" stays text.
+            labels = np.array([int(usual_spelling(str(text))) for text in labels], np.int64)
         distinct, indices = np.unique(labels, return_inverse=True)
         return 0, indices, replace(self._parts[0], labels=distinct)
 

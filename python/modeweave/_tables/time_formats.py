@@ -13,14 +13,15 @@ WORDS = {
     for name in names.split()
     for spelling, directive in ((name, whole), (name[:3], short))
 } | {"sept": "%bt", "tues": "%as", "thurs": "%ars"}
-FILLERS = {*" ,./-\0", "t", "at", "of", "st", "nd", "rd", "th"}
+FILLERS = {*" \t\xa0\u202f,;./-\0", "t", "at", "of", "st", "nd", "rd", "th"}
 SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m/%d/%y", "%e": "%d"}
+QUARTER = re.compile(r"%Y-?Q([1-4])")
 CLOCK = re.compile(
-    r"""(?P<digits> (?<![\d:]) \d\d? (?: (?::\d\d){1,2} | (?=\ ?[AP]M) )
-                  | (?: (?<=\d{8}T) | (?<=\d{4}-\d\d-\d\d[T ]) ) (?:\d\d){1,3} (?![\d:])
+    r"""(?P<digits> (?<![\d:]) \d\d? (?: (?::\d\d?){1,2} | h\d\d | (?=\s?[AP]\.?M) )
+                  | (?: (?<=\d{8}[T ]) | (?<=\d{4}-\d\d-\d\d[T ]) ) (?:\d\d){1,3} (?![\d:])
                   | (?<=^(?:19|20)\d{6}) (?:\d\d){2,3} $ )
         (?P<fraction> [.,] (?=\d) )? (?(fraction) \d+ )
-        (?P<half> \ ?[AP]M )?
+        (?P<half> \s?[AP](?:M|\.M\.) )?
         (?P<zone> \ ? (?P<offset> (?:UTC|GMT)? \ ? [+-] \d\d? (?::?\d\d)? | Z | UTC | GMT )
                   (?: \ [A-Z]{3,5} $ | \ \( [\w ]+ \) $ )? )?""",
     re.VERBOSE | re.IGNORECASE,
@@ -81,6 +82,8 @@ def _clock_format(clock: re.Match[str]) -> str:
 
 def found_spelling(cell: str, day_first: bool) -> Spelling | None:
     """None unless the cell has a date with its year, and perhaps a clock."""
+    if QUARTER.fullmatch(quarterly := re.sub(r"^\d{4}", "%Y", cell)):
+        return Spelling(quarterly)
     clock = CLOCK.search(cell)
     date = _date_format(cell if clock is None else CLOCK.sub("\0", cell, 1), day_first)
     if date is None or clock is None:

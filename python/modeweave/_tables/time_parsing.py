@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._arguments import Array
-from .time_formats import directives
+from .time_formats import QUARTER, directives
 
 TIME = np.dtype("datetime64[us]")
 NOT_A_TIME = np.datetime64("NaT", "us")
@@ -52,6 +52,11 @@ def formatted_times(text: pa.Array, time_format: str) -> Array:
     if iso := ISO.fullmatch(time_format):
         with suppress(pa.ArrowInvalid):
             return _iso_times(text, iso[1] or "")
+    if quarter := QUARTER.fullmatch(time_format):
+        years = _arrow_times(text, time_format).astype("datetime64[M]")
+        return np.asarray(years + 3 * (int(quarter[1]) - 1), TIME)
+    if "%p" in time_format and pc.any(pc.match_substring(text, ".")).as_py():
+        text = pc.replace_substring_regex(text, r"(?i)([ap])\.m\.", r"\1m")
     if re.fullmatch("(?:%[ymdHMS])+", time_format):  # As a number, 0830 has lost its zero.
         text = pc.ascii_lpad(text, len(time_format), "0")
     if ARROWS_DIRECTIVES.issuperset(directives(time_format)):

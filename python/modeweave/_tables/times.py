@@ -18,6 +18,7 @@ from .time_parsing import EPOCHS, NOT_A_TIME, counted_times, formatted_times
 
 MOST_SPELLINGS = 200
 NAME_IT = "name the format with --time-format (time_format= in Python)"
+UNITS = ", which is s or ms for a count since 1970, or excel for a spreadsheet's count of days"
 
 
 @dataclass(eq=False)
@@ -86,7 +87,7 @@ class _Batch:
 
     def _refusal(self, place: int, convention: Convention) -> ValueError:
         like = f" in the format {convention.format!r}" if convention.format else " with a year"
-        units = ", which is s or ms for a count since 1970" * self.text[place].as_py().isdigit()
+        units = UNITS * self.text[place].as_py().replace(".", "", 1).isdigit()
         return cell_error(self.column, place, f"is not a date{like}; {NAME_IT}{units}")
 
 
@@ -133,8 +134,7 @@ class TimeColumn:
         if column.dtype.kind in "biuf":
             if not self._chosen.named:
                 raise ValueError(
-                    f"column {column.name!r} holds numbers, not times; {NAME_IT}, "
-                    "which is s or ms for a count since 1970"
+                    f"column {column.name!r} holds numbers, not times; {NAME_IT}{UNITS}"
                 )
             column = column.astype(str).str.removesuffix(".0")
         if not (typed := are_instances(column, date)).any():

@@ -23,6 +23,8 @@ def _record(text: str, line: int) -> dict[str, Any]:
 
 
 def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.strip()
     return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
 
 
