@@ -67,6 +67,8 @@ def decoding(kind: str) -> Iterator[None]:
         yield
     except MemoryError:
         raise
+    except ModuleNotFoundError as error:
+        raise ValueError(f"reading it needs {error.name}: pip install {error.name}") from None
     except Exception as error:
         raise ValueError(f"this is not {kind}, or it is damaged ({error})") from None
 

@@ -12,6 +12,7 @@ from .._arguments import Array
 from .._paths import decoding, naming, replacing
 
 EXTENSIONS = (".npy", ".npz", ".mat")
+HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 MAT_BYTES = 2**31  # The most that MATLAB reads from one variable of a version 5 file.
 
 
@@ -31,12 +32,15 @@ def _variables(path: Path) -> Mapping[str, Any]:
         # Mapping checks a header's shape against the file's size before anything is allocated.
         stored = np.load(path, mmap_mode="r")
         return {"": stored} if isinstance(stored, np.ndarray) else dict(stored)
-    import h5py
     import scipy.io
 
-    if not h5py.is_hdf5(path):
+    with path.open("rb") as raw:
+        is_hdf5 = HDF5_SIGNATURE in raw.read(1024)  # As in version 7.3, after MATLAB's own header.
+    if not is_hdf5:
         return dict(scipy.io.loadmat(path, appendmat=False))
-    with h5py.File(path) as file:  # Version 7.3.
+    import h5py
+
+    with h5py.File(path) as file:
         return {name: _from_hdf5(x) for name, x in file.items() if isinstance(x, h5py.Dataset)}
 
 
