@@ -19,7 +19,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-fno-math-errno>")
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-fno-math-errno;-fopenmp-simd>")
 # GCC takes the sources that are compiled together for headers.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 if(MODEWEAVE_SANITIZE)
@@ -43,6 +43,12 @@ endif()
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/optional_parts.cmake)
+# So a new loss needs only its file, and its name in the Loss enumeration.
+file(GLOB losses RELATIVE ${PROJECT_SOURCE_DIR}/src CONFIGURE_DEPENDS src/rules/losses/*.hpp)
+list(TRANSFORM losses REPLACE ".+" "#include \"\\0\"\n")
+string(JOIN "" losses ${losses})
+file(CONFIGURE OUTPUT generated/every_loss.hpp CONTENT "${losses}")
+include_directories(${PROJECT_BINARY_DIR}/generated)
 add_subdirectory(src)
 
 if(MODEWEAVE_PYTHON)

@@ -20,7 +20,7 @@ def cuda_flags() -> list[str]:
     toolkit = Path(shutil.which("nvcc") or "").resolve().parents[1]
     return [
         *("-xcuda", "--cuda-host-only", f"--cuda-path={toolkit}", "-Wno-unknown-cuda-version"),
-        *("-std=c++20", f"-I{ROOT}/src", f"-I{ROOT}/include"),
+        *("-std=c++20", f"-I{ROOT}/src", f"-I{ROOT}/include", f"-I{ROOT}/build/test/generated"),
     ]
 
 

@@ -1,7 +1,7 @@
 #include "core/converted.hpp"
-#include "cp/columns.hpp"
-#include "cp/finish.hpp"
 #include "cp_settings.hpp"
+#include "models/cp/columns.hpp"
+#include "models/cp/standard_form.hpp"
 
 namespace modeweave::python {
 namespace {
@@ -16,15 +16,12 @@ nb::tuple fit(const Tensor& x, std::size_t rank, const CpSettings& settings,
 // For another library's model, with its weights in its factors.
 nb::tuple standard_form(const std::vector<InMatrix<double>>& factors) {
   detail::RawModel<double> raw;
-  std::vector<Matrix<double>> grams;
-  for (const InMatrix<double>& factor : factors) {
+  for (const InMatrix<double>& factor : factors)
     raw.factors.push_back(detail::converted<double>(view(factor)));
-    grams.push_back(detail::gram_of(raw.factors.back().view(), 1));
-  }
-  detail::weigh(raw, grams, 1);
+  detail::weigh(raw, detail::grams_of(raw.factors, 1));
+  const std::size_t rank = raw.weights.size();
   detail::Team alone;
-  return to_python(
-      detail::in_standard_form<double>(std::move(raw), 1, {grams[0].rows(), {}, 1, alone}));
+  return to_python(detail::in_standard_form<double>(std::move(raw), {rank, {}, 1, alone}));
 }
 
 template <class T>
@@ -49,7 +46,10 @@ void bind_fits(nb::module_& module, const char* sparse_name) {
 }  // namespace
 
 void bind_cp(nb::module_& module) {
-  nb::enum_<Loss>(module, "Loss").value("gaussian", Loss::gaussian).value("poisson", Loss::poisson);
+  nb::enum_<Loss> losses(module, "Loss");
+  for (int number = 0; const detail::LossTraits& loss : detail::all_losses())
+    losses.value(loss.name, static_cast<Loss>(number++));
+  module.def("is_for_counts", detail::is_for_counts);
   nb::enum_<Missing>(module, "Missing")
       .value("zero", Missing::zero)
       .value("unknown", Missing::unknown);
@@ -67,7 +67,8 @@ void bind_cp(nb::module_& module) {
       .def_rw("frozen", &CpOptions::frozen)
       .def_rw("validation", &CpOptions::validation)
       .def_rw("checkpoint", &CpOptions::checkpoint)
-      .def_rw("resume", &CpOptions::resume);
+      .def_rw("resume", &CpOptions::resume)
+      .def_rw("huber_delta", &CpOptions::huber_delta, nb::for_setter(nb::arg("delta").none()));
   nb::class_<CpSettings>(module, "CpSettings")
       .def(nb::init<CpOptions, std::vector<InMatrix<double>>, std::optional<nb::callable>>(),
            nb::arg("options"), nb::arg("init"), nb::arg("progress").none());

@@ -25,6 +25,17 @@ struct CpSettings {
     options.check_interrupt = detail::check_interrupt;
     return options;
   }
+
+  [[nodiscard]] TuckerOptions tucker_options(bool float32) const {
+    return {plain.seed,
+            plain.max_iters,
+            plain.tol,
+            calling(progress),
+            detail::check_interrupt,
+            plain.checkpoint,
+            plain.resume,
+            float32 ? DType::float32 : DType::float64};
+  }
 };
 
 inline const char* name_of(StopReason reason) {
@@ -42,7 +53,13 @@ template <class T>
 nb::tuple to_python(CpModel<T> model) {
   return nb::make_tuple(to_numpy(std::move(model.weights)), to_numpy(std::move(model.factors)),
                         model.history, name_of(model.stop_reason), model.cycles_per_nonzero,
-                        model.fit, model.data.noise);
+                        model.fit, model.data.noise, model.data.huber_delta,
+                        model.data.column_norms);
+}
+
+inline nb::tuple to_python(TuckerModel model) {
+  return nb::make_tuple(to_numpy(std::move(model.core)), to_numpy(std::move(model.factors)),
+                        model.history, name_of(model.stop_reason));
 }
 
 }  // namespace modeweave::python

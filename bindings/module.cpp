@@ -1,5 +1,6 @@
 #include "arrays.hpp"
 #include "core/threads.hpp"
+#include "engine/support.hpp"
 
 namespace modeweave::python {
 namespace {
@@ -24,6 +25,12 @@ void bind_resources(nb::module_& module) {
       .value("fpga", Device::fpga);
   nb::class_<Resources>(module, "Resources").def(nb::init<int, Device>());
   module.def("default_threads", [] { return detail::resolve_threads(0); });
+  module.def("support", [] {
+    nb::list rows;
+    for (const detail::Support& row : detail::kSupport)
+      rows.append(nb::make_tuple(row.name, row.mpi, row.cuda, row.fpga));
+    return rows;
+  });
   module.def("devices", [] {
     nb::list rows;
     for (const DeviceStatus& status : devices()) {
@@ -47,7 +54,7 @@ NB_MODULE(_core, module) {
   bind_files(module);
   bind_products(module);
   bind_cp(module);
-  bind_answers(module);
+  bind_analysis(module);
   bind_mpi(module);
   bind_tubal(module);
 }

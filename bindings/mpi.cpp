@@ -1,7 +1,7 @@
 #include "api/fit.hpp"
+#include "backends/distributed/shares.hpp"
 #include "core/threads.hpp"
 #include "cp_settings.hpp"
-#include "mpi/shares.hpp"
 
 namespace modeweave::python {
 namespace {
@@ -52,7 +52,7 @@ class Mpi4py final : public detail::Communicator {
 };
 
 template <class Body>
-auto together(const nb::object& comm, const Body& body) {
+auto run_as_team(const nb::object& comm, const Body& body) {
   Mpi4py link(comm);
   Team team(link);
   return without_gil([&] { return team.run([&] { return body(team); }); });
@@ -65,7 +65,7 @@ SparseTensor share(const nb::object& comm,
                    const nb::callable& note) {
   build.threads = detail::resolve_threads(build.threads);
   const ReadOptions options{index_base, build, mmap, telling(note)};
-  return Bitif::wrap(together(comm, [&](Team& team) {
+  return Bitif::wrap(run_as_team(comm, [&](Team& team) {
     if (const auto* piece = std::get_if<SparseTensor>(&source))
       return share_of_pieces(Bitif::of(*piece), build, team);
     if (const auto* path = std::get_if<std::filesystem::path>(&source))
@@ -83,11 +83,21 @@ template <class T>
 nb::tuple fit(const nb::object& comm, const SparseTensor& part, std::size_t rank,
               const CpSettings& settings, const Resources& resources) {
   const CpOptions options = settings.options();
-  std::uint64_t sent = 0;
-  CpModel<T> model = together(comm, [&](Team& team) {
-    return detail::cp_of_share<T>(Bitif::of(part), rank, options, resources, team, sent);
+  detail::EngineCounts counts;
+  CpModel<T> model = run_as_team(comm, [&](Team& team) {
+    return detail::cp_of_share<T>(Bitif::of(part), rank, options, resources, team, counts);
   });
-  return nb::make_tuple(to_python(std::move(model)), sent);
+  return nb::make_tuple(to_python(std::move(model)), counts.bytes_exchanged);
+}
+
+nb::tuple tucker_of_share(const nb::object& comm, const SparseTensor& part,
+                          const std::vector<std::size_t>& ranks, bool float32,
+                          const CpSettings& settings, const Resources& resources) {
+  const TuckerOptions options = settings.tucker_options(float32);
+  detail::EngineCounts counts;
+  return to_python(run_as_team(comm, [&](Team& team) {
+    return detail::tucker_of_share(Bitif::of(part), ranks, options, resources, team, counts);
+  }));
 }
 
 }  // namespace
@@ -96,11 +106,12 @@ void bind_mpi(nb::module_& module) {
   module.def("share", share, nb::arg("comm"), nb::arg("source"), nb::arg("index_base").none(),
              nb::arg("options"), nb::arg("mmap"), nb::arg("note"));
   module.def("require_same_file", [](const nb::object& comm, const std::filesystem::path& path) {
-    together(comm, [&](Team& team) {
+    run_as_team(comm, [&](Team& team) {
       require_same_file(path, team);
       return true;
     });
   });
+  module.def("tucker_of_share", tucker_of_share);
   module.def("cp_of_share_float32", fit<float>);
   module.def("cp_of_share_float64", fit<double>);
 }

@@ -15,11 +15,10 @@ SparseTensor build(const InCoordinates& coords, const InValues& values, const Sh
 }
 
 template <class T>
-SparseTensor from_dense(const InVector<T>& cells, const Shape& shape, bool nan_is_missing,
+SparseTensor from_dense(const InVector<T>& cells, const Shape& shape, detail::LeftOut left_out,
                         int threads) {
   return detail::Bitif::wrap(without_gil([&] {
-    return detail::from_dense<T>({cells.data(), shape}, nan_is_missing,
-                                 detail::resolve_threads(threads));
+    return detail::from_dense<T>({cells.data(), shape}, left_out, detail::resolve_threads(threads));
   }));
 }
 
@@ -67,6 +66,10 @@ void bind_tensor(nb::module_& module) {
         return x.dtype() == DType::float32 ? to_coo<float>(x, threads) : to_coo<double>(x, threads);
       });
   module.def("build", build);
+  nb::enum_<detail::LeftOut>(module, "LeftOut")
+      .value("zeros", detail::LeftOut::zeros)
+      .value("nans", detail::LeftOut::nans)
+      .value("nothing", detail::LeftOut::nothing);
   module.def("from_dense", from_dense<double>);
   module.def("from_dense", from_dense<float>);
 }

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp */tubal/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp backends/*/*.cpp backends/*/tubal/*.cpp models/*/*.cpp)
 add_library(modeweave STATIC ${sources})
 add_library(modeweave::modeweave ALIAS modeweave)
 # Each folder is compiled as one file, since the standard headers take longer than most sources.
@@ -32,7 +32,7 @@ target_link_libraries(modeweave_internals INTERFACE modeweave OpenMP::OpenMP_CXX
 set(pocketfft_dir ${CMAKE_CURRENT_BINARY_DIR}/pocketfft)
 configure_file(${MODEWEAVE_POCKETFFT} ${pocketfft_dir}/pocketfft.hpp COPYONLY)
 function(add_kernels isa)
-  add_library(modeweave_${isa} OBJECT cpu/simd/table.cpp cpu/simd/lane_table.cpp)
+  add_library(modeweave_${isa} OBJECT backends/cpu/simd/table.cpp backends/cpu/simd/lane_table.cpp)
   target_compile_definitions(modeweave_${isa} PRIVATE MODEWEAVE_ISA=${isa} MODEWEAVE_POCKETFFT=<pocketfft.hpp>)
   target_include_directories(modeweave_${isa} SYSTEM PRIVATE ${pocketfft_dir})
   target_compile_options(modeweave_${isa} PRIVATE -ffp-contract=fast ${MODEWEAVE_KERNEL_FLAGS} ${ARGN})
@@ -48,12 +48,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 # `modeweave devices` says why a part was left out.
-set_source_files_properties(cuda/gpu.cpp PROPERTIES COMPILE_DEFINITIONS "${MODEWEAVE_NO_CUDA}")
-set_source_files_properties(fpga/backends.cpp
+set_source_files_properties(backends/cuda/gpu.cpp PROPERTIES COMPILE_DEFINITIONS "${MODEWEAVE_NO_CUDA}")
+set_source_files_properties(backends/fpga/backends.cpp
   PROPERTIES COMPILE_DEFINITIONS "${MODEWEAVE_NO_VERILATOR};${MODEWEAVE_NO_XRT}")
 
 if(MODEWEAVE_HAS_CUDA)
-  add_library(modeweave_kernels OBJECT cuda/nvidia/launch.cu)
+  add_library(modeweave_kernels OBJECT backends/cuda/nvidia/launch.cu)
   target_include_directories(modeweave_kernels PRIVATE . ../include)
   set_target_properties(modeweave_kernels PROPERTIES CUDA_STANDARD 20)
   target_compile_options(modeweave_kernels PRIVATE ${MODEWEAVE_NVCC_FLAGS})
@@ -63,7 +63,7 @@ if(MODEWEAVE_HAS_CUDA)
     target_compile_options(modeweave_kernels PRIVATE --Werror=all-warnings)
   endif()
 
-  file(GLOB driver_sources CONFIGURE_DEPENDS cuda/nvidia/*.cpp)
+  file(GLOB driver_sources CONFIGURE_DEPENDS backends/cuda/nvidia/*.cpp)
   set(driver_definitions MODEWEAVE_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
   target_sources(modeweave PRIVATE ${driver_sources} $<TARGET_OBJECTS:modeweave_kernels>)
   set_source_files_properties(${driver_sources} PROPERTIES COMPILE_DEFINITIONS "${driver_definitions}")
@@ -81,20 +81,20 @@ endif()
 
 if(MODEWEAVE_HAS_VERILATOR)
   add_rtl_model(Vmttkrp mttkrp_core)
-  add_library(modeweave_simulator OBJECT fpga/cards/simulator.cpp)
+  add_library(modeweave_simulator OBJECT backends/fpga/cards/simulator.cpp)
   target_include_directories(modeweave_simulator PRIVATE . ../include)
   target_link_libraries(modeweave_simulator PRIVATE Vmttkrp)
   target_sources(modeweave PRIVATE $<TARGET_OBJECTS:modeweave_simulator> $<TARGET_OBJECTS:Vmttkrp>)
 endif()
 
 if(MODEWEAVE_HAS_XRT)
-  target_sources(modeweave PRIVATE fpga/cards/xrt_card.cpp)
-  set_property(SOURCE fpga/cards/xrt_card.cpp PROPERTY COMPILE_OPTIONS -isystem "${MODEWEAVE_XRT_HEADERS}")
+  target_sources(modeweave PRIVATE backends/fpga/cards/xrt_card.cpp)
+  set_property(SOURCE backends/fpga/cards/xrt_card.cpp PROPERTY COMPILE_OPTIONS -isystem "${MODEWEAVE_XRT_HEADERS}")
   target_link_libraries(modeweave PRIVATE ${CMAKE_DL_LIBS})
 
   if(MODEWEAVE_TESTS)
     # As for CUDA.
-    add_library(modeweave_xrt_linked SHARED fpga/cards/xrt_card.cpp)
+    add_library(modeweave_xrt_linked SHARED backends/fpga/cards/xrt_card.cpp)
     target_compile_definitions(modeweave_xrt_linked PRIVATE MODEWEAVE_XRT_LINKED)
     target_include_directories(modeweave_xrt_linked PRIVATE . ../include)
     target_link_directories(modeweave_xrt_linked PRIVATE "${MODEWEAVE_XRT_HEADERS}/../lib")

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "cpu/schedule.hpp"
+#include "backends/cpu/schedule.hpp"
 
 namespace modeweave::bench {
 namespace {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
+#include "backends/cpu/simd/panel.hpp"
 #include "core/errors.hpp"
-#include "cpu/simd/panel.hpp"
 #include "sparse/padded_rows.hpp"
 #include "sparse/radix_sort.hpp"
 

@@ -5,9 +5,9 @@
 #include <iostream>
 
 #include MODEWEAVE_MODEL_HEADER
-#include "cpu/mttkrp_engine.hpp"
-#include "fpga/accelerator.hpp"
-#include "fpga/cards/simulated_card.hpp"
+#include "backends/cpu/mttkrp_engine.hpp"
+#include "backends/fpga/accelerator.hpp"
+#include "backends/fpga/cards/simulated_card.hpp"
 #include "modeweave/modeweave.hpp"
 
 namespace modeweave::bench {

@@ -4,7 +4,7 @@
 #include <iostream>
 #include <random>
 
-#include "cuda/mttkrp.hpp"
+#include "backends/cuda/mttkrp.hpp"
 #include "gpu_coo.hpp"
 #include "modeweave/modeweave.hpp"
 
@@ -44,13 +44,12 @@ class Contest {
     const std::size_t order = x_.order();
     DeviceMttkrp<double> engine(session_, Bitif::of(x_), rank, 1);
     std::vector<DeviceArray> factors;
-    std::vector<Matrix<double>> originals;
     std::mt19937_64 random(0);
     for (std::size_t mode = 0; mode < order; ++mode) {
-      Matrix<double>& factor = originals.emplace_back(x_.shape()[mode], rank);
+      Matrix<double> factor(x_.shape()[mode], rank);
       std::generate_n(factor.data(), factor.rows() * rank,
                       [&] { return std::generate_canonical<double, 53>(random); });
-      engine.set_factor(mode, factor.view());
+      engine.factor(mode) = engine.upload(mode, factor.view());
       factors.push_back(session_.upload(factor.data(), factor.rows() * rank * sizeof(double)));
     }
     for (std::size_t mode = 0; mode < order; ++mode) {
@@ -68,14 +67,12 @@ class Contest {
                   << "bitif " << rank << ' ' << mode << ' '
                   << seconds_each(session_, [&] { std::ignore = engine.mttkrp(mode); }) << '\n';
       }
-      engine.set_factor(mode, engine.mttkrp(mode));
-      const Matrix<double> actual = engine.get_factor(mode);
+      const Matrix<double> actual = engine.download(mode, engine.mttkrp(mode));
       const std::vector<double> expected = session_.download<double>(out, rows * rank);
       const auto close = [](double a, double b) { return std::abs(a - b) <= 1e-9 * std::abs(a); };
       if (!std::equal(expected.begin(), expected.end(), actual.data(), close)) {
         throw std::runtime_error("the two kernels disagree");
       }
-      engine.set_factor(mode, originals[mode].view());
     }
   }
 

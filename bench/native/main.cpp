@@ -7,9 +7,9 @@
 #include <numeric>
 #include <random>
 
+#include "backends/cpu/mttkrp_engine.hpp"
 #include "balance.hpp"
 #include "baseline.hpp"
-#include "cpu/mttkrp_engine.hpp"
 #include "limits.hpp"
 #include "modeweave/modeweave.hpp"
 

@@ -1,6 +1,6 @@
 // Usage: modeweave_partition FILE PROCESSES...
 // Counts what the real partitioner would give that many processes. Prints one JSON object a line.
-#include "mpi/partition.hpp"
+#include "backends/distributed/partition.hpp"
 
 #include <algorithm>
 #include <iostream>

@@ -1,5 +1,5 @@
-// The stages of one unit's dataflow, over the memory image of src/fpga/image.hpp. N is float or
-// unsigned. In C simulation they run one after another, with streams that have no bound.
+// The stages of one unit's dataflow, over the memory image of src/backends/fpga/image.hpp. N is
+// float or unsigned. In C simulation they run one after another, with streams that have no bound.
 #pragma once
 
 #include <ap_int.h>

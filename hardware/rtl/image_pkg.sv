@@ -1,4 +1,4 @@
-// The memory image, as src/fpga/image.hpp describes it. Addresses and lengths count 512-bit words.
+// The memory image, as src/backends/fpga/image.hpp describes it. Addresses and lengths count 512-bit words.
 package image_pkg;
   localparam int LANES = 16;
   // Records take turns among this many strands, and a tile keeps each output row in one strand. So

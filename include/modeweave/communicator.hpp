@@ -4,10 +4,12 @@
 
 #include <filesystem>
 #include <span>
+#include <variant>
 #include <vector>
 
 #include "modeweave/cp.hpp"
 #include "modeweave/io.hpp"
+#include "modeweave/tucker.hpp"
 
 namespace modeweave::detail {
 
@@ -29,12 +31,14 @@ class Communicator {
                         std::span<std::byte> in, const Parts& in_parts) = 0;
 };
 
-template <class T>
-CpModel<T> cp_together(Communicator& processes, const SparseTensor& x, std::size_t rank,
-                       const CpOptions& options, const Resources& resources);
+using TensorOrPath = std::variant<SparseTensor, std::filesystem::path>;
 
 template <class T>
-CpModel<T> cp_together(Communicator& processes, const std::filesystem::path& path, std::size_t rank,
-                       const CpOptions& options, const Resources& resources);
+CpModel<T> distributed_cp(Communicator& processes, const TensorOrPath& x, std::size_t rank,
+                          const CpOptions& options, const Resources& resources);
+
+TuckerModel distributed_tucker(Communicator& processes, const TensorOrPath& x,
+                               const std::vector<std::size_t>& ranks, const TuckerOptions& options,
+                               const Resources& resources);
 
 }  // namespace modeweave::detail

@@ -15,7 +15,7 @@ namespace modeweave {
 /// `validation`: the error on held-out entries stopped falling.
 enum class StopReason { converged, max_iters, validation };
 
-enum class Loss { gaussian, poisson };
+enum class Loss { gaussian, poisson, huber };
 
 /// What a cell that is not stored stands for.
 enum class Missing { zero, unknown };
@@ -37,11 +37,14 @@ struct CpOptions {
 
   /// Poisson is for counts, with Missing::zero. Its factors are never negative, and `tol`,
   /// `progress` and the history go by its log-likelihood, with `tol` relative to the total count.
+  /// Huber's is for data with outliers. Those three go by its loss, not by squares. With
+  /// Missing::zero it visits every cell.
   Loss loss = Loss::gaussian;
   bool nonnegative = false;
   Missing missing = Missing::zero;
-  /// Gaussian fits minimise |X - M|^2 / 2 + reg |A|^2 / 2 + l1 sum |A|, over all factors A with the
-  /// weights spread among them. With Missing::unknown and no `reg`, the penalty is learnt.
+  /// Other fits than Poisson's minimise loss + reg |A|^2 / 2 + l1 sum |A|, where the Gaussian loss
+  /// is |X - M|^2 / 2, over all factors A with the weights spread among them. With Missing::unknown
+  /// and no `reg`, the penalty is learnt.
   std::optional<double> reg = {};
   double l1 = 0;
   /// Modes that keep their factor in `init`.
@@ -51,15 +54,23 @@ struct CpOptions {
   /// A file to save progress in. With `resume`, the fit continues from that file if it exists.
   std::filesystem::path checkpoint = {};
   bool resume = false;
+  /// The error past which Huber's loss grows in a straight line. Unset: it follows the noise.
+  std::optional<double> huber_delta = {};
 };
 
-/// What a model takes its data to be.
+/// How a model was fitted, which scoring and projecting follow too.
 struct DataModel {
   Loss loss = Loss::gaussian;
   bool nonnegative = false;
   Missing missing = Missing::zero;
-  /// |X - M| over the root of the number of stored cells.
+  /// |X - M| over the root of the number of stored cells. A robust loss leaves outliers out of it.
   double noise = 1;
+  /// As in CpOptions, but huber_delta is the one that the fit ended with.
+  std::optional<double> reg = {};
+  double l1 = 0;
+  std::optional<double> huber_delta = {};
+  /// With penalties, the norm that each column had when the weights were spread, mode by mode.
+  std::vector<double> column_norms = {};
 };
 
 /// A sum of rank-one tensors in the caller's memory.
@@ -95,8 +106,8 @@ struct CpModel {
   }
 };
 
-/// Fits a CP model, one mode at a time. T is float or double; Poisson fits and Missing::unknown
-/// compute in double either way. x has order 2 or more and a nonzero value; rank is 1 to 4096.
+/// Fits a CP model, one mode at a time. It computes in T, which is float or double. x has order 2
+/// or more and a nonzero value; rank is 1 to 4096.
 template <class T = double>
 CpModel<T> cp(const SparseTensor& x, std::size_t rank, const CpOptions& options = {},
               const Resources& resources = {});

@@ -1,7 +1,7 @@
 // The whole public API, but for mpi.hpp. Names in `modeweave::detail` are not part of it.
 #pragma once
 
-#include "modeweave/answers.hpp"
+#include "modeweave/analysis.hpp"
 #include "modeweave/cp.hpp"
 #include "modeweave/errors.hpp"
 #include "modeweave/io.hpp"

@@ -1,4 +1,4 @@
-// CP over MPI. Link modeweave::mpi.
+// CP and Tucker over MPI. Link modeweave::mpi.
 #pragma once
 
 #include <mpi.h>
@@ -51,7 +51,15 @@ template <class T = double, class Tensor>
 CpModel<T> cp(MPI_Comm comm, const Tensor& x, std::size_t rank, const CpOptions& options = {},
               const Resources& resources = {}) {
   detail::MpiCommunicator processes(comm);
-  return detail::cp_together<T>(processes, x, rank, options, resources);
+  return detail::distributed_cp<T>(processes, x, rank, options, resources);
+}
+
+/// modeweave::tucker, in the same way.
+template <class Tensor>
+TuckerModel tucker(MPI_Comm comm, const Tensor& x, const std::vector<std::size_t>& ranks,
+                   const TuckerOptions& options = {}, const Resources& resources = {}) {
+  detail::MpiCommunicator processes(comm);
+  return detail::distributed_tucker(processes, x, ranks, options, resources);
 }
 
 }  // namespace mpi

@@ -12,6 +12,10 @@ struct TuckerOptions {
   /// As in CpOptions.
   std::function<void(std::size_t iteration, double fit)> progress = {};
   std::function<void()> check_interrupt = {};
+  std::filesystem::path checkpoint = {};
+  bool resume = false;
+  /// Of the products with the tensor. A fit that float32 can no longer measure goes on in float64.
+  DType dtype = DType::float64;
 };
 
 /// A small dense core, times one matrix along each mode, in the caller's memory.

@@ -1,16 +1,17 @@
 """Fast tensor decomposition for many-way data."""
 
-from . import _engine, tubal  # noqa: F401
-from ._choose_rank import RankChoice, choose_rank
-from ._convert import from_pyttb, from_scipy, from_tensorly
-from ._cp import cp
-from ._files import read, write
-from ._from_frame import from_frame
-from ._model import CPModel
-from ._model_files import load
-from ._products import SemiSparseTensor, mttkrp, ttm, ttv
-from ._tensor import SparseTensor
-from ._tucker import TuckerModel, tucker
+from . import _engine, _moved, tubal  # noqa: F401
+from ._models.choose_rank import RankChoice, choose_rank
+from ._models.convert import from_pyttb, from_scipy, from_tensorly
+from ._models.cp import cp
+from ._models.cp_model import CPModel
+from ._models.model_files import load
+from ._models.tucker import tucker
+from ._models.tucker_model import TuckerModel
+from ._tables.from_frame import from_frame
+from ._tensors.files import read, write
+from ._tensors.products import SemiSparseTensor, mttkrp, ttm, ttv
+from ._tensors.tensor import SparseTensor
 
 __version__ = "0.1.0"
 

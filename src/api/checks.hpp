@@ -3,14 +3,13 @@
 
 #include "core/errors.hpp"
 #include "core/shape.hpp"
+#include "engine/support.hpp"
 #include "modeweave/cp.hpp"
 
 namespace modeweave::detail {
 
-// The thread count to use. Throws DeviceError if the device is not there.
-int device_threads(const Resources& resources);
-// The same, for `work` that only the `able` devices do.
-int threads_for(const char* work, std::initializer_list<Device> able, const Resources& resources);
+// Throws DeviceError unless the device does this work and is there. Gives the threads to use.
+int require_support(Work work, const Resources& resources, std::size_t processes = 1);
 
 inline bool is_fpga(Device device) { return device == Device::fpga_sim || device == Device::fpga; }
 

@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "api/checks.hpp"
+#include "backends/cpu/kernel_table.hpp"
+#include "backends/cuda/backends.hpp"
+#include "backends/fpga/backends.hpp"
 #include "core/threads.hpp"
-#include "cpu/kernel_table.hpp"
-#include "cuda/backends.hpp"
-#include "fpga/backends.hpp"
 
 namespace modeweave {
 namespace {
@@ -41,24 +41,21 @@ std::vector<DeviceStatus> devices() {
           status_of(Device::fpga)};
 }
 
-int detail::device_threads(const Resources& resources) {
-  if (resources.device != Device::cpu) {
-    const DeviceStatus status = status_of(resources.device);
-    if (!status.available) {
-      throw DeviceError(concat("device '", status.name, "' is not available: ", status.detail));
-    }
+int detail::require_support(Work work, const Resources& resources, std::size_t processes) {
+  const Support& support = *std::ranges::find(kSupport, work, &Support::work);
+  const char* const name = kNames[static_cast<std::size_t>(resources.device)];
+  if (resources.device == Device::cpu) return resolve_threads(resources.threads);
+  const DeviceStatus status = status_of(resources.device);
+  const std::string absence =
+      status.available ? "" : concat("device '", name, "' is not available: ", status.detail);
+  if (!support.runs_on(resources.device) || processes > 1) {
+    throw DeviceError(concat(support.name, processes > 1 ? " over MPI" : "",
+                             " does not run on device '", name, "'; use 'cpu'",
+                             support.cuda && processes == 1 ? " or 'cuda'" : "",
+                             status.available ? "" : ". Besides, ", absence));
   }
+  if (!status.available) throw DeviceError(absence);
   return resolve_threads(resources.threads);
-}
-
-int detail::threads_for(const char* work, std::initializer_list<Device> able,
-                        const Resources& resources) {
-  const int threads = device_threads(resources);
-  if (std::ranges::count(able, resources.device) == 0) {
-    throw DeviceError(concat(work, " does not run on device '",
-                             kNames[static_cast<std::size_t>(resources.device)], "'"));
-  }
-  return threads;
 }
 
 }  // namespace modeweave

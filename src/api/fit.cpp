@@ -1,89 +1,120 @@
 #include "api/fit.hpp"
 
-#include "cp/arguments.hpp"
-#include "cp/columns.hpp"
-#include "cp/finish.hpp"
-#include "cp/methods.hpp"
-#include "cpu/workspaces.hpp"
-#include "mpi/workspace.hpp"
+#include "api/checks.hpp"
+#include "backends/cpu/sparse_engine.hpp"
+#include "backends/cuda/backends.hpp"
+#include "backends/distributed/engine.hpp"
+#include "backends/distributed/shares.hpp"
+#include "backends/fpga/backends.hpp"
+#include "io/crc32.hpp"
+#include "models/cp/arguments.hpp"
+#include "models/cp/standard_form.hpp"
+#include "models/tucker/tucker.hpp"
+#include "sparse/build.hpp"
 #include "sparse/fingerprint.hpp"
+#include "sparse/with_zeros.hpp"
 
 namespace modeweave::detail {
 namespace {
 
 template <class T>
-std::unique_ptr<SparseWorkspace<T>> workspace_for(const Bitif& tensor, const Fit& fit,
-                                                  std::uint64_t& sent) {
-  if (fit.team.size() == 1) return make_cpu_workspace<T>(tensor, fit.rank, fit.threads);
-  const ValueScale scale = joint_scale(measure_values(tensor, fit.threads), fit.team);
-  return make_shared_workspace(tensor, fit.rank,
-                               make_cpu_workspace<T>(tensor, fit.rank, fit.threads, scale),
-                               fit.team, sent, fit.threads);
+std::unique_ptr<Engine<T>> make_engine(const Bitif& share, std::size_t rank, Device device,
+                                       Team& team, EngineCounts& counts, int threads) {
+  if (device == Device::cuda) return make_cuda_engine<T>(share, rank, threads);
+  if (team.size() > 1) return make_distributed_engine<T>(share, rank, team, counts, threads);
+  return std::make_unique<SparseEngine<T>>(share, rank, measure_values(share, threads), threads);
 }
 
-template <class T, class Finish>
-auto fit_and_finish(const Bitif& tensor, const Fit& fit, std::uint64_t& sent,
-                    const Finish& finish) {
-  const CpMethod method = method_for(fit.options);
-  if (method == CpMethod::completion)
-    return finish(fit_observed(*make_cpu_slices(fit.threads), tensor, fit));
-  if (method == CpMethod::poisson)
-    return finish(fit_poisson(*workspace_for<double>(tensor, fit, sent), fit));
-  const auto workspace = workspace_for<T>(tensor, fit, sent);
-  return finish(method == CpMethod::als ? fit_als(*workspace, fit) : fit_hals(*workspace, fit));
+// The kernel's sums are float32, so a method must judge its rounding as float32's, whatever T is.
+template <class T>
+CpModel<T> cp_on_fpga(const Fit& fit, Device device, EngineCounts& counts) {
+  const std::unique_ptr<fpga::Card> card = open_fpga(device);
+  const auto engine = make_fpga_engine(*fit.cells, fit.rank, *card, counts, fit.threads);
+  CpModel<T> model = in_standard_form<T>(fit_cp(*engine, fit), fit);
+  if (device == Device::fpga_sim && counts.fpga_products != 0) {
+    model.cycles_per_nonzero = static_cast<double>(counts.fpga_cycles) /
+                               static_cast<double>(counts.fpga_products * fit.cells->nnz);
+  }
+  return model;
+}
+
+std::uint64_t joint_fingerprint(const Bitif& share, bool zeros_count, Team& team, int threads) {
+  const Buffer<std::uint64_t> parts = team.gather_one(fingerprint(share, zeros_count, threads));
+  return std::reduce(parts.begin(), parts.end());
+}
+
+// Processes that disagreed on their options would wait at different exchanges.
+template <class Options>
+void check_agreement(const Options& o, const std::string& others, Team& team) {
+  const Buffer<std::uint32_t> all =
+      team.gather_one(crc32(concat(std::hexfloat, o.seed, ' ', o.max_iters, ' ', o.tol,
+                                   o.checkpoint.empty(), o.resume, others)));
+  if (std::ranges::min(all) != std::ranges::max(all))
+    refuse("the processes were given different ranks, options or starts");
+}
+
+std::string options_as_text(const CpOptions& o) {
+  std::string text =
+      concat(std::hexfloat, static_cast<int>(o.loss), static_cast<int>(o.missing), o.nonnegative);
+  for (const double number : {o.reg.value_or(-1), o.l1, o.validation, o.huber_delta.value_or(-1)})
+    text += concat(std::hexfloat, ' ', number);
+  for (const std::size_t mode : o.mode_order) text += concat(' ', mode);
+  for (const std::size_t mode : o.frozen) text += concat(',', mode);
+  for (const MatrixView<double>& start : o.init) text += concat(';', fingerprint(start));
+  return text;
 }
 
 }  // namespace
 
-Fit fit_of_tensor(const Bitif& tensor, std::size_t rank, const CpOptions& options, int threads,
-                  Team& team) {
-  if (options.checkpoint.empty()) return {rank, options, threads, team};
-  const Buffer<std::uint64_t> parts =
-      team.gather_one(fingerprint(tensor, options.missing == Missing::unknown, threads));
-  return {rank, options, threads, team, std::reduce(parts.begin(), parts.end())};
+Bitif with_every_cell(const Bitif& share, Team& team, int threads) {
+  constexpr double kBytesToSortACell = 32;
+  const double cells = cells_in(share.shape);
+  require_memory(kBytesToSortACell * cells / static_cast<double>(team.size()),
+                 "all the zeros, which this loss visits unless missing='unknown',");
+  const auto count = static_cast<std::uint64_t>(cells);
+  WithZeros source(share, team.share_start(count), team.share_start(count, 1));
+  const BuildOptions options{.duplicates = Duplicates::sum, .threads = threads};
+  return team.size() > 1 ? redistribute(source, options, team) : build(source, options);
 }
 
 template <class T>
-CpModel<T> cp_on_cpu(const Bitif& tensor, const Fit& fit, std::uint64_t& sent) {
-  const auto nnz = static_cast<std::uint64_t>(fit.team.sum(static_cast<double>(tensor.nnz)));
-  return fit_and_finish<T>(tensor, fit, sent,
-                           [&](auto raw) { return in_standard_form<T>(std::move(raw), nnz, fit); });
+CpModel<T> cp_of_share(const Bitif& share, std::size_t rank, const CpOptions& options,
+                       const Resources& resources, Team& team, EngineCounts& counts) {
+  const int threads = require_support(work_of(options), resources, team.size());
+  check_cp_arguments(share.shape, rank, options);
+  if (team.size() > 1)
+    check_agreement(options, concat(rank, ' ', sizeof(T), options_as_text(options)), team);
+  Fit fit{rank, options, threads, team, &share};
+  if (!options.checkpoint.empty())
+    fit.tensor_fingerprint =
+        joint_fingerprint(share, options.missing == Missing::unknown, team, threads);
+  Bitif filled;
+  if (visits_zeros(options) && fit.count(share) < cells_in(share.shape)) {
+    filled = with_every_cell(share, team, threads);
+    fit.cells = &filled;
+  }
+  if (is_fpga(resources.device)) return cp_on_fpga<T>(fit, resources.device, counts);
+  const auto engine = make_engine<T>(*fit.cells, rank, resources.device, team, counts, threads);
+  return in_standard_form<T>(fit_cp(*engine, fit), fit);
 }
 
-template CpModel<float> cp_on_cpu(const Bitif&, const Fit&, std::uint64_t&);
-template CpModel<double> cp_on_cpu(const Bitif&, const Fit&, std::uint64_t&);
+template CpModel<float> cp_of_share(const Bitif&, std::size_t, const CpOptions&, const Resources&,
+                                    Team&, EngineCounts&);
+template CpModel<double> cp_of_share(const Bitif&, std::size_t, const CpOptions&, const Resources&,
+                                     Team&, EngineCounts&);
 
-Matrix<double> project_on_cpu(const CpView<double>& model, const Bitif& tensor, std::size_t mode,
-                              int threads) {
-  if (model.data.missing == Missing::unknown)
-    return project_observed(*make_cpu_slices(threads), tensor, model, mode, threads);
-  const std::size_t rank = model.weights.size();
-  if (measure_values(tensor, threads).squared_norm == 0) return {tensor.shape[mode], rank, 0};
-
-  CpOptions options{.init = model.factors,
-                    .tol = 1e-10,
-                    .loss = model.data.loss,
-                    .nonnegative = model.data.nonnegative,
-                    .frozen = natural_order(tensor.order())};
-  std::erase(options.frozen, mode);
-  if (method_for(options) == CpMethod::als) options.max_iters = 1;
-  // With the weights as its one row, the start's weights are those of the frozen unit columns.
-  options.init[mode] = {model.weights.data(), 1, rank};
-  Team alone;
-  const Fit fit{rank, options, threads, alone};
-  const std::vector<double> own_weights = starting_weights(fit);
-  options.init[mode] = {model.weights.data(), tensor.shape[mode], rank, 0};
-  std::uint64_t sent = 0;
-  return fit_and_finish<double>(tensor, fit, sent, [&](RawModel<double> raw) {
-    std::vector<double> scales;
-    for (std::size_t r = 0; r < rank; ++r) {
-      const bool alive = own_weights[r] > 0 && raw.norms[mode][r] > 0;
-      const double weight = std::copysign(own_weights[r], model.weights[r]);
-      scales.push_back(alive ? raw.weights[r] / weight / raw.norms[mode][r] : 0);
-    }
-    scale_columns(raw.factors[mode].data(), tensor.shape[mode], rank, scales);
-    return std::move(raw.factors[mode]);
-  });
+TuckerModel tucker_of_share(const Bitif& share, const std::vector<std::size_t>& ranks,
+                            const TuckerOptions& options, const Resources& resources, Team& team,
+                            EngineCounts& counts) {
+  const int threads = require_support(Work::tucker, resources, team.size());
+  check_tucker_arguments(share.shape, ranks, options);
+  std::string others = concat(static_cast<int>(options.dtype));
+  for (const std::size_t rank : ranks) others += concat(' ', rank);
+  check_agreement(options, others, team);
+  const auto engine = make_engine<double>(share, 0, resources.device, team, counts, threads);
+  return fit_tucker(
+      *engine, ranks, options, team,
+      options.checkpoint.empty() ? 0 : joint_fingerprint(share, false, team, threads));
 }
 
 }  // namespace modeweave::detail

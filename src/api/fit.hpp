@@ -1,27 +1,25 @@
-// CP fits that several public functions, and the bindings, share.
+// Fits on the back end that the resources and the team call for. With several processes, a tensor
+// is this one's share, and these run inside Team::run.
 #pragma once
 
-#include "cp/fit.hpp"
+#include "engine/engine.hpp"
+#include "engine/team.hpp"
 #include "modeweave/io.hpp"
-#include "sparse/bitif.hpp"
+#include "modeweave/tucker.hpp"
 
 namespace modeweave::detail {
 
-Fit fit_of_tensor(const Bitif& tensor, std::size_t rank, const CpOptions& options, int threads,
-                  Team& team);
-
-// On the CPU, by the method that the options call for. `tensor` is this process's share, and `sent`
-// counts the bytes of rows that it exchanges.
-template <class T>
-CpModel<T> cp_on_cpu(const Bitif& tensor, const Fit& fit, std::uint64_t& sent);
-
-Matrix<double> project_on_cpu(const CpView<double>& model, const Bitif& tensor, std::size_t mode,
-                              int threads);
-
-// These run inside Team::run.
-Bitif read_share(const std::filesystem::path& path, const ReadOptions& options, Team& team);
 template <class T>
 CpModel<T> cp_of_share(const Bitif& share, std::size_t rank, const CpOptions& options,
-                       const Resources& resources, Team& team, std::uint64_t& sent);
+                       const Resources& resources, Team& team, EngineCounts& counts);
+
+TuckerModel tucker_of_share(const Bitif& share, const std::vector<std::size_t>& ranks,
+                            const TuckerOptions& options, const Resources& resources, Team& team,
+                            EngineCounts& counts);
+
+Bitif read_share(const std::filesystem::path& path, const ReadOptions& options, Team& team);
+
+// The same tensor with its zeros stored.
+Bitif with_every_cell(const Bitif& share, Team& team, int threads);
 
 }  // namespace modeweave::detail

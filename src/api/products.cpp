@@ -1,11 +1,11 @@
 #include "modeweave/products.hpp"
 
 #include "api/checks.hpp"
+#include "backends/cpu/mttkrp_engine.hpp"
+#include "backends/cpu/products.hpp"
+#include "backends/cuda/backends.hpp"
+#include "backends/fpga/backends.hpp"
 #include "core/memory.hpp"
-#include "cpu/mttkrp_engine.hpp"
-#include "cpu/products.hpp"
-#include "cuda/backends.hpp"
-#include "fpga/backends.hpp"
 
 namespace modeweave {
 
@@ -23,7 +23,7 @@ void check_product_mode(const SparseTensor& x, std::size_t mode) {
 template <class T>
 SparseTensor ttv(const SparseTensor& x, std::span<const T> vector, std::size_t mode,
                  const Resources& resources) {
-  const int threads = threads_for("TTV", {Device::cpu, Device::cuda}, resources);
+  const int threads = require_support(Work::ttv, resources);
   check_product_mode(x, mode);
   if (vector.size() != x.shape()[mode]) {
     refuse("the vector has length ", vector.size(), ", but mode ", mode, " has dimension ",
@@ -37,7 +37,7 @@ SparseTensor ttv(const SparseTensor& x, std::span<const T> vector, std::size_t m
 template <class T>
 SemiSparseTensor<T> ttm(const SparseTensor& x, MatrixView<T> matrix, std::size_t mode,
                         const Resources& resources) {
-  const int threads = threads_for("TTM", {Device::cpu}, resources);
+  const int threads = require_support(Work::ttm, resources);
   check_product_mode(x, mode);
   if (matrix.rows < 1 || matrix.rows > kMaxDimension)
     refuse("the matrix must have 1 to ", kMaxDimension, " rows");
@@ -76,7 +76,7 @@ Matrix<T> to_dense(const SemiSparseTensor<T>& x) {
 template <class T>
 Matrix<T> mttkrp(const SparseTensor& x, const std::vector<MatrixView<T>>& factors, std::size_t mode,
                  const Resources& resources) {
-  const int threads = device_threads(resources);
+  const int threads = require_support(Work::mttkrp, resources);
   check_product_mode(x, mode);
   if (factors.size() != x.order()) {
     refuse("there are ", factors.size(), " factors, but the tensor has ", x.order(), " modes");

@@ -2,11 +2,11 @@
 
 #include "api/tubal_call.hpp"
 #include "core/errors.hpp"
-#include "tubal/basis.hpp"
-#include "tubal/decompose.hpp"
-#include "tubal/identity.hpp"
-#include "tubal/recovery.hpp"
-#include "tubal/solve.hpp"
+#include "models/tubal/basis.hpp"
+#include "models/tubal/decompose.hpp"
+#include "models/tubal/identity.hpp"
+#include "models/tubal/recovery.hpp"
+#include "models/tubal/solve.hpp"
 
 namespace modeweave::tubal {
 
@@ -102,10 +102,10 @@ Tensor transform_tubes(const View& a, const Options& options, bool inverse) {
   return call.deliver(backend.to_tubes(slices, inverse ? basis : identity));
 }
 
-Recovery solve_problem(Problem problem, const View& a, const RecoveryOptions& recovery,
-                       const Options& options) {
+Recovery run_recovery(RecoveryTask task, const View& a, const RecoveryOptions& recovery,
+                      const Options& options) {
   const OnTensors call(a, options, 3 * tubes(a) + factoring_tubes(a, false));
-  return recover(call.backend(), problem, a, call.basis(), recovery);
+  return recover(call.backend(), task, a, call.basis(), recovery);
 }
 
 }  // namespace
@@ -265,11 +265,11 @@ Compressed compress(const View& a, const CompressOptions& target, const Options&
 }
 
 Recovery complete(const View& a, const RecoveryOptions& recovery, const Options& options) {
-  return solve_problem(Problem::completion, a, recovery, options);
+  return run_recovery(RecoveryTask::completion, a, recovery, options);
 }
 
 Recovery robust_pca(const View& a, const RecoveryOptions& recovery, const Options& options) {
-  return solve_problem(Problem::robust_pca, a, recovery, options);
+  return run_recovery(RecoveryTask::robust_pca, a, recovery, options);
 }
 
 }  // namespace modeweave::tubal

@@ -3,9 +3,9 @@
 #include "api/checks.hpp"
 #include "core/memory.hpp"
 
-#include "cpu/tubal/backend.hpp"
-#include "cuda/backends.hpp"
-#include "tubal/basis.hpp"
+#include "backends/cpu/tubal/backend.hpp"
+#include "backends/cuda/backends.hpp"
+#include "models/tubal/basis.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -33,8 +33,7 @@ TubalSetting make_setting(const View& a, const tubal::Options& options, bool who
 TubalCallBase::TubalCallBase(TubalSetting setting, double peak_tubes)
     : setting_(std::move(setting)) {
   const double bytes = peak_tubes * static_cast<double>(basis().length * size_of(basis().tubes));
-  const int threads =
-      threads_for("the tubal algebra", {Device::cpu, Device::cuda}, setting_.resources);
+  const int threads = require_support(Work::tubal, setting_.resources);
   if (setting_.resources.device == Device::cuda) {
     // Chunks pass through the host's memory, which serves only tensors that are already there.
     backend_ =

@@ -1,7 +1,7 @@
 // One public tubal call: its basis, and the back end that it runs on.
 #pragma once
 
-#include "kernels/tubal_backend.hpp"
+#include "engine/tubal_backend.hpp"
 #include "modeweave/tubal.hpp"
 
 namespace modeweave::detail {

@@ -1,7 +1,7 @@
-#include "tucker/tucker.hpp"
+#include "models/tucker/tucker.hpp"
 
 #include "api/checks.hpp"
-#include "cpu/workspaces.hpp"
+#include "api/fit.hpp"
 
 namespace modeweave {
 
@@ -9,13 +9,14 @@ using namespace detail;
 
 TuckerModel tucker(const SparseTensor& x, const std::vector<std::size_t>& ranks,
                    const TuckerOptions& options, const Resources& resources) {
-  const int threads = threads_for("Tucker", {Device::cpu}, resources);
-  return fit_tucker(*make_cpu_slices(threads), Bitif::of(x), ranks, options, threads);
+  Team alone;
+  EngineCounts counts;
+  return tucker_of_share(Bitif::of(x), ranks, options, resources, alone, counts);
 }
 
 std::vector<double> predict(const TuckerView& model, const Coordinates& coords,
                             const Resources& resources) {
-  return evaluate(model, coords, threads_for("prediction", {Device::cpu}, resources));
+  return evaluate(model, coords, require_support(Work::analysis, resources));
 }
 
 }  // namespace modeweave

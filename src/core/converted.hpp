@@ -13,4 +13,13 @@ Matrix<To> converted(MatrixView<From> matrix) {
   return result;
 }
 
+template <class To, class From>
+Matrix<To> converted(Matrix<From>&& matrix) {
+  if constexpr (std::is_same_v<To, From>) {
+    return std::move(matrix);
+  } else {
+    return converted<To>(std::exchange(matrix, {}).view());
+  }
+}
+
 }  // namespace modeweave::detail

@@ -5,8 +5,10 @@
 
 #ifdef __CUDACC__
 #define MODEWEAVE_SHARED __host__ __device__ __forceinline__
+#define MODEWEAVE_VECTOR_LOOP
 #else
 #define MODEWEAVE_SHARED inline
+#define MODEWEAVE_VECTOR_LOOP _Pragma("omp simd")
 #endif
 
 namespace modeweave::detail {

@@ -40,6 +40,10 @@ void check_mode_order(const ModeOrder& modes, std::size_t order) {
   }
 }
 
+double cells_in(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies{});
+}
+
 ModeOrder natural_order(std::size_t order) {
   ModeOrder modes(order);
   std::iota(modes.begin(), modes.end(), std::size_t{0});

@@ -32,6 +32,9 @@ void check_rank(std::size_t rank);
 void check_stopping(std::size_t max_iters, double tol);
 void check_mode_order(const ModeOrder& modes, std::size_t order);
 
+// Exact for any array that fits in memory.
+double cells_in(const Shape& shape);
+
 ModeOrder natural_order(std::size_t order);
 ModeOrder shortest_first(const Shape& shape);
 

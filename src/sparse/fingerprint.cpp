@@ -40,8 +40,7 @@ std::uint64_t fingerprint(const Bitif& tensor, bool zeros_count, int threads) {
 
 template <class T>
 std::uint64_t fingerprint(const DenseView<T>& tensor, int threads) {
-  const std::size_t cells =
-      std::accumulate(tensor.shape.begin(), tensor.shape.end(), std::size_t{1}, std::multiplies{});
+  const auto cells = static_cast<std::size_t>(cells_in(tensor.shape));
   std::atomic<std::uint64_t> total = 0;
   parallel_chunks(cells, std::size_t{1} << 16, threads, [&](auto, auto begin, auto end) {
     std::uint64_t sum = 0;

@@ -11,11 +11,10 @@
 namespace modeweave::detail {
 
 template <class T>
-Bitif from_dense(const DenseView<T>& dense, bool nan_is_missing, int threads) {
+Bitif from_dense(const DenseView<T>& dense, LeftOut left_out, int threads) {
   check_shape(dense.shape);
   const std::size_t order = dense.shape.size();
-  const std::size_t cells =
-      std::accumulate(dense.shape.begin(), dense.shape.end(), std::size_t{1}, std::multiplies{});
+  const auto cells = static_cast<std::size_t>(cells_in(dense.shape));
   Bitif tensor;
   tensor.shape = dense.shape;
   tensor.dtype = sizeof(T) == sizeof(float) ? DType::float32 : DType::float64;
@@ -26,7 +25,8 @@ Bitif from_dense(const DenseView<T>& dense, bool nan_is_missing, int threads) {
     Batch batch;
     for (std::size_t cell = begin; cell < end; ++cell) {
       const T value = dense.data[cell];
-      if (nan_is_missing ? std::isnan(value) : value == 0) continue;
+      if (left_out == LeftOut::nans ? std::isnan(value) : left_out == LeftOut::zeros && value == 0)
+        continue;
       if (!std::isfinite(value)) refuse_cell_that_is_not_finite();
       for (std::size_t mode = order, rest = cell; mode-- > 0; rest /= dense.shape[mode])
         batch.index[mode][batch.count] = static_cast<Index>(rest % dense.shape[mode]);
@@ -43,7 +43,7 @@ Bitif from_dense(const DenseView<T>& dense, bool nan_is_missing, int threads) {
   return build(source, {.threads = threads});
 }
 
-template Bitif from_dense(const DenseView<float>&, bool, int);
-template Bitif from_dense(const DenseView<double>&, bool, int);
+template Bitif from_dense(const DenseView<float>&, LeftOut, int);
+template Bitif from_dense(const DenseView<double>&, LeftOut, int);
 
 }  // namespace modeweave::detail

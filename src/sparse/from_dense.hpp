@@ -4,8 +4,9 @@
 
 namespace modeweave::detail {
 
-// Stores the cells that are not NaN or, without `nan_is_missing`, those that are not zero.
+enum class LeftOut { zeros, nans, nothing };
+
 template <class T>
-Bitif from_dense(const DenseView<T>& dense, bool nan_is_missing, int threads);
+Bitif from_dense(const DenseView<T>& dense, LeftOut left_out, int threads);
 
 }  // namespace modeweave::detail

@@ -41,14 +41,15 @@ Buffer<T> make_row_store(std::size_t items) {
 
 inline constexpr std::size_t kRowGrain = 2048;
 
-template <class T>
-void pad_rows(MatrixView<T> matrix, const Level& level, T* padded, int threads) {
+template <class From, class T>
+void pad_rows(MatrixView<From> matrix, const Level& level, T* padded, int threads) {
   const std::size_t stride = padded_stride<T>(matrix.cols);
   parallel_chunks(level.rows(), kRowGrain, threads, [&](auto, auto begin, auto end) {
     for (std::size_t row = begin; row < end; ++row) {
       const Index index = level.index_of(row);
       T* out = padded + row * stride;
-      for (std::size_t col = 0; col < matrix.cols; ++col) out[col] = matrix(index, col);
+      for (std::size_t col = 0; col < matrix.cols; ++col)
+        out[col] = static_cast<T>(matrix(index, col));
       std::fill(out + matrix.cols, out + stride, T{0});
     }
   });

@@ -6,6 +6,10 @@ set_target_properties(modeweave_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATC
 target_compile_options(modeweave_tests PRIVATE -O1)
 add_test(NAME modeweave_tests COMMAND modeweave_tests --gtest_brief=1)
 
+add_executable(program_569191d released/program_569191d.cpp)
+target_link_libraries(program_569191d PRIVATE modeweave::modeweave)
+add_test(NAME program_569191d COMMAND program_569191d)
+
 # The hls4ml package carries the headers that C simulation needs.
 find_in_python_package(MODEWEAVE_AP_INT hls4ml templates/vivado/ap_types ap_int.h)
 if(MODEWEAVE_AP_INT)

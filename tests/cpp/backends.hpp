@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "cuda/gpu.hpp"
+#include "backends/cuda/gpu.hpp"
 #include "emulated_driver.hpp"
 #include "modeweave/modeweave.hpp"
 

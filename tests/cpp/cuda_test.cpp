@@ -1,6 +1,6 @@
 // How the CUDA back end uses streams and memory, seen through the emulated GPU.
 #include "backends.hpp"
-#include "cuda/session.hpp"
+#include "backends/cuda/session.hpp"
 #include "reference.hpp"
 #include "tubal_reference.hpp"
 

@@ -10,7 +10,7 @@
 #include <random>
 #include <vector>
 
-#include "cuda/driver.hpp"
+#include "backends/cuda/driver.hpp"
 
 namespace modeweave::testing {
 

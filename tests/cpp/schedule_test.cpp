@@ -1,4 +1,4 @@
-#include "cpu/schedule.hpp"
+#include "backends/cpu/schedule.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "cpu/kernel_table.hpp"
+#include "backends/cpu/kernel_table.hpp"
 #include "reference.hpp"
 #include "sparse/bitif.hpp"
 #include "sparse/radix_sort.hpp"

@@ -130,10 +130,11 @@ def test_the_baseline_kernels_compile_for_arm(tmp_path):
         "-DMODEWEAVE_ISA=baseline",
         f"-I{ROOT}/src",
         f"-I{ROOT}/include",
+        f"-I{NATIVE}/generated",
         f'-DMODEWEAVE_POCKETFFT="{cached("MODEWEAVE_POCKETFFT")}"',
     ]
     sources = [
-        ROOT / "src/cpu" / name
+        ROOT / "src/backends/cpu" / name
         for name in (
             "simd/table.cpp",
             "simd/lane_table.cpp",

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import scipy.io
 from helpers import ROOT, run_python, skewed_counts
-from modeweave import _labels
+from modeweave._tensors import labels
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # `make test` is what runs this, and has installed the package already.
@@ -71,7 +71,7 @@ def test_a_pages_code_blocks_run(page, samples, request):
             examples = "".join(path.read_text() for path in ROOT.glob("examples/*/CMakeLists.txt"))
             assert all(line in examples for line in code.splitlines())
         elif language == "json":
-            assert _labels.decode(code.encode(), [2, 2]).modes[0].labels.tolist() == ["al", "bo"]
+            assert labels.decode(code.encode(), [2, 2]).modes[0].labels.tolist() == ["al", "bo"]
         else:
             assert language == "text"
     run_python(program, cwd=samples)
@@ -85,6 +85,15 @@ def test_a_pages_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_the_manuals_table_of_back_ends_is_the_engines():
+    rows = [
+        f"| {name[0].upper() + name[1:]} | yes | {' | '.join('yes' if x else 'no' for x in able)} |"
+        for name, *able in mw._core.support()
+    ]
+    table = "\n".join(["| Work | CPU | MPI | CUDA | FPGA |", "|---|---|---|---|---|", *rows])
+    assert table + "\n\n" in (ROOT / "docs/limits.md").read_text(), table
 
 
 def run_example(name, folder):

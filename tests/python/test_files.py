@@ -144,7 +144,9 @@ def test_labels_of_every_kind_survive_tensor_and_model_files(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 3}, "version 3.*newer modeweave"),
+        ({"format_version": 9}, "version 9.*newer modeweave"),
+        ({"reg": [-1.0]}, "reg is impossible"),
+        ({"column_norms": [1.0]}, "column_norms is impossible"),
         ({"factor_1": np.ones((3, 5))}, "do not match"),
         ({"weights": [1, np.nan]}, "not finite"),
         ({"order": 3}, "factor_2"),

@@ -60,7 +60,7 @@ def test_work_that_the_accelerator_does_not_do_is_refused():
     dense = random_dense((3, 3, 3))
     for call in (
         lambda **on: mw.ttv(sparse(dense), np.ones(3), 0, **on),
-        lambda **on: mw.cp(dense, 1, **on),
+        lambda **on: mw.cp(dense, 1, missing="unknown", **on),
         lambda **on: mw.tubal.svd(dense, **on),
     ):
         with pytest.raises(RuntimeError, match="does not run on device 'fpga-sim'"):

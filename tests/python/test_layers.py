@@ -1,28 +1,56 @@
+"""Each folder uses only the layers under it, in C++ and in Python."""
+
+import ast
 import re
+from graphlib import TopologicalSorter
 
 from helpers import ROOT
 
-BELOW_BACK_ENDS = {"modeweave", "core", "sparse", "io", "kernels"}
-# What each folder may include, besides itself. Algorithms and back ends do not know each other.
-ALLOWED = {
-    "include/modeweave": set(),
-    "src/core": {"modeweave"},
-    "src/sparse": {"modeweave", "core"},
-    "src/io": {"modeweave", "core", "sparse"},
-    "src/kernels": {"modeweave", "core", "sparse"},
-    "src/cpu": BELOW_BACK_ENDS,
-    "src/cuda": BELOW_BACK_ENDS,
-    "src/fpga": BELOW_BACK_ENDS,
-    "src/mpi": BELOW_BACK_ENDS,
-    "src/tucker": BELOW_BACK_ENDS,
-    "src/cp": BELOW_BACK_ENDS,
-    "src/tubal": BELOW_BACK_ENDS,
-    "src/api": BELOW_BACK_ENDS | {"cpu", "cuda", "fpga", "mpi", "cp", "tucker", "tubal"},
+SHARED = ["core", "sparse", "io", "rules", "engine"]
+# What each folder may include, besides itself. Models and back ends do not know each other.
+ALLOWED = {name: SHARED[:place] for place, name in enumerate(SHARED)} | {
+    "backends/cpu": SHARED,
+    "backends/cuda": [*SHARED, "backends/cpu"],
+    "backends/fpga": [*SHARED, "backends/cpu"],
+    "backends/distributed": [*SHARED, "backends/cpu"],
+    "solve": SHARED,
+    "models/cp": [*SHARED, "solve"],
+    "models/tucker": [*SHARED, "solve"],
+    "models/tubal": SHARED,
+    "analysis": [*SHARED, "solve", "models"],
+    "api": [*SHARED, "backends", "solve", "models", "analysis"],
 }
+PYTHON_LAYERS = ["_core", "_engine", "_common", "_tensors", "tubal", "_tables", "_report"]
+PYTHON_LAYERS += ["_models", "_moved", "_cli"]
+PACKAGE = ROOT / "python/modeweave"
 
 
 def test_each_folder_includes_only_the_layers_under_it():
-    for path in [*ROOT.glob("src/*/**/*.[ch]*"), *ROOT.glob("include/**/*.hpp")]:
-        top, folder = path.relative_to(ROOT).parts[:2]
-        included = set(re.findall(r'#include "([^/"]+)', path.read_text()))
-        assert included <= ALLOWED[f"{top}/{folder}"] | {folder}, path
+    for path in ROOT.glob("src/*/**/*.[ch]*"):
+        (folder,) = (name for name in ALLOWED if path.is_relative_to(ROOT / "src" / name))
+        allowed = tuple(f"{name}/" for name in ["modeweave", folder, *ALLOWED[folder]])
+        for included in re.findall(r'#include "(.+)"', path.read_text()):
+            assert included.startswith(allowed), path
+    for path in ROOT.glob("include/**/*.hpp"):
+        assert set(re.findall(r'#include "([^/"]+)', path.read_text())) <= {"modeweave"}, path
+
+
+def modules_imported_by(path):
+    """Those inside functions too. Names from the package itself are left out."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            base = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for target in (base, *(base / name.name for name in node.names)):
+                if target != PACKAGE and target.with_suffix(".py").exists():
+                    yield target.with_suffix(".py")
+
+
+def test_python_imports_only_the_layers_under_it_and_has_no_circle():
+    def layer(path):
+        return PYTHON_LAYERS.index(path.relative_to(PACKAGE).parts[0].removesuffix(".py"))
+
+    imports = {path: set(modules_imported_by(path)) for path in PACKAGE.glob("*/**/*.py")}
+    assert PACKAGE / "_report/page.py" in imports[PACKAGE / "_models/cp_model.py"]
+    for path, imported in imports.items():
+        assert all(layer(other) <= layer(path) for other in imported), path
+    TopologicalSorter(imports).prepare()

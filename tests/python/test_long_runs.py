@@ -22,6 +22,13 @@ from helpers import (
 )
 
 KINDS = [{}, {"nonnegative": True, "reg": 0.1}, {"loss": "poisson"}, {"missing": "unknown"}]
+KINDS += [{"loss": "huber", "missing": "unknown", "dtype": "float32"}]
+
+
+def mirrored(x):
+    """Only its cells' places tell it from x."""
+    coords, values = x.to_coo()
+    return mw.SparseTensor(np.array(x.shape) - 1 - coords, values, x.shape)
 
 
 def assert_same(model, expected):
@@ -52,8 +59,23 @@ def test_a_finished_fit_goes_on_with_more_iterations(form, tmp_path):
     x = skewed_counts((30, 20, 10), 900)
     x = x if form == "sparse" else x.to_scipy().toarray()
     mw.cp(x, 3, tol=0, max_iters=2, checkpoint=tmp_path / "c")
-    resumed = mw.cp(x, 3, tol=0, max_iters=6, checkpoint=tmp_path / "c", resume=True)
+    done = []
+    saving = {"checkpoint": tmp_path / "c", "progress": lambda iteration, _: done.append(iteration)}
+    resumed = mw.cp(x, 3, tol=0, max_iters=6, resume=True, **saving)
+    assert done == [3, 4, 5, 6]
     assert_same(resumed, mw.cp(x, 3, tol=0, max_iters=6))
+
+
+def test_tucker_resumes_to_the_same_bits_and_refuses_cps_checkpoint(tmp_path):
+    x, done = skewed_counts((5000, 20, 10), 3000), []
+    saving = {"checkpoint": tmp_path / "c", "progress": lambda iteration, _: done.append(iteration)}
+    mw.tucker(x, (4, 3, 2), tol=0, max_iters=2, **saving)
+    resumed = mw.tucker(x, (4, 3, 2), tol=0, max_iters=4, resume=True, **saving)
+    assert done == [1, 2, 3, 4]
+    assert_same(resumed, mw.tucker(x, (4, 3, 2), tol=0, max_iters=4))
+    mw.cp(x, 2, **saving)
+    with pytest.raises(ValueError, match="another kind of model"):
+        mw.tucker(x, 2, resume=True, **saving)
 
 
 def test_resuming_after_kill_9_at_random_moments_gives_the_uninterrupted_result(cli):
@@ -80,7 +102,8 @@ def test_resuming_after_kill_9_at_random_moments_gives_the_uninterrupted_result(
         ({"rank": 3}, "another rank"),
         ({"seed": 1}, "another seed"),
         ({"nonnegative": True}, "another kind of model"),
-        ({"x": skewed_counts((30, 20, 10), 901)}, "another tensor"),
+        ({"x": mirrored(skewed_counts((30, 20, 10), 900))}, "another tensor"),
+        ({"dtype": "float32"}, "another dtype"),
     ],
 )
 def test_another_fits_checkpoint_is_refused_and_kept(tmp_path, change, cause):

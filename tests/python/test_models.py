@@ -67,9 +67,14 @@ def test_an_l2_penalty_shrinks_a_matrixs_singular_values_by_itself():
 def test_a_frozen_mode_keeps_its_columns(kind):
     dense = counts((12, 11, 10), 3)
     start = positive_factors(dense.shape, 3, seed=5)
-    kept = mw.cp(sparse(dense), 3, init=start, frozen=[1], **kind).factors[1]
-    cosines = abs(kept.T @ (start[1] / np.linalg.norm(start[1], axis=0)))
-    np.testing.assert_allclose(cosines.max(axis=0), 1)
+    model = mw.cp(sparse(dense), 3, init=start, frozen=[1], **kind)
+    units = start[1] / np.linalg.norm(start[1], axis=0)
+    order = (model.factors[1].T @ units).argmax(axis=0)
+    np.testing.assert_allclose(model.factors[1][:, order], units)
+    # A frozen factor is handed back from the start, so only this shows that the fit used it.
+    seen = dense != 0 if "missing" in kind else slice(None)
+    assert model.fit == pytest.approx(fit_of(dense[seen], full(*model)[seen]))
+    assert model.fit < mw.cp(sparse(dense), 3, init=start, **kind).fit - 0.05
 
 
 @pytest.mark.parametrize("traversal", TRAVERSALS)
@@ -96,7 +101,9 @@ def test_poisson_cp_escapes_the_local_maxima_that_plain_updates_stop_at():
     searched = [mw.cp(x, 8, loss="poisson", seed=seed) for seed in range(5)]
     plain = [mw.cp(x, 8, loss="poisson", seed=seed, tol=0).log_likelihood for seed in range(5)]
     assert min(model.log_likelihood for model in searched) > np.mean(plain)
-    assert all(np.diff(model.history).min() > -1 for model in searched)
+    # The history is the best so far, which rises whatever happens. The factors must bear it out.
+    for model in searched:
+        assert log_likelihood(densify(x), full(*model)) == pytest.approx(max(model.history))
 
 
 def test_poisson_cp_leaves_a_maximum_that_no_merge_and_split_improves():
@@ -124,7 +131,7 @@ def test_the_scale_of_the_values_changes_only_the_weights(kind, scale):
         ({"loss": "poisson"}, "needs counts, but .* negative"),
         ({"loss": "poisson", "missing": "unknown"}, "missing cannot be 'unknown'"),
         ({"loss": "poisson", "reg": 1}, "no reg or l1"),
-        ({"loss": "huber"}, "must be one of"),
+        ({"loss": "cauchy"}, "must be one of"),
         ({"reg": -1}, "reg is -1"),
         ({"l1": np.nan}, "l1 is nan"),
         ({"frozen": [0]}, "need init"),
@@ -166,6 +173,21 @@ def test_tucker_is_the_same_for_long_modes_in_any_traversal(traversal, threads):
     core, factors = mw.tucker(x, (20, 24, 22), max_iters=3, threads=threads)
     expected = np.einsum("ijk,ia,jb,kc->abc", densify(x), *factors, optimize=True)
     np.testing.assert_allclose(core, expected, atol=1e-9)
+    # Any factors have such a core, so they are checked against another layout's too.
+    like = "tiled" if x.traversal == "tiled" else "lexicographic"  # It takes as many steps.
+    plain = mw.SparseTensor(*x.to_coo(), traversal=like, mode_order=[2, 0, 1])
+    other = mw.tucker(plain, (20, 24, 22), max_iters=3, threads=2)
+    for ours, theirs in zip(factors, other.factors, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+def test_tucker_in_float32_still_reports_a_true_fit_on_exact_data():
+    dense = full(np.ones(2), random_factors((16, 15, 14), 2))
+    model = mw.tucker(dense, 2, dtype="float32")
+    assert model.core.dtype == model.factors[0].dtype == np.float32
+    assert model.fit == pytest.approx(
+        fit_of(dense, tensorly.tucker_to_tensor(tuple(model))), abs=1e-6
+    )
 
 
 def test_tucker_with_ranks_past_the_datas_is_exact_and_orthonormal():

@@ -1,4 +1,4 @@
-"""CP over several processes, with the test environment's own mpiexec."""
+"""Fits over several processes, with the test environment's own mpiexec."""
 
 import json
 import os
@@ -20,8 +20,8 @@ def report(found):
     if comm.rank == 0:
         print(json.dumps(everyones))
 """
-KINDS = [{}, {"nonnegative": True, "l1": 0.01}, {"loss": "poisson"}]
-COURSE = {"seed": 3, "tol": 0, "max_iters": 4}
+KINDS = [{}, {"nonnegative": True, "l1": 0.01}, {"loss": "poisson"}, {"missing": "unknown"}]
+FIXED_RUN = {"seed": 3, "tol": 0, "max_iters": 4}
 
 
 def launch(processes, *args, **options):
@@ -54,13 +54,13 @@ coords, values = whole.to_coo()
 mine = np.arange(whole.nnz) % max(comm.size - 1, 1) == comm.rank
 sources = ["x.tns", "x.tns.gz", "x.bin", "x.bitif", whole]
 sources.append(mw.SparseTensor(coords[mine], values[mine], whole.shape))
-models = [[mw.cp(x, 5, comm=comm, **kind, **{COURSE}) for x in sources] for kind in {KINDS}]
+models = [[mw.cp(x, 5, comm=comm, **kind, **{FIXED_RUN}) for x in sources] for kind in {KINDS}]
 report([[[m.fit, *m.predict(coords[::999])] for m in row] for row in models])
 """,
     )
     assert len(found) == processes
     for place, kind in enumerate(KINDS):
-        alone = mw.cp(x, 5, **kind, **COURSE)
+        alone = mw.cp(x, 5, **kind, **FIXED_RUN)
         expected = [alone.fit, *alone.predict(x.to_coo()[0][::999])]
         np.testing.assert_allclose(np.array(found)[:, place] - expected, 0, atol=1e-8)
 
@@ -69,7 +69,7 @@ def test_rows_that_take_several_rounds_to_exchange_give_the_same_model(cli):
     rng = np.random.default_rng(0)
     x = mw.SparseTensor(rng.integers(0, 30_000, (120_000, 3)), 9 * rng.random(120_000))
     mw.write(x, "x.bitif")
-    course = COURSE | {"max_iters": 2}
+    course = FIXED_RUN | {"max_iters": 2}
     found = reports(
         3,
         f"""
@@ -96,11 +96,11 @@ def test_more_processes_than_nonzeros_still_agree(cli):
     found = reports(
         4,
         f"""
-models = [mw.cp("few.tns", 2, comm=comm, **kind, **{COURSE}) for kind in {KINDS}]
+models = [mw.cp("few.tns", 2, comm=comm, **kind, **{FIXED_RUN}) for kind in {KINDS}]
 report([model.predict([[1, 1, 2]])[0] for model in models])
 """,
     )
-    alone = [full(*mw.cp("few.tns", 2, **kind, **COURSE))[1, 1, 2] for kind in KINDS]
+    alone = [full(*mw.cp("few.tns", 2, **kind, **FIXED_RUN))[1, 1, 2] for kind in KINDS]
     np.testing.assert_allclose(found, [alone] * 4, atol=1e-8)
 
 
@@ -123,6 +123,19 @@ def test_a_table_is_fitted_with_its_labels(cli):
     assert mw.load("m.npz").labels[1].tolist() == ["h0", "h1", "h2", "h3", "h4"]
 
 
+def test_tucker_and_dense_arrays_are_shared_too(x):
+    flags = ["--ranks", "4,3,2", "--seed", 3, "--tol", 0, "--max-iters", 4, "--checkpoint", "c"]
+    result = launch(3, "-m", "modeweave", "tucker", "x.tns", *flags, "--out", "m.npz", "--json")
+    assert json.loads(result.stdout)["processes"] == 3, result.stderr
+    alone = mw.tucker(x, (4, 3, 2), **FIXED_RUN)
+    np.testing.assert_allclose(mw.load("m.npz").core, alone.core, atol=1e-8)
+
+    np.save("dense.npy", dense := np.random.default_rng(0).random((9, 8, 7)))
+    fit = f"mw.cp(np.load('dense.npy'), 2, loss='huber', comm=comm, **{FIXED_RUN})"
+    expected = mw.cp(dense, 2, loss="huber", **FIXED_RUN).history
+    np.testing.assert_allclose(reports(2, f"report({fit}.history)"), [expected] * 2)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -132,7 +145,7 @@ def test_a_table_is_fitted_with_its_labels(cli):
         (["absent.tns"], "absent.tns: No such file"),
         (["negative.tns", "--loss", "poisson"], "needs counts"),
         (["x.tns", "--out", "no/m.npz"], "does not exist"),
-        (["x.tns", "--missing", "unknown"], "one process only"),
+        (["x.tns", "--loss", "huber", "--device", "cuda"], "over MPI does not run"),
     ],
 )
 def test_bad_input_on_one_process_ends_all_with_one_message(x, arguments, cause):

@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 import zlib
+from functools import partial
 
 import modeweave as mw
 import numpy as np
@@ -107,6 +108,20 @@ def test_each_kind_of_released_checkpoint_resumes_to_the_released_model(kind, tm
     )
     assert done[0] > 1 and model.history == pytest.approx(EXPECTED[kind]["history"])
     assert model.predict(released_table()[:6]) == pytest.approx(EXPECTED[kind]["predictions"])
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "tucker"])
+def test_a_checkpoint_with_another_releases_working_state_goes_on_from_its_model(kind, tmp_path):
+    x, path, done = mw.read(RELEASED / "table.bitif"), tmp_path / "c", []
+    # A learnt penalty is working state, so completion gets a fixed one.
+    options = KINDS.get(kind, {}) | {"tol": 0} | ({"reg": 1} if kind == "completion" else {})
+    fit = partial(mw.tucker if kind == "tucker" else mw.cp, x, 2, **options)
+    fit(max_iters=2, checkpoint=path)
+    stored = path.read_bytes()
+    last_factor = stored.rindex(struct.pack("<II", x.shape[-1], 2))
+    path.write_bytes(resealed(stored, last_factor + 8 + 16 * x.shape[-1], struct.pack("<Q", 99)))
+    model = fit(max_iters=4, checkpoint=path, resume=True, progress=lambda i, _: done.append(i))
+    assert done == [3, 4] and model.history == pytest.approx(fit(max_iters=4).history)
 
 
 def test_a_released_tensor_and_released_pickles_open():

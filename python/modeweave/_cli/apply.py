@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _arguments as arguments
-from .._factors import FactorModel
-from .._files import read
-from .._labels import mode_names
-from .._model import CPModel
-from .._model_files import load
-from .._paths import shown_name
+from .._common import arguments
+from .._common.paths import naming, shown_name
+from .._models.cp_model import CPModel
+from .._models.factor_model import FactorModel
+from .._models.model_files import load
+from .._tensors.files import read
+from .._tensors.labels import mode_names
 from .inputs import table_rows, tensor_file
 from .outputs import check_outputs
 from .text import Outcome, columns
@@ -23,7 +23,7 @@ from .text import Outcome, columns
 if TYPE_CHECKING:
     import pandas as pd
 
-    from .._tables.scoring import Located
+    from .._tables.locating import Located
 
 SHOWN_ROWS = 10
 
@@ -32,18 +32,20 @@ def _located(model: FactorModel, args: Namespace, with_values: bool) -> "Iterato
     import pandas as pd
 
     from .._tables.columns import with_first_columns
-    from .._tables.scoring import locate, located_cells, request_for
+    from .._tables.locating import locate, located_cells, request_for
 
     if path := tensor_file(args, model._labelling is not None):
         x = read(path, args.index_base, threads=args.threads, mmap=not args.no_mmap)
-        cells = located_cells(model, x, shown_name(path))
+        with naming(shown_name(path)):
+            model._is_extended_by(x)
+        cells = located_cells(*x.to_coo(), shown_name(path))
         keys = [c if x.labels is None else x.labels[m][c] for m, c in enumerate(cells.coords.T)]
         names = [*mode_names(x._labelling, len(keys)), "value"]
         frame = pd.DataFrame(dict(enumerate([*keys, cells.observed]))).set_axis(names, axis=1)
         return iter([replace(cells, rows=replace(cells.rows, frame=frame))])
     if model._labelling is None:
         raise ValueError(f"{args.model}: this model has no labels, so it needs a tensor file")
-    batches, request = table_rows(args, request_for(model, with_values))
+    batches, request = table_rows(args, request_for(model._labelling, with_values))
     return locate(with_first_columns(batches), request)
 
 
@@ -106,10 +108,8 @@ def run_score(args: Namespace) -> Outcome:
     model, resources = _load(args), arguments.resources(args.threads, args.device)
     if not isinstance(model, CPModel):
         raise ValueError(f"{args.model}: this is a Tucker model, and only CP models score")
-    from .._tables.scoring import scores_at
-
     batches = _located(model, args, True)
-    return _finish(((rows, scores_at(model, rows, resources)) for rows in batches), args)
+    return _finish(((rows, model._scores_at(rows, resources)) for rows in batches), args)
 
 
 def run_predict(args: Namespace) -> Outcome:
@@ -117,9 +117,7 @@ def run_predict(args: Namespace) -> Outcome:
     # Imported only now, so that a bad model is refused at once.
     import pandas as pd
 
-    from .._tables.scoring import expected_at
-
     def predictions(rows: "Located") -> pd.DataFrame:
-        return pd.DataFrame({"prediction": expected_at(model, rows.coords, resources)})
+        return pd.DataFrame({"prediction": model._expected_at(rows.coords, resources)})
 
     return _finish(((rows, predictions(rows)) for rows in _located(model, args, False)), args)

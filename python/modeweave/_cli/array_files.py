@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import Array
-from .._paths import decoding, naming, replacing
+from .._common.arguments import Array
+from .._common.paths import decoding, naming, replacing
 
 EXTENSIONS = (".npy", ".npz", ".mat")
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"

@@ -1,9 +1,9 @@
 from argparse import Namespace
 
-from .. import _arguments as arguments
 from .. import _core
-from .._files import BINARY_EXTENSIONS, check_output_name, convert_on_disk, write
-from .._paths import extension
+from .._common import arguments
+from .._common.paths import extension
+from .._tensors.files import BINARY_EXTENSIONS, check_output_name, convert_on_disk, write
 from .inputs import build_options, read_input, tensor_file
 from .outputs import check_outputs
 from .text import Outcome, describe, note

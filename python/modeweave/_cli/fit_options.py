@@ -5,7 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
 from .. import _core
-from .._arguments import MAX_RANK
+from .._common.arguments import MAX_RANK
 from .table_options import add_reading
 
 
@@ -30,7 +30,7 @@ def add_device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", choices=devices, default="cpu", help="(default: cpu)")
 
 
-def _add_course(parser: ArgumentParser, max_iters: int = 100, tol: float = 1e-5) -> None:
+def _add_loop_options(parser: ArgumentParser, max_iters: int = 100, tol: float = 1e-5) -> None:
     add, shown = parser.add_argument, "(default: %(default)s)"
     add("--seed", type=int, default=0, metavar="N", help=f"of the random start {shown}")
     add("--max-iters", type=int, default=max_iters, metavar="N", help=shown)
@@ -40,15 +40,24 @@ def _add_course(parser: ArgumentParser, max_iters: int = 100, tol: float = 1e-5)
 
 def _add_kind(parser: ArgumentParser) -> None:
     add, losses, gaps = parser.add_argument, _core.Loss.__members__, _core.Missing.__members__
-    add("--loss", choices=list(losses), default="gaussian", help="poisson is for counts")
+    add("--loss", choices=list(losses), default="gaussian", help="poisson: counts; huber: outliers")
     add("--nonnegative", action="store_true", help="keep the factors at 0 or more")
     add("--missing", choices=list(gaps), default="zero", help="what an absent cell is")
     add("--reg", type=float, metavar="X", help="an L2 penalty (learnt with --missing unknown)")
     add("--l1", type=float, default=0.0, metavar="X", help="an L1 penalty")
+    add(
+        "--huber-delta",
+        type=float,
+        metavar="X",
+        help="where outliers begin (default: from the noise)",
+    )
 
 
 def _add_outputs(parser: ArgumentParser) -> None:
     add = parser.add_argument
+    add("--dtype", choices=["float32", "float64"], help="the precision (default: the tensor's)")
+    add("--checkpoint", type=Path, metavar="FILE", help="save progress there as the fit goes")
+    add("--resume", action="store_true", help="continue from --checkpoint, if it exists")
     add("--out", type=Path, metavar="MODEL", help="save the model, as .npz")
     add("--export-csv", type=Path, metavar="DIR", help="write the labelled factors as CSV files")
 
@@ -59,13 +68,10 @@ def add_cp(parser: ArgumentParser) -> None:
     _add_kind(parser)
     add("--init", type=Path, metavar="MODEL", help="start from a saved model")
     add("--frozen", type=_integers, default=[], metavar="0,2", help="modes that keep --init's")
-    _add_course(parser)
-    add("--dtype", choices=["float32", "float64"], help="the precision (default: the tensor's)")
+    _add_loop_options(parser)
     _add_outputs(parser)
     add("--export-splatt", type=Path, metavar="DIR", help="write modeN.mat and lambda.mat")
     add("--report", type=Path, metavar="FILE", help="write one self-contained HTML page")
-    add("--checkpoint", type=Path, metavar="FILE", help="save progress there as the fit goes")
-    add("--resume", action="store_true", help="continue from --checkpoint, if it exists")
 
 
 def add_tucker(parser: ArgumentParser) -> None:
@@ -73,7 +79,7 @@ def add_tucker(parser: ArgumentParser) -> None:
     add(
         "--ranks", type=_integers, required=True, metavar="8,8,8", help="one a mode, or one for all"
     )
-    _add_course(parser)
+    _add_loop_options(parser)
     _add_outputs(parser)
 
 
@@ -84,7 +90,7 @@ def add_rank(parser: ArgumentParser) -> None:
     )
     add("--seeds", type=int, default=3, metavar="N", help="starts for each rank (default: 3)")
     _add_kind(parser)
-    _add_course(parser, 200, 1e-6)
+    _add_loop_options(parser, 200, 1e-6)
 
 
 def add_apply(parser: ArgumentParser) -> None:

@@ -5,17 +5,18 @@ from argparse import Namespace
 from typing import Any
 
 from .. import _core
-from .._choose_rank import choose_rank
-from .._components import top_labels
-from .._cp import cp
-from .._factors import FactorModel
-from .._labels import mode_names
-from .._model_files import load
-from .._notes import shortened
-from .._paths import naming
-from .._processes import Share, thread_share, together
-from .._progress import Report
-from .._tucker import tucker
+from .._common.notes import shortened
+from .._common.paths import naming
+from .._common.progress import Report
+from .._models.choose_rank import choose_rank
+from .._models.cp import cp
+from .._models.factor_model import FactorModel
+from .._models.fit_options import is_for_counts
+from .._models.model_files import load
+from .._models.tucker import tucker
+from .._report.components import top_labels
+from .._tensors.labels import mode_names
+from .._tensors.shares import Share, failing_as_one, thread_share
 from .inputs import input_name, read_input, read_input_share
 from .launch import leads, world
 from .outputs import check_outputs
@@ -35,7 +36,8 @@ def _shared_options(args: Namespace, step: str, figure: str) -> dict[str, Any]:
 
     progress: bool | Report = log if args.verbose else True
     names = ["seed", "max_iters", "tol", "threads", "device", "loss", "nonnegative", "missing"]
-    given = {name: getattr(args, name) for name in [*names, "reg", "l1"] if name in args}
+    names += ["reg", "l1", "huber_delta", "dtype", "checkpoint", "resume"]
+    given = {name: getattr(args, name) for name in names if name in args}
     return given | {"progress": progress}
 
 
@@ -63,45 +65,39 @@ def _listed(entries: list[dict[str, Any]]) -> str:
     return ", ".join(f"{shortened(entry['label'])} ({entry['loading']:.2f})" for entry in entries)
 
 
-def _check_cp_outputs(args: Namespace) -> None:
-    others = {
-        "--report": args.report,
-        "--checkpoint": args.checkpoint,
-        "--export-csv": args.export_csv,
-        "--export-splatt": args.export_splatt,
-    }
+def _check_outputs(args: Namespace) -> None:
+    flags = ["report", "checkpoint", "export_csv", "export_splatt"]
+    others = {f"--{flag.replace('_', '-')}": getattr(args, flag) for flag in flags if flag in args}
     check_outputs({"--out": args.out} | others, args.files)
-    check_outputs(others, [args.init])  # A model may be replaced by one that continues it.
+    # A model may be replaced by one that continues it.
+    check_outputs(others, [getattr(args, "init", None)])
 
 
-def run_cp(args: Namespace) -> Outcome:
+def _begin(args: Namespace) -> Any:
+    """Checks what can be checked before reading, and gives the communicator if there is one."""
     comm = world()
-    with together(comm):
+    with failing_as_one(comm):
         if leads():
-            _check_cp_outputs(args)
+            _check_outputs(args)
         if args.resume and not args.checkpoint:
             raise ValueError("--resume needs --checkpoint FILE")
         if args.resume and not args.checkpoint.exists():
             note(f"{args.checkpoint}: there is no checkpoint yet, so the fit starts afresh")
-        init = load(args.init) if args.init else "random"
     if comm is not None:
         args.threads = thread_share(comm, args.threads)
+    return comm
+
+
+def run_cp(args: Namespace) -> Outcome:
+    comm = _begin(args)
+    with failing_as_one(comm):
+        init = load(args.init) if args.init else "random"
     x, facts = read_input(args) if comm is None else read_input_share(args, comm)
     started = time.perf_counter()
     with naming(input_name(args)):
-        model = cp(
-            x,
-            args.rank,
-            init=init,
-            frozen=args.frozen,
-            dtype=args.dtype,
-            checkpoint=args.checkpoint,
-            resume=args.resume,
-            comm=comm,
-            **_shared_options(
-                args, "iteration", "log-likelihood" if args.loss == "poisson" else "fit"
-            ),
-        )
+        figure = "log-likelihood" if is_for_counts(args.loss) else "fit"
+        options = _shared_options(args, "iteration", figure)
+        model = cp(x, args.rank, init=init, frozen=args.frozen, comm=comm, **options)
     found, lines = _summary(model, f"Rank {model.rank}", time.perf_counter() - started)
     facts |= found | {"rank": model.rank}
     if isinstance(x, Share):
@@ -118,11 +114,14 @@ def run_cp(args: Namespace) -> Outcome:
     if model.log_likelihood is not None:
         facts["log_likelihood"] = model.log_likelihood
         lines.append(f"Log-likelihood {model.log_likelihood:.10g}")
+    if model.huber_delta is not None:
+        facts["huber_delta"] = model.huber_delta
+        lines.append(f"Errors past {model.huber_delta:.6g} counted as outliers")
     if model.cycles_per_nonzero:
         facts["cycles_per_nonzero"] = model.cycles_per_nonzero
         lines.append(f"Each MTTKRP took {model.cycles_per_nonzero:.3f} simulated cycles a nonzero")
     names = [shortened(name) for name in facts["modes"]]
-    tops = [top_labels(model, mode, TOP_LABELS) for mode in range(len(names))]
+    tops = [top_labels(model.factors, model.labels, mode, TOP_LABELS) for mode in range(len(names))]
     components = list(zip(model.weights.tolist(), zip(*tops, strict=True), strict=True))
     facts["components"] = [{"weight": weight, "top": top} for weight, top in components]
     width = max(map(len, names))
@@ -133,19 +132,22 @@ def run_cp(args: Namespace) -> Outcome:
 
 
 def run_tucker(args: Namespace) -> Outcome:
-    check_outputs({"--out": args.out, "--export-csv": args.export_csv}, args.files)
-    x, facts = read_input(args)
+    comm = _begin(args)
+    x, facts = read_input(args) if comm is None else read_input_share(args, comm)
     started = time.perf_counter()
     with naming(input_name(args)):
         ranks = args.ranks[0] if len(args.ranks) == 1 else args.ranks
-        model = tucker(x, ranks, **_shared_options(args, "iteration", "fit"))
+        model = tucker(x, ranks, comm=comm, **_shared_options(args, "iteration", "fit"))
+    if not leads():
+        return {}, []
     title = f"Ranks {' x '.join(map(str, model.ranks))}"
     found, lines = _summary(model, title, time.perf_counter() - started)
     _save(model, args)
     for mode, name in enumerate(found["modes"]):
-        tops = top_labels(model, mode, TOP_LABELS)
+        tops = top_labels(model.factors, model.labels, mode, TOP_LABELS)
         lines += ["", name, *(f"  {r:>3}  {_listed(top)}" for r, top in enumerate(tops, 1))]
-    return facts | found | {"ranks": model.ranks}, [describe(x), *lines]
+    facts |= found | {"ranks": model.ranks, "processes": 1 if comm is None else comm.size}
+    return facts, [describe(x, facts["nnz"]), *lines]
 
 
 def run_rank(args: Namespace) -> Outcome:

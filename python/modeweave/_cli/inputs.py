@@ -9,13 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .. import _arguments as arguments
 from .. import _core
-from .._files import BINARY_EXTENSIONS, TEXT_EXTENSIONS, read
-from .._labels import Dialect
-from .._paths import STDIN, extension, shown_name
-from .._processes import Share, as_share, read_share, together
-from .._tensor import SparseTensor
+from .._common import arguments
+from .._common.paths import STDIN, extension, shown_name
+from .._tensors.files import BINARY_EXTENSIONS, TEXT_EXTENSIONS, read
+from .._tensors.labels import Dialect
+from .._tensors.shares import Share, as_share, failing_as_one, read_share
+from .._tensors.tensor import SparseTensor
 from .text import describe, note
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def read_input(args: Namespace) -> tuple[SparseTensor, dict[str, Any]]:
 def _read_on_each(args: Namespace, comm: Any) -> tuple[SparseTensor, dict[str, Any]]:
     """Every process has the whole of a table, to agree on its labels."""
     is_piped = any(path == STDIN or path.is_fifo() for path in args.files)
-    with together(comm):
+    with failing_as_one(comm):
         found: Any = None if is_piped and comm.rank else read_input(args)
     x, facts = comm.bcast(found) if is_piped else found
     if len(set(comm.allgather(zlib.crc32(pickle.dumps(x))))) > 1:
@@ -113,7 +113,7 @@ def _read_on_each(args: Namespace, comm: Any) -> tuple[SparseTensor, dict[str, A
 
 def read_input_share(args: Namespace, comm: Any) -> tuple[Share, dict[str, Any]]:
     facts: dict[str, Any] = {}
-    with together(comm):
+    with failing_as_one(comm):
         options, path = build_options(args), tensor_file(args, bool(args.modes))
     if path is None or path == STDIN:
         x, facts = _read_on_each(args, comm)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from itertools import combinations
 from pathlib import Path
 
-from .._paths import exported_files, is_same_file, shown_name
+from .._common.paths import exported_files, is_same_file, shown_name
 
 EXPORT_SUFFIXES = {"--export-csv": ".csv", "--export-splatt": ".mat"}
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .._arguments import Array
-from .._paths import replacing
+from .._common.arguments import Array
+from .._common.paths import replacing
 
 EXTENSIONS = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 

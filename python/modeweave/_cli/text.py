@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO, TypeAlias
 
-from .._labels import mode_names
-from .._notes import InputNote, shortened
-from .._tensor import SparseTensor
+from .._common.notes import InputNote, shortened
+from .._tensors.labels import mode_names
+from .._tensors.tensor import SparseTensor
 from .launch import leads
 
 # What a command found: the object for --json, and the lines for people.

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _arguments as arguments
 from .. import tubal
-from .._arguments import Array
-from .._paths import naming
+from .._common import arguments
+from .._common.arguments import Array
+from .._common.paths import naming
 from ..tubal._operands import Options, working_dtype
 from .array_files import array_format, check_fits, read_array, write_arrays
 from .outputs import check_outputs

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import Array
-from .._notes import shortened
+from .._common.arguments import Array
+from .._common.notes import shortened
 
 LEFT, RIGHT, TOP, BOTTOM = 44, 296, 6, 92
 MOST_POINTS = 600

@@ -1,16 +1,20 @@
 from html import escape
 from importlib.resources import files
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import _core
-from .._components import WEEKDAYS, label_texts, top_labels
-from .._labels import mode_names
-from .._model import CPModel
-from .._paths import replacing
-from .._tensor import SparseTensor
+from .._common.paths import replacing
+from .._tensors.labels import mode_names
+from .._tensors.tensor import SparseTensor
 from . import charts
+from .components import WEEKDAYS, label_texts, top_labels
+
+# A CPModel. Its module imports this one.
+Model: TypeAlias = Any
+# Coordinates, the observed and the expected value, and the surprise.
+Cells: TypeAlias = list[tuple[list[int], float, float, float]]
 
 TOP_LABELS = 6
 STRANGE_CELLS = 10
@@ -21,14 +25,14 @@ ENDINGS = {
 }
 
 
-def _panels(model: CPModel, mode: int, name: str) -> list[str]:
+def _panels(model: Model, mode: int, name: str) -> list[str]:
     """One a component: a line for a mode of times, and otherwise its top labels."""
     column = model._labelling.modes[mode] if model._labelling else None
-    tops = top_labels(model, mode, TOP_LABELS)
+    tops = top_labels(model.factors, model.labels, mode, TOP_LABELS)
     if column is None or (column.bins is None and column.labels.dtype.kind != "M"):
         return [f"<div><h3>{escape(name)}</h3>{charts.bars(top)}</div>" for top in tops]
     order = np.argsort(column.labels)
-    texts = label_texts(model, mode, order[[0, -1]])
+    texts = label_texts(model.labels, mode, order[[0, -1]])
     panels = []
     for loadings, top in zip(model.factors[mode][order].T, tops, strict=True):
         first, last, peak = *texts, top[0]["label"]
@@ -39,10 +43,10 @@ def _panels(model: CPModel, mode: int, name: str) -> list[str]:
     return panels
 
 
-def _convergence(model: CPModel) -> str:
+def _convergence(model: Model) -> str:
     if not model.history:
         return ""
-    figure = "Log-likelihood" if model.loss == "poisson" else "Fit"
+    figure = "Fit" if model.log_likelihood is None else "Log-likelihood"
     chart = charts.line(np.array(model.history), "1", str(model.iterations), figure, False)
     ending = ENDINGS.get(model.stop_reason, model.stop_reason)
     return (
@@ -51,12 +55,11 @@ def _convergence(model: CPModel) -> str:
     )
 
 
-def _strangest(model: CPModel, x: SparseTensor, names: list[str], on: _core.Resources) -> str:
-    cells = model._engine_model(x).strangest(x._tensor, STRANGE_CELLS, on)
-    labelled = model if x.labels is None else x
+def _strangest(model: Model, x: SparseTensor | None, cells: Cells, names: list[str]) -> str:
+    labels = model.labels if x is None or x.labels is None else x.labels
     rows = [
         [
-            *(label_texts(labelled, m, np.array([index]))[0] for m, index in enumerate(coords)),
+            *(label_texts(labels, m, np.array([index]))[0] for m, index in enumerate(coords)),
             *(f"{observed:.6g}", f"{expected:.3g}", f"{surprise:.1f}"),
         ]
         for coords, observed, expected, surprise in cells
@@ -66,17 +69,17 @@ def _strangest(model: CPModel, x: SparseTensor, names: list[str], on: _core.Reso
     return f"<section><h2>{heading}</h2>{listing}</section>"
 
 
-def write_report(model: CPModel, x: SparseTensor | None, path: Path, on: _core.Resources) -> None:
+def write_report(model: Model, x: SparseTensor | None, cells: Cells | None, path: Path) -> None:
     names = mode_names(model._labelling, len(model.factors))
     title = escape(" \N{MULTIPLICATION SIGN} ".join(names))
-    kind = "Poisson" if model.loss == "poisson" else "Non-negative" * model.nonnegative
+    kind = "Non-negative" * model.nonnegative if model.loss == "gaussian" else model.loss.title()
     facts = [
         f"{kind} CP of rank {model.rank}".strip(),
         " \N{MULTIPLICATION SIGN} ".join(f"{size:,}" for size in model.shape),
-        *([f"{x.nnz:,} stored cells"] if isinstance(x, SparseTensor) else []),
+        *([f"{x.nnz:,} stored cells"] if x is not None else []),
         f"fit {model.fit:.4f}" + " on the stored cells" * (model.missing == "unknown"),
     ]
-    strangest = "" if x is None else _strangest(model, x, names, on)
+    strangest = "" if cells is None else _strangest(model, x, cells, names)
     by_mode = [_panels(model, mode, name) for mode, name in enumerate(names)]
     components = [
         f"<section><h2>Component {number} <small>weight {weight:,.6g}</small></h2>"

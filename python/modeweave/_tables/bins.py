@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from .._arguments import Array
-from .._labels import Mode
-from .._notes import notify
-from .._zones import offset_name
+from .._common.arguments import Array
+from .._common.notes import notify
+from .._common.zones import offset_name
+from .._tensors.labels import Mode
 from .clocks import Clock, Times
 from .rows import Origin, cell_error
 from .time_formats import directives

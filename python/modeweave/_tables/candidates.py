@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from itertools import combinations
 from typing import Generic, TypeVar
 
-from .._arguments import Array
+from .._common.arguments import Array
 from .rows import RowError
 
 Way = TypeVar("Way")

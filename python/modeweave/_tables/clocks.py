@@ -6,8 +6,8 @@ from datetime import tzinfo
 import numpy as np
 import pandas as pd
 
-from .._arguments import Array
-from .._zones import offset_name, offset_seconds
+from .._common.arguments import Array
+from .._common.zones import offset_name, offset_seconds
 from .rows import Origin, cell_error, refuse_cells
 
 

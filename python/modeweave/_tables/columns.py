@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import pandas as pd
 
-from .._arguments import Array
-from .._notes import notify, shortened
+from .._common.arguments import Array
+from .._common.notes import notify, shortened
 from .rows import TEXT, Rows
 
 

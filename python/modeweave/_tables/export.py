@@ -7,13 +7,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
 import pandas as pd
 
-from .._factors import FactorModel
-from .._model import CPModel
-from .._paths import exported_files, extension, is_gzipped, replacing
-from .._tucker import TuckerModel
+from .._common.paths import exported_files, extension, is_gzipped, replacing
 from .readers.files import FORMATS
 from .rows import as_strings
 
@@ -79,20 +75,7 @@ def writing_table(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
         yield _TableWriter(packed or file, path, closing)
 
 
-def export_model(model: FactorModel, directory: Path) -> None:
-    tables = {
-        f"mode{number}": frame.rename(columns=lambda r: f"component {r + 1}").reset_index(
-            allow_duplicates=True
-        )
-        for number, frame in enumerate(model.to_frames(), 1)
-    }
-    if isinstance(model, CPModel):
-        numbers = np.arange(model.rank) + 1
-        tables["weights"] = pd.DataFrame({"component": numbers, "weight": model.weights})
-    elif isinstance(model, TuckerModel):
-        places = np.indices(model.ranks).reshape(len(model.ranks), -1) + 1
-        columns = dict(zip(tables, places, strict=True))
-        tables["core"] = pd.DataFrame(columns | {"value": model.core.ravel()})
+def export_tables(tables: dict[str, pd.DataFrame], directory: Path) -> None:
     directory.mkdir(parents=True, exist_ok=True)
     # None is renamed until all are written.
     with ExitStack() as stack:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from .. import _core
-from .._arguments import Array
-from .._labels import Mode
-from .._zones import zone_name
+from .._common.arguments import Array
+from .._common.zones import zone_name
+from .._tensors.labels import Mode
 from .oddities import note_totals
 from .rows import Origin, arrow_array, byte_lengths, cell_text, is_arrow_text, text_buffers
 

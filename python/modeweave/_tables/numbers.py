@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._arguments import Array
+from .._common.arguments import Array
 from .candidates import Candidates
 from .rows import Origin, are_instances, arrow_text, cell_error, refuse_cells
 

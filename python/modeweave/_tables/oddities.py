@@ -6,9 +6,9 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-from .._arguments import Array
-from .._labels import Mode
-from .._notes import notify, shortened
+from .._common.arguments import Array
+from .._common.notes import notify, shortened
+from .._tensors.labels import Mode
 from .rows import Origin, cell_error
 
 TOTAL = re.compile(r"(?:.* )?(?:sub-?)?totals?:?|sum|summe|gesamt\w*|totale|totaal", re.IGNORECASE)
@@ -23,7 +23,7 @@ def note_totals(column: pd.Series, new_labels: Array, origin: Origin) -> None:
 
 def note_look_alikes(mode: Mode, origin: Origin) -> None:
     """Two spellings of one name would split its rows unnoticed."""
-    labels = mode.labels if origin.file and mode.labels.dtype == object else []
+    labels = mode.labels.tolist() if origin.file and mode.labels.dtype == object else []
     folded = [unicodedata.normalize("NFKC", label).casefold() for label in labels]
     plain = pd.Index([label.rstrip(".").removesuffix(".0") for label in folded], dtype=object)
     if plain.has_duplicates:

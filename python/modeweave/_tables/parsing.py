@@ -9,7 +9,7 @@ from tempfile import SpooledTemporaryFile
 import numpy as np
 import pandas as pd
 
-from .._arguments import Array
+from .._common.arguments import Array
 from .bins import Bins, check_format
 from .clocks import Times, checked_zone
 from .columns import rows_of, select_column

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
-from .._labels import Dialect, Labelling, Mode
+from .._tensors.labels import Dialect, Labelling, Mode
 from .columns import split_bins, split_names
 
 

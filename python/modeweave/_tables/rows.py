@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._arguments import Array
-from .._labels import Dialect
-from .._notes import shortened
+from .._common.arguments import Array
+from .._common.notes import shortened
+from .._tensors.labels import Dialect
 
 TEXT = pd.StringDtype("pyarrow")
 

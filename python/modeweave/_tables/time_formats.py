@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from .._zones import offset_seconds
+from .._common.zones import offset_seconds
 
 MONTHS = "january february march april may june july august september october november december"
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._arguments import Array
+from .._common.arguments import Array
 from .time_formats import QUARTER, directives
 
 TIME = np.dtype("datetime64[us]")

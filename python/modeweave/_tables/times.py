@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .._arguments import Array
-from .._notes import notify
-from .._zones import zone_name
+from .._common.arguments import Array
+from .._common.notes import notify
+from .._common.zones import zone_name
 from .candidates import Candidates
 from .clocks import Times
 from .rows import Origin, are_instances, arrow_text, cell_error

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arguments import Array, precision
-from .._labels import Labelling, Mode
-from .._notes import notify
-from .._tensor import SparseTensor
+from .._common.arguments import Array, precision
+from .._common.notes import notify
+from .._tensors.labels import Labelling, Mode
+from .._tensors.tensor import SparseTensor
 from .bins import Bins, CycleAxis, SpanAxis
 from .columns import select_column
 from .keys import KnownLabels, LabelAxis

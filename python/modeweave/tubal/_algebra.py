@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .. import _arguments as arguments
 from .. import _core
-from .._arguments import Array
+from .._common import arguments
+from .._common.arguments import Array
 from ._operands import (
     Operands,
     Options,

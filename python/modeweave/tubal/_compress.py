@@ -4,8 +4,8 @@ import copy
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from .. import _arguments as arguments
 from .. import _core
+from .._common import arguments
 from ._algebra import product, svd_options, transpose
 from ._operands import Operands, Options, Tensor, tube_axis
 

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _arguments as arguments
 from .. import _core
-from .._arguments import Array
+from .._common import arguments
+from .._common.arguments import Array
 
 # A NumPy array, or a CuPy or PyTorch one on the GPU.
 Tensor: TypeAlias = Any

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _arguments as arguments
 from .. import _core
-from .._progress import Report, reporting
+from .._common import arguments
+from .._common.progress import Report, reporting
 from ._operands import Operands, Options, Tensor, working_dtype
 
 if TYPE_CHECKING:

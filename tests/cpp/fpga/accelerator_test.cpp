@@ -1,12 +1,11 @@
 // The host and both kernels, against the definition of MTTKRP.
-#include "fpga/accelerator.hpp"
+#include "backends/fpga/accelerator.hpp"
 
 #include "../reference.hpp"
+#include "backends/fpga/backends.hpp"
+#include "backends/fpga/memory_model.hpp"
 #include "cards.hpp"
-#include "cp/methods.hpp"
-#include "cpu/workspaces.hpp"
-#include "fpga/backends.hpp"
-#include "fpga/memory_model.hpp"
+#include "models/cp/fit.hpp"
 
 namespace modeweave::testing {
 
@@ -117,11 +116,10 @@ TEST_P(Kernel, AlsReachesTheCpusFit) {
   const SparseTensor x = to_tensor(random_cells(shape, 500, 1, 2), shape);
   const CpOptions options{.max_iters = 8, .tol = 0};
   const auto card = open({});
-  std::uint64_t cycles = 0;
-  const auto workspace = make_fpga_workspace(
-      Bitif::of(x), *card, make_cpu_workspace<float>(Bitif::of(x), 5, 1), cycles, 1);
+  EngineCounts counts;
+  const auto engine = make_fpga_engine(Bitif::of(x), 5, *card, counts, 1);
   Team alone;
-  EXPECT_NEAR(fit_als(*workspace, {5, options, 1, alone}).fit, cp(x, 5, options).fit, 1e-4);
+  EXPECT_NEAR(fit_cp(*engine, {5, options, 1, alone}).fit, cp(x, 5, options).fit, 1e-4);
 }
 
 INSTANTIATE_TEST_SUITE_P(Fpga, Kernel, ::testing::Values("Hls", "Rtl"),

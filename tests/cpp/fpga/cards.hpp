@@ -1,7 +1,7 @@
 // The kernels that the FPGA tests run on. Each is null if this build lacks the tool for it.
 #pragma once
 
-#include "fpga/card.hpp"
+#include "backends/fpga/card.hpp"
 
 namespace modeweave::testing {
 

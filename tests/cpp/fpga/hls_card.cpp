@@ -1,6 +1,6 @@
 // C simulation of the HLS kernel.
+#include "backends/fpga/host_bank.hpp"
 #include "cards.hpp"
-#include "fpga/host_bank.hpp"
 #include "unit.hpp"
 
 extern "C" void mttkrp(modeweave_hls::Word*, modeweave_hls::Word*, modeweave_hls::Word*,

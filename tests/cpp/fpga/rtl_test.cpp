@@ -7,8 +7,8 @@
 #include <bit>
 #include <cmath>
 
+#include "backends/fpga/cards/simulated_card.hpp"
 #include "cards.hpp"
-#include "fpga/cards/simulated_card.hpp"
 
 namespace modeweave::testing {
 

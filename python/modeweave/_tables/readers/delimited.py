@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 from typing import BinaryIO
 
 import numpy as np
@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ..._arguments import Array
+from ..._common.arguments import Array
 from ..columns import find_column
 from ..request import Request
 from ..rows import TEXT, Origin, RowError, Rows, byte_lengths, in_one_piece, trimmed
@@ -147,7 +147,9 @@ def _data_rows(
     # Lengths are far quicker to compare than texts.
     is_odd_length = np.append(np.bincount(byte_lengths(odd_cells)) > 0, False)
     is_suspect = np.ones(len(table), bool)
-    for place in takewhile(lambda _: is_suspect.any(), wanted):
+    for place in wanted:
+        if not is_suspect.any():
+            break
         is_suspect &= is_odd_length.take(byte_lengths(in_one_piece(table[place])), mode="clip")
     suspects = np.flatnonzero(is_suspect)
     for place in wanted if len(suspects) else ():

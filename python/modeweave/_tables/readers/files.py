@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..._labels import Dialect
-from ..._notes import notify
-from ..._paths import extension, naming, open_bytes, shown_name
+from ..._common.notes import notify
+from ..._common.paths import extension, naming, open_bytes, shown_name
+from ..._tensors.labels import Dialect
 from ..request import Request
 from ..rows import Origin, RowError, Rows
 from .delimited import read_delimited

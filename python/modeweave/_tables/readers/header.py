@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..._notes import notify
+from ..._common.notes import notify
 from ..columns import find_column, has_column, no_such_column
 from ..request import Request
 from ..rows import Origin, RowError

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from ..._paths import decoding
+from ..._common.paths import decoding
 from ..columns import find_column
 from ..keys import PLAIN_INTEGER
 from ..request import Request

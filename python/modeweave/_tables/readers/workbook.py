@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import openpyxl
 import pandas as pd
 
-from ..._paths import decoding
+from ..._common.paths import decoding
 from ..request import Request
 from ..rows import Origin, Rows
 from .header import (

@@ -1,0 +1,100 @@
+#include "cp_settings.hpp"
+
+namespace modeweave::python {
+namespace {
+
+using Factors = std::vector<InMatrix<double>>;
+
+struct Model {
+  InVector<double> weights;
+  Factors factors;
+  DataModel data;
+
+  [[nodiscard]] CpView<double> get() const { return {view(weights), view(factors), data}; }
+};
+
+template <class T>
+using InArray = nb::ndarray<const T, nb::c_contig, nb::device::cpu>;
+using SparseOrDense = std::variant<SparseTensor, InArray<double>, InArray<float>>;
+
+const SparseTensor& tensor_view(const SparseTensor& x) { return x; }
+template <class T>
+DenseView<T> tensor_view(const InArray<T>& x) {
+  return {x.data(), Shape(x.shape_ptr(), x.shape_ptr() + x.ndim())};
+}
+
+template <class Body>
+auto with_tensor(const SparseOrDense& x, const Body& body) {
+  return without_gil(
+      [&] { return std::visit([&](const auto& held) { return body(tensor_view(held)); }, x); });
+}
+
+nb::list strange_cells(const Model& model, const SparseOrDense& x, std::size_t count,
+                       const Resources& resources) {
+  nb::list rows;
+  for (const StrangeCell& cell :
+       with_tensor(x, [&](const auto& t) { return strangest(model.get(), t, count, resources); }))
+    rows.append(nb::make_tuple(cell.coords, cell.observed, cell.expected, cell.surprise));
+  return rows;
+}
+
+nb::tuple compare_ranks(const SparseTensor& x, const std::vector<std::size_t>& ranks,
+                        std::size_t seeds, const CpSettings& settings, const Resources& resources) {
+  const CpOptions options = settings.options();
+  const RankChoice choice =
+      without_gil([&] { return choose_rank(x, ranks, seeds, options, resources); });
+  nb::list rows;
+  for (const RankEvidence& row : choice.evidence) {
+    rows.append(
+        nb::make_tuple(row.rank, row.fit, row.held_out_error, row.agreement, row.core_consistency));
+  }
+  return nb::make_tuple(choice.best, rows);
+}
+
+nb::tuple fit_tucker(const SparseTensor& x, const std::vector<std::size_t>& ranks, bool float32,
+                     const CpSettings& settings, const Resources& resources) {
+  const TuckerOptions options = settings.tucker_options(float32);
+  return to_python(without_gil([&] { return tucker(x, ranks, options, resources); }));
+}
+
+}  // namespace
+
+void bind_analysis(nb::module_& module) {
+  nb::class_<DataModel>(module, "DataModel")
+      .def(nb::init<Loss, bool, Missing, double, std::optional<double>, double,
+                    std::optional<double>, std::vector<double>>(),
+           nb::arg("loss"), nb::arg("nonnegative"), nb::arg("missing"), nb::arg("noise"),
+           nb::arg("reg").none(), nb::arg("l1"), nb::arg("huber_delta").none(),
+           nb::arg("column_norms"));
+  nb::class_<Model>(module, "Model")
+      .def(nb::init<InVector<double>, Factors, DataModel>())
+      .def("project",
+           [](const Model& model, const SparseOrDense& x, std::size_t mode, const Resources& on) {
+             return to_numpy(
+                 with_tensor(x, [&](const auto& t) { return project(model.get(), t, mode, on); }));
+           })
+      .def("slice_errors",
+           [](const Model& model, const SparseOrDense& x, std::size_t mode, const Resources& on) {
+             return to_numpy(with_tensor(
+                 x, [&](const auto& t) { return slice_errors(model.get(), t, mode, on); }));
+           })
+      .def(
+          "surprise",
+          [](const Model& model, const InVector<double>& expected,
+             const std::optional<InVector<double>>& observed) {
+            const auto values = observed ? std::optional(view(*observed)) : std::nullopt;
+            return to_numpy(
+                without_gil([&] { return surprise(model.get(), view(expected), values); }));
+          },
+          nb::arg("expected"), nb::arg("observed").none())
+      .def("strangest", strange_cells);
+  module.def("choose_rank", compare_ranks);
+  module.def("tucker", fit_tucker);
+  module.def("predict_tucker", [](const InVector<double>& core, const Factors& factors,
+                                  const InCoordinates& coords, const Resources& resources) {
+    const TuckerView model{view(core), view(factors)};
+    return to_numpy(without_gil([&] { return predict(model, view(coords), resources); }));
+  });
+}
+
+}  // namespace modeweave::python

@@ -1,0 +1,1 @@
+"""Arguments, paths and messages, as every other folder needs them."""

@@ -1,0 +1,71 @@
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from .. import _core
+from .._common import arguments
+from .._common.progress import Report, reporting
+from .._tensors.files import TensorLike, read_if_path
+from .._tensors.tensor import as_sparse
+from .fit_options import fit_options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+COLUMNS = ["rank", "fit", "held_out_error", "agreement", "core_consistency"]
+
+
+@dataclass(frozen=True, eq=False)
+class RankChoice:
+    """What `choose_rank` found."""
+
+    best: int
+    """The least rank whose held-out error is close to the lowest."""
+    table: "pd.DataFrame"
+    """One row a rank, with its fit, held_out_error, agreement and core_consistency."""
+
+    def __repr__(self) -> str:
+        return f"{self.table.to_string(index=False)}\nRecommended rank: {self.best}"
+
+
+def choose_rank(
+    x: TensorLike,
+    ranks: Iterable[int] = range(2, 21),
+    *,
+    seeds: int = 3,
+    loss: str = "gaussian",
+    nonnegative: bool = False,
+    missing: str = "zero",
+    seed: int = 0,
+    max_iters: int = 200,
+    tol: float = 1e-6,
+    reg: float | None = None,
+    l1: float = 0.0,
+    huber_delta: float | None = None,
+    progress: bool | Report = True,
+    threads: int | None = None,
+    device: str = "cpu",
+) -> RankChoice:
+    """Fits each CP rank from `seeds` starts to part of x, and tests the best start on the rest.
+
+    Agreement is the factor match score between starts, and is near 1 if they find the same
+    components. Core consistency is near 100 until there are too many. The options are `cp`'s.
+
+    >>> import numpy as np
+    >>> a, b, c = np.random.default_rng(0).standard_normal((3, 20, 2))
+    >>> choose_rank(np.einsum("ir,jr,kr->ijk", a, b, c), ranks=[1, 2, 3]).best
+    2
+    """
+    import pandas as pd
+
+    resources = arguments.resources(threads, device)
+    options = fit_options(seed, max_iters, tol, loss, nonnegative, missing, reg, l1, huber_delta)
+    if not isinstance(ranks, Iterable):
+        raise ValueError(f"ranks must be a sequence, not {ranks!r}")
+    tried = sorted({arguments.integer("a rank", rank, 1, arguments.MAX_RANK) for rank in ranks})
+    seeds = arguments.integer("seeds", seeds, 1, 1000)
+    tensor = as_sparse(read_if_path(x, threads), missing, threads)._tensor
+    with reporting(progress, len(tried), "Ranks", "held-out error {:.4f}") as report:
+        settings = _core.CpSettings(options, [], report)
+        best, rows = _core.choose_rank(tensor, tried, seeds, settings, resources)
+    return RankChoice(best, pd.DataFrame(rows, columns=COLUMNS))

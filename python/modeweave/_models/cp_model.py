@@ -1,0 +1,206 @@
+import math
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _core
+from .._common import arguments
+from .._common.arguments import Array, PathLike
+from .._tensors.files import TensorLike, read_if_path
+from .._tensors.labels import Labelling
+from .._tensors.tensor import SparseTensor, dense_cells
+from .factor_model import FactorModel
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .._tables.locating import Located
+
+
+def _engine_data(x: SparseTensor | Array) -> _core.Tensor | Array:
+    return x._tensor if isinstance(x, SparseTensor) else x
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CPModel(FactorModel):
+    """A sum of rank-one tensors, from `cp` or `load`. It unpacks as `weights, factors`.
+
+    >>> import modeweave as mw
+    >>> model = mw.cp(np.outer([1, 2], [3, 4]), rank=1)
+    >>> model.predict([[1, 1]]).round(6)
+    array([8.])
+    """
+
+    weights: Array
+    """Largest first."""
+    factors: list[Array]
+    """One (shape[mode], rank) matrix a mode, with columns of unit norm."""
+    history: list[float]
+    """The fit after each iteration or, for a Poisson model, the log-likelihood."""
+    stop_reason: str
+    """"converged", "max_iters", "validation" or "imported"."""
+    _labelling: Labelling | None
+    cycles_per_nonzero: float | None = None
+    """From a fit on "fpga-sim": an MTTKRP's mean cycles over the nonzeros. It is not saved."""
+    _: KW_ONLY
+    loss: str = "gaussian"
+    nonnegative: bool = False
+    missing: str = "zero"
+    reg: float | None = None
+    l1: float = 0.0
+    huber_delta: float | None = None
+    """The one that was given, or else the one that the fit ended with."""
+    _column_norms: tuple[float, ...] = ()
+    _fit: float | None = None
+    _noise: float = 1.0
+
+    @property
+    def fit(self) -> float:
+        """1 - |X - M| / |X|, in the Frobenius norm; over stored cells if missing="unknown"."""
+        return super().fit if self._fit is None else self._fit
+
+    @property
+    def log_likelihood(self) -> float | None:
+        """For a Poisson model, the sum over all cells of x log(m) - m. Otherwise None."""
+        if not _core.is_for_counts(_core.Loss[self.loss]):
+            return None
+        return self.history[-1] if self.history else math.nan
+
+    @property
+    def rank(self) -> int:
+        """The number of components."""
+        return len(self.weights)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.weights, self.factors))
+
+    def __repr__(self) -> str:
+        return f"CPModel(shape={self.shape}, rank={self.rank}, fit={self.fit:.6g})"
+
+    def score(
+        self, df: "pd.DataFrame | TensorLike", *, threads: int | None = None, device: str = "cpu"
+    ) -> "pd.DataFrame":
+        """How strange each row is: a frame with df's index, and columns surprise and unseen.
+
+        If the model counted rows, surprise is minus the log of the row's cell's share of the model.
+        Otherwise it is the value's distance from the model's, in standard deviations. It is always
+        finite. `unseen` marks a label that the model has never met, where it expects zero. A tensor
+        gets one row for each of the cells of `to_coo()`, and an array one for each of `ravel()`.
+        """
+        from .._tables.locating import located_cells, located_frame
+        from .scoring import located_array
+
+        resources = arguments.resources(threads, device)
+        if hasattr(df, "columns") and hasattr(df, "index"):
+            frame: Any = df
+            found = located_frame(self._labelling, frame, True)
+            return self._scores_at(found, resources).set_axis(frame.index)
+        x = self._data(df, threads)
+        if not isinstance(x, SparseTensor):
+            return self._scores_at(located_array(x, self.shape, self.missing), resources)
+        self._is_extended_by(x)
+        return self._scores_at(located_cells(*x.to_coo()), resources)
+
+    def project(
+        self, x_new: TensorLike, mode: int, *, threads: int | None = None, device: str = "cpu"
+    ) -> Array:
+        """Rows for `mode` that fit x_new with the other modes frozen, such as new users' rows.
+
+        The result is (x_new.shape[mode], rank), on the scale of `factors[mode]`. Make x_new with
+        `from_frame(df, like=model)`. Its cells with a new label in another mode are passed over.
+        The model's loss, bound and penalties hold.
+        """
+        mode = arguments.integer("mode", mode, 0, len(self.factors) - 1)
+        x = self._data(x_new, threads)
+        model = self._engine_model(x, free_mode=mode)
+        rows = model.project(_engine_data(x), mode, arguments.resources(threads, device))
+        return arguments.as_dtype(rows, self.weights.dtype)
+
+    def slice_errors(
+        self, x: TensorLike, mode: int, *, threads: int | None = None, device: str = "cpu"
+    ) -> Array:
+        """|X - M| within each slice along `mode`; over stored cells if missing="unknown"."""
+        mode = arguments.integer("mode", mode, 0, len(self.factors) - 1)
+        resources, data = arguments.resources(threads, device), self._data(x, threads)
+        return self._engine_model(data).slice_errors(_engine_data(data), mode, resources)
+
+    def report(
+        self, path: PathLike, x: TensorLike | None = None, *, threads: int | None = None
+    ) -> None:
+        """Writes one self-contained HTML page. Given the data, it lists the strangest cells too."""
+        from .._report.page import STRANGE_CELLS, write_report
+
+        resources, data, cells = arguments.resources(threads, "cpu"), None, None
+        if x is not None:
+            data = self._data(x, threads)
+            cells = self._engine_model(data).strangest(_engine_data(data), STRANGE_CELLS, resources)
+        write_report(self, data if isinstance(data, SparseTensor) else None, cells, Path(path))
+
+    def to_pyttb(self) -> Any:
+        """As a pyttb.ktensor."""
+        import pyttb
+
+        factors = [np.asfortranarray(factor, float) for factor in self.factors]
+        return pyttb.ktensor(factors, self.weights.astype(float))
+
+    def to_tensorly(self) -> Any:
+        """As a TensorLy CPTensor."""
+        import tensorly
+
+        factors = [tensorly.tensor(factor) for factor in self.factors]
+        return tensorly.cp_tensor.CPTensor((tensorly.tensor(self.weights), factors))
+
+    def _values_at(self, cells: Array, resources: _core.Resources) -> Array:
+        return _core.predict(self.weights, self.factors, cells, resources)
+
+    def _stored_arrays(self) -> dict[str, Any]:
+        optional = {"reg": self.reg, "l1": self.l1, "huber_delta": self.huber_delta}
+        return {
+            "kind": "cp",
+            "weights": self.weights,
+            "loss": self.loss,
+            "nonnegative": self.nonnegative,
+            "missing": self.missing,
+            "fit": self.fit,
+            "noise": self._noise,
+            "column_norms": self._column_norms,
+        } | {name: [] if number is None else [number] for name, number in optional.items()}
+
+    def _centre_table(self, modes: list[str]) -> "dict[str, pd.DataFrame]":
+        import pandas as pd
+
+        numbers = np.arange(self.rank) + 1
+        return {"weights": pd.DataFrame({"component": numbers, "weight": self.weights})}
+
+    def _scores_at(self, found: "Located", resources: _core.Resources) -> "pd.DataFrame":
+        from .scoring import scores_of
+
+        return scores_of(self._engine_model(), found, self._expected_at(found.coords, resources))
+
+    def _data(self, given: TensorLike, threads: int | None) -> SparseTensor | Array:
+        x = read_if_path(given, threads)
+        if isinstance(x, SparseTensor):
+            return x
+        dense = dense_cells(x, self.missing)
+        arguments.dimensions(dense.shape)
+        return arguments.as_dtype(dense, arguments.precision(dense.dtype), contiguous=True)
+
+    def _engine_model(
+        self, x: SparseTensor | Array | None = None, free_mode: int | None = None
+    ) -> _core.Model:
+        """With rows of zeros for the labels that x has appended."""
+        factors = [arguments.as_dtype(factor, np.float64) for factor in self.factors]
+        if isinstance(x, SparseTensor) and self._is_extended_by(x, free_mode):
+            factors = [
+                factor if mode == free_mode else np.pad(factor, [(0, size - len(factor)), (0, 0)])
+                for mode, (factor, size) in enumerate(zip(factors, x.shape, strict=True))
+            ]
+        loss, missing = _core.Loss[self.loss], _core.Missing[self.missing]
+        penalties = (self.reg, self.l1, self.huber_delta, self._column_norms)
+        data = _core.DataModel(loss, self.nonnegative, missing, self._noise, *penalties)
+        return _core.Model(
+            arguments.as_dtype(self.weights, np.float64, contiguous=True), factors, data
+        )

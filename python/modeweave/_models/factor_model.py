@@ -1,0 +1,136 @@
+"""What CP and Tucker models share."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._common import arguments
+from .._common.arguments import Array, PathLike
+from .._common.paths import replacing
+from .._tensors.labels import Labelling, encode, labels_of, mode_names
+from .._tensors.tensor import SparseTensor, engine_tensor
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT_VERSION = 3
+
+
+class FactorModel:
+    factors: list[Array]
+    history: list[float]
+    stop_reason: str
+    _labelling: Labelling | None
+
+    @property
+    def fit(self) -> float:
+        """1 - |X - M| / |X|, in the Frobenius norm."""
+        return self.history[-1] if self.history else math.nan
+
+    @property
+    def iterations(self) -> int:
+        """How many times each mode was updated."""
+        return len(self.history)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the tensor."""
+        return tuple(len(factor) for factor in self.factors)
+
+    @property
+    def labels(self) -> list[Array] | None:
+        """The tensor's labels: labels[mode][i] names row i of factors[mode]."""
+        return labels_of(self._labelling)
+
+    def predict(
+        self,
+        coords: "ArrayLike | pd.DataFrame",
+        *,
+        threads: int | None = None,
+        device: str = "cpu",
+    ) -> Array:
+        """The model's value at each row of `coords`: indices, or a data frame of labels.
+
+        A row with a label that the model has never met gets NaN.
+        """
+        resources = arguments.resources(threads, device)
+        if self._labelling is not None and hasattr(coords, "columns"):
+            from .._tables.locating import located_frame
+
+            found = located_frame(self._labelling, coords, False)  # type: ignore[arg-type]
+            return self._expected_at(found.coords, resources)
+        return self._values_at(arguments.coordinates(coords, len(self.factors)), resources)
+
+    def save(self, path: PathLike) -> None:
+        """Writes an .npz file, labels included, that `load` reads. It holds no pickle."""
+        arrays: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "order": len(self.factors),
+            **{f"factor_{mode}": factor for mode, factor in enumerate(self.factors)},
+            "history": self.history,
+            "stop_reason": self.stop_reason,
+            "labels": np.frombuffer(encode(self._labelling).encode(), np.uint8),
+        }
+        with replacing(Path(path)) as file:
+            np.savez(file, **arrays, **self._stored_arrays())
+
+    def to_frames(self) -> "list[pd.DataFrame]":
+        """Each factor as a data frame, with the labels as its index and one column a component."""
+        import pandas as pd
+
+        names = mode_names(self._labelling, len(self.factors))
+        labels = self.labels or [np.arange(size) for size in self.shape]
+        return [
+            pd.DataFrame(factor, pd.Index(index, name=name), copy=True).rename_axis(
+                columns="component"
+            )
+            for factor, index, name in zip(self.factors, labels, names, strict=True)
+        ]
+
+    def to_csv(self, directory: PathLike) -> None:
+        """Writes mode1.csv, mode2.csv, ... and weights.csv or core.csv, making the folder."""
+        from .._tables.export import export_tables
+
+        tables = {
+            f"mode{number}": frame.rename(columns=lambda r: f"component {r + 1}").reset_index(
+                allow_duplicates=True
+            )
+            for number, frame in enumerate(self.to_frames(), 1)
+        }
+        export_tables(tables | self._centre_table(list(tables)), Path(directory))
+
+    def _stored_arrays(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _centre_table(self, modes: list[str]) -> "dict[str, pd.DataFrame]":
+        raise NotImplementedError
+
+    def _values_at(self, cells: Array, resources: _core.Resources) -> Array:
+        raise NotImplementedError
+
+    def _expected_at(self, coords: Array, resources: _core.Resources) -> Array:
+        """NaN outside the model."""
+        seen = ((coords >= 0) & (coords < self.shape)).all(axis=1)
+        expected = np.full(len(coords), np.nan, self.factors[0].dtype)
+        expected[seen] = self._values_at(coords[seen], resources)
+        return expected
+
+    def _is_extended_by(self, x: SparseTensor, free_mode: int | None = None) -> bool:
+        """Whether x has the model's labels and then more. Refuses labels in any other order."""
+        order = len(engine_tensor(x).shape)
+        if order != len(self.factors):
+            raise ValueError(f"the tensor has {order} modes, but the model has {len(self.factors)}")
+        if self._labelling is None or x.labels is None:
+            return False
+        for place, (mode, labels) in enumerate(zip(self._labelling.modes, x.labels, strict=True)):
+            shared = labels[: len(mode.labels)]
+            if place != free_mode and not np.array_equal(shared, mode.labels):
+                raise ValueError(
+                    f"the tensor has other labels for {mode.name!r} than the model; "
+                    "make it with from_frame(df, like=model)"
+                )
+        return x.shape != self.shape

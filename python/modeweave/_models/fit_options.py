@@ -1,0 +1,77 @@
+"""The options that `cp`, `tucker` and `choose_rank` share."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .. import _core
+from .._common import arguments
+from .._common.arguments import PathLike
+from .._common.paths import is_same_file
+from .._tensors.files import TensorLike, read_if_path
+from .._tensors.shares import as_share, thread_share
+
+
+def open_input(
+    x: TensorLike,
+    checkpoint: PathLike | None,
+    comm: Any,
+    threads: int | None,
+    missing: str = "zero",
+    keep_zeros: bool = False,
+) -> tuple[Any, int | None]:
+    """The tensor or array, or this process's share of it, and the threads to use."""
+    if isinstance(x, str | os.PathLike) and checkpoint and is_same_file(Path(x), Path(checkpoint)):
+        raise ValueError(f"{checkpoint}: the checkpoint would overwrite the input")
+    if comm is None:
+        return read_if_path(x, threads), threads
+    threads = thread_share(comm, threads)
+    return as_share(comm, x, threads, missing, keep_zeros), threads
+
+
+def working_precision(dtype: DTypeLike | None, of_data: np.dtype[Any]) -> np.dtype[Any]:
+    if dtype is None:
+        return arguments.precision(of_data)
+    if dtype not in ("float32", "float64", np.float32, np.float64, float):
+        raise ValueError(f"dtype is {dtype!r}, but must be float32 or float64")
+    return np.dtype(dtype)
+
+
+def set_checkpoint(options: _core.CpOptions, checkpoint: PathLike | None, resume: bool) -> None:
+    options.resume = bool(resume)
+    if checkpoint is not None:
+        options.checkpoint = Path(checkpoint)
+
+
+def is_for_counts(loss: object) -> bool:
+    known = isinstance(loss, str) and _core.Loss.__members__.get(loss)
+    return isinstance(known, _core.Loss) and _core.is_for_counts(known)
+
+
+def fit_options(
+    seed: int,
+    max_iters: int,
+    tol: float,
+    loss: str = "gaussian",
+    nonnegative: bool = False,
+    missing: str = "zero",
+    reg: float | None = None,
+    l1: float = 0.0,
+    huber_delta: float | None = None,
+) -> _core.CpOptions:
+    if not isinstance(nonnegative, bool | np.bool_):
+        raise ValueError(f"nonnegative must be True or False, not {nonnegative!r}")
+    options = _core.CpOptions()
+    options.seed = arguments.integer("seed", seed, 0, 2**64 - 1)
+    options.max_iters = arguments.integer("max_iters", max_iters, 1)
+    options.tol = arguments.number("tol", tol)
+    options.loss = arguments.choice("loss", loss, _core.Loss)
+    options.nonnegative = bool(nonnegative)
+    options.missing = arguments.choice("missing", missing, _core.Missing)
+    options.reg = arguments.optional_number("reg", reg)
+    options.l1 = arguments.number("l1", l1)
+    options.huber_delta = arguments.optional_number("huber_delta", huber_delta)
+    return options

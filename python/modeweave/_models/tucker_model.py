@@ -1,0 +1,70 @@
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _core
+from .._common import arguments
+from .._common.arguments import Array
+from .._tensors.labels import Labelling
+from .factor_model import FactorModel
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TuckerModel(FactorModel):
+    """A core times one matrix a mode, from `tucker` or `load`. It unpacks as `core, factors`."""
+
+    core: Array
+    """From `tucker`, its slices along each mode are orthogonal, and the largest is first."""
+    factors: list[Array]
+    """One (shape[mode], ranks[mode]) matrix a mode. From `tucker`, its columns are orthonormal."""
+    history: list[float]
+    """The fit after each iteration."""
+    stop_reason: str
+    """"converged", "max_iters" or "imported"."""
+    _labelling: Labelling | None
+
+    @property
+    def ranks(self) -> tuple[int, ...]:
+        """The core's shape."""
+        return self.core.shape
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.core, self.factors))
+
+    def __repr__(self) -> str:
+        return f"TuckerModel(shape={self.shape}, ranks={self.ranks}, fit={self.fit:.6g})"
+
+    def to_pyttb(self) -> Any:
+        """As a pyttb.ttensor."""
+        import pyttb
+
+        factors = [np.asfortranarray(factor, float) for factor in self.factors]
+        return pyttb.ttensor(pyttb.tensor(np.asfortranarray(self.core, float)), factors)
+
+    def to_tensorly(self) -> Any:
+        """As a TensorLy TuckerTensor."""
+        import tensorly
+
+        factors = [tensorly.tensor(factor) for factor in self.factors]
+        return tensorly.tucker_tensor.TuckerTensor((tensorly.tensor(self.core), factors))
+
+    def _values_at(self, cells: Array, resources: _core.Resources) -> Array:
+        core = arguments.as_dtype(self.core, np.float64, contiguous=True).reshape(-1)
+        factors = [arguments.as_dtype(factor, np.float64) for factor in self.factors]
+        values = _core.predict_tucker(core, factors, cells, resources)
+        return arguments.as_dtype(values, self.core.dtype)
+
+    def _stored_arrays(self) -> dict[str, Any]:
+        return {"kind": "tucker", "core": self.core}
+
+    def _centre_table(self, modes: list[str]) -> "dict[str, pd.DataFrame]":
+        import pandas as pd
+
+        places = np.indices(self.ranks).reshape(len(self.ranks), -1) + 1
+        columns = dict(zip(modes, places, strict=True))
+        return {"core": pd.DataFrame(columns | {"value": self.core.ravel()})}

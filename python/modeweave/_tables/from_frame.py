@@ -1,0 +1,68 @@
+from collections.abc import Hashable, Iterable
+from typing import TYPE_CHECKING
+
+from .._common import arguments
+from .._tensors.tensor import SparseTensor
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .. import CPModel, TuckerModel
+
+
+def from_frame(
+    df: "pd.DataFrame",
+    modes: Iterable[Hashable] | None = None,
+    value: Hashable | None = None,
+    *,
+    like: "CPModel | TuckerModel | SparseTensor | None" = None,
+    time_format: str | None = None,
+    timezone: str | None = None,
+    duplicates: str = "sum",
+    traversal: str = "auto",
+    mode_order: Iterable[int] | None = None,
+    threads: int | None = None,
+) -> SparseTensor:
+    """A labelled tensor with one mode for each of the columns `modes`.
+
+    Cells hold the column `value`, or else count rows. "time:1h" and "time:1d" put a column of
+    times in consecutive bins (s, min, h or d), and "time:hour", "time:weekday" and "time:month" in
+    cyclic ones. Rows with an empty key or value are left out, with a warning that counts them.
+    `like`, a model or a tensor, gives the modes, the value column and the numbering, and new labels
+    are appended. The rest is as in `SparseTensor`.
+
+    time_format: as for strptime, or "s" or "ms" for a count since 1970.
+    timezone: such as "Europe/Paris". Bins follow its clock, and times with no zone are in it.
+
+    >>> import pandas as pd
+    >>> visits = pd.DataFrame({"user": ["bo", "al", "bo"], "host": ["x", "y", "x"]})
+    >>> from_frame(visits, ["user", "host"]).labels[0].tolist()
+    ['al', 'bo']
+    """
+    # Imported late, so that `import modeweave` needs only NumPy.
+    import pandas as pd
+
+    from .request import Request
+    from .rows import rows_of_frame
+    from .to_tensor import table_to_tensor
+
+    if not isinstance(df, pd.DataFrame):
+        raise ValueError(f"df must be a pandas DataFrame, not {type(df).__name__}")
+    if (modes is None) == (like is None):
+        raise ValueError("give either modes or like")
+    labelling = getattr(like, "_labelling", None)
+    if labelling is not None:
+        value = labelling.value_column if value is None else value
+    elif like is not None:
+        raise ValueError("like must be a model or tensor that has labels, from a table")
+    for name, text in (("time_format", time_format), ("timezone", timezone)):
+        if not isinstance(text, str | None):
+            raise ValueError(f"{name} must be text, not {type(text).__name__}")
+    names = (
+        modes
+        if isinstance(modes, str)
+        else arguments.items("modes", () if modes is None else modes)
+    )
+    request = Request(names, value, labelling, time_format=time_format, timezone=timezone)
+    options = arguments.build_options(duplicates, traversal, mode_order, threads)
+    return table_to_tensor(iter([rows_of_frame(df)]), request, options)[0]

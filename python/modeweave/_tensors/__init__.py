@@ -1,0 +1,1 @@
+"""Sparse tensors, with their labels, files and products."""

@@ -1,0 +1,114 @@
+"""Products with dense operands. They are float32 if all their inputs are, and else float64."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._common import arguments
+from .._common.arguments import Array
+from .tensor import SparseTensor, engine_tensor
+
+
+class SemiSparseTensor:
+    """What `ttm` returns: a tensor that is dense along `mode` and sparse along the others."""
+
+    def __init__(self, fibers: "_core._Fibers") -> None:
+        self._fibers = fibers
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._fibers.shape)
+
+    @property
+    def mode(self) -> int:
+        return self._fibers.mode
+
+    @property
+    def coords(self) -> Array:
+        """One row a stored fiber: its coordinates in every mode but `mode`."""
+        return self._fibers.coords
+
+    @property
+    def values(self) -> Array:
+        """One row a stored fiber: its shape[mode] values."""
+        return self._fibers.values
+
+    def to_dense(self) -> Array:
+        """Every cell, as one array."""
+        return self._fibers.to_dense().reshape(self.shape)
+
+    def __getstate__(self) -> tuple[list[int], int, Array, Array]:
+        return list(self.shape), self.mode, self.coords, self.values
+
+    def __setstate__(self, state: tuple[list[int], int, Array, Array]) -> None:
+        self._fibers = (_core.Fibers32 if state[3].dtype == np.float32 else _core.Fibers64)(*state)
+
+    def __repr__(self) -> str:
+        return f"SemiSparseTensor(shape={self.shape}, mode={self.mode}, fibers={len(self.values)})"
+
+
+def ttv(
+    x: SparseTensor,
+    vector: ArrayLike,
+    mode: int,
+    *,
+    threads: int | None = None,
+    device: str = "cpu",
+) -> SparseTensor:
+    """Tensor times vector: sums `mode` away, weighted by `vector`. The other labels are kept.
+
+    >>> ttv(SparseTensor([[0, 0], [0, 1]], [1.0, 2.0]), [10, 100], mode=1).to_coo()[1]
+    array([210.])
+    """
+    tensor, mode = engine_tensor(x), arguments.integer("mode", mode)
+    vector = arguments.real_array("vector", vector, ndim=1)
+    vector = arguments.as_dtype(vector, arguments.precision(x.dtype, vector.dtype), contiguous=True)
+    result = _core.ttv(tensor, vector, mode, arguments.resources(threads, device))
+    return SparseTensor._wrap(result, x._labelling and x._labelling.without(mode))
+
+
+def ttm(
+    x: SparseTensor,
+    matrix: ArrayLike,
+    mode: int,
+    *,
+    threads: int | None = None,
+    device: str = "cpu",
+) -> SemiSparseTensor:
+    """Tensor times matrix. `matrix` is (J, shape[mode]), and the result has J along `mode`.
+
+    >>> ttm(SparseTensor([[0, 0], [0, 1]], [1.0, 2.0]), [[1, 1], [1, -1]], mode=1).to_dense()
+    array([[ 3., -1.]])
+    """
+    tensor, mode = engine_tensor(x), arguments.integer("mode", mode)
+    matrix = arguments.real_array("matrix", matrix, ndim=2)
+    matrix = arguments.as_dtype(matrix, arguments.precision(x.dtype, matrix.dtype))
+    return SemiSparseTensor(_core.ttm(tensor, matrix, mode, arguments.resources(threads, device)))
+
+
+def mttkrp(
+    x: SparseTensor,
+    factors: Iterable[ArrayLike | None],
+    mode: int,
+    *,
+    threads: int | None = None,
+    device: str = "cpu",
+) -> Array:
+    """The unfolding of x along `mode` times the Khatri-Rao product of the other modes' factors.
+
+    factors[m] is (shape[m], rank), and factors[mode] is not read. Returns (shape[mode], rank).
+
+    >>> mttkrp(SparseTensor([[0, 0], [0, 1]], [1.0, 2.0]), [None, [[10], [100]]], mode=0)
+    array([[210.]])
+    """
+    tensor, mode = engine_tensor(x), arguments.integer("mode", mode)
+    unread = np.empty((0, 0), x.dtype)
+    matrices = [
+        unread if m == mode else arguments.real_array(f"factor {m}", factor, ndim=2)
+        for m, factor in enumerate(arguments.items("factors", factors))
+    ]
+    dtype = arguments.precision(x.dtype, *(matrix.dtype for matrix in matrices))
+    matrices = [arguments.as_dtype(matrix, dtype) for matrix in matrices]
+    return _core.mttkrp(tensor, matrices, mode, arguments.resources(threads, device))

@@ -1,0 +1,140 @@
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._common import arguments
+from .._common.arguments import Array
+from .labels import Labelling, decode, encode, labels_of
+
+
+class SparseTensor:
+    """An immutable sparse tensor of order 1 to 8, stored once as Bit-IF blocks.
+
+    `coords` has one row a nonzero, 0-based. Values must be finite, and a stored zero is kept.
+    `shape` defaults to the smallest that fits. `duplicates` is "sum", "mean" or "error".
+    `traversal` ("auto", "lexicographic", "z", "hilbert" or "tiled") and `mode_order` (slowest
+    mode first) set the stored order, which changes size and speed but not meaning.
+
+    >>> SparseTensor([[0, 0, 1], [2, 1, 0]], [1.5, 2.0]).shape
+    (3, 2, 2)
+    """
+
+    _tensor: _core.Tensor
+    _labelling: Labelling | None
+
+    def __init__(
+        self,
+        coords: ArrayLike,
+        values: ArrayLike,
+        shape: Iterable[int] | None = None,
+        *,
+        duplicates: str = "sum",
+        traversal: str = "auto",
+        mode_order: Iterable[int] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        sizes = [] if shape is None else arguments.dimensions(shape)
+        if shape is not None and not sizes:
+            raise ValueError("shape must have at least one mode")
+        values = arguments.real_array("values", values, ndim=1)
+        self._tensor = _core.build(
+            arguments.coordinates(coords, len(sizes) or None),
+            arguments.as_dtype(values, arguments.precision(values.dtype), contiguous=True),
+            sizes,
+            arguments.build_options(duplicates, traversal, mode_order, threads),
+        )
+        self._labelling = None
+
+    @classmethod
+    def _wrap(cls, tensor: _core.Tensor, labelling: Labelling | None) -> "SparseTensor":
+        wrapped = cls.__new__(cls)
+        wrapped._tensor, wrapped._labelling = tensor, labelling
+        return wrapped
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._tensor.shape)
+
+    @property
+    def nnz(self) -> int:
+        """The number of stored cells."""
+        return self._tensor.nnz
+
+    @property
+    def nbytes(self) -> int:
+        """All the bytes that it keeps, labels aside."""
+        return self._tensor.nbytes
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """float32 if it was built from float32 values, and otherwise float64."""
+        return np.dtype(np.float32 if self._tensor.is_float32 else np.float64)
+
+    @property
+    def traversal(self) -> str:
+        """The stored order. Never "auto"."""
+        return self._tensor.traversal.name
+
+    @property
+    def labels(self) -> list[Array] | None:
+        """One array a mode, sorted but for what `like=` appended. None unless from a table."""
+        return labels_of(self._labelling)
+
+    def to_coo(self, *, threads: int | None = None) -> tuple[Array, Array]:
+        """The int64 coordinates, of shape (nnz, order), and the values, in stored order."""
+        return self._tensor.to_coo(arguments.thread_count(threads))
+
+    def to_scipy(self) -> Any:
+        """As a scipy.sparse.coo_array. Orders past 2 need SciPy 1.15."""
+        from scipy.sparse import coo_array
+
+        coords, values = self.to_coo()
+        return coo_array((values, tuple(coords.T)), shape=self.shape)
+
+    def to_pyttb(self) -> Any:
+        """As a pyttb.sptensor."""
+        import pyttb
+
+        coords, values = self.to_coo()
+        return pyttb.sptensor(coords, values.astype(float)[:, None], self.shape)
+
+    def __getstate__(self) -> bytes:
+        return _core.to_bytes(self._tensor, encode(self._labelling))
+
+    def __setstate__(self, bitif: bytes) -> None:
+        self._tensor = _core.from_bytes(bitif)
+        self._labelling = decode(_core.stored_labels(self._tensor), self.shape)
+
+    def __repr__(self) -> str:
+        return f"SparseTensor(shape={self.shape}, nnz={self.nnz}, dtype={self.dtype})"
+
+
+def engine_tensor(x: object) -> _core.Tensor:
+    if not isinstance(x, SparseTensor):
+        raise ValueError(f"x must be a modeweave.SparseTensor, not {type(x).__name__}")
+    return x._tensor
+
+
+def dense_cells(x: Any, missing: str) -> Array:
+    """If cells may be unknown, masked ones become NaN."""
+    if missing == "unknown" and np.ma.isMaskedArray(x) and x.dtype.kind in "biuf":
+        x = np.ma.filled(x.astype(arguments.precision(x.dtype)), np.nan)
+    return arguments.real_array("x", x)
+
+
+def as_sparse(
+    x: object, missing: str, threads: int | None, keep_zeros: bool = False
+) -> SparseTensor:
+    if isinstance(x, SparseTensor):
+        return x
+    dense = dense_cells(x, missing)
+    cells = arguments.as_dtype(dense, arguments.precision(dense.dtype), contiguous=True)
+    shape, workers = arguments.dimensions(dense.shape), arguments.thread_count(threads)
+    left_out = _core.LeftOut[
+        "nans" if missing == "unknown" else "nothing" if keep_zeros else "zeros"
+    ]
+    tensor = _core.from_dense(cells.reshape(-1), shape, left_out, workers)
+    return SparseTensor._wrap(tensor, None)

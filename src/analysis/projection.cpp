@@ -1,0 +1,119 @@
+#include "analysis/projection.hpp"
+
+#include <cmath>
+
+#include "core/converted.hpp"
+#include "models/cp/arguments.hpp"
+#include "models/cp/columns.hpp"
+#include "models/cp/observed_model.hpp"
+#include "models/cp/start.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+constexpr double kProjectionTol = 1e-10;
+
+// What the fit had multiplied this column by when it penalised it.
+double penalised_norm(const CpView<double>& model, std::size_t mode, std::size_t r) {
+  const std::vector<double>& norms = model.data.column_norms;
+  if (!norms.empty()) return norms[mode * model.weights.size() + r];
+  return std::pow(std::abs(model.weights[r]), 1 / static_cast<double>(model.factors.size()));
+}
+
+// A fit with the other modes frozen.
+Matrix<double> refit_rows(const CpView<double>& model, const Bitif& tensor, std::size_t mode,
+                          Engine<double>& engine, int threads) {
+  const std::size_t rank = model.weights.size();
+  if (engine.value_scale().squared_norm == 0) return {tensor.shape[mode], rank, 0};
+  CpOptions options{.init = model.factors,
+                    .tol = kProjectionTol,
+                    .loss = model.data.loss,
+                    .nonnegative = model.data.nonnegative,
+                    .reg = model.data.reg,
+                    .l1 = model.data.l1,
+                    .frozen = natural_order(tensor.order())};
+  std::erase(options.frozen, mode);
+  if (work_of(options) == Work::least_squares) options.max_iters = 1;
+  // With the weights as its one row, the start's weights are those of the frozen unit columns.
+  options.init[mode] = {model.weights.data(), 1, rank};
+  Team alone;
+  Fit fit{rank, options, threads, alone, &tensor};
+  const std::vector<double> own_weights = starting_weights(fit);
+  for (std::size_t r = 0; r < rank; ++r)
+    fit.penalty_scales.push_back(
+        own_weights[r] > 0 ? penalised_norm(model, mode, r) / own_weights[r] : 1);
+  options.init[mode] = {model.weights.data(), tensor.shape[mode], rank, 0};
+
+  RawModel<double> raw = fit_cp(engine, fit);
+  std::vector<double> scales;
+  for (std::size_t r = 0; r < rank; ++r) {
+    const bool alive = own_weights[r] > 0 && raw.norms[mode][r] > 0;
+    const double weight = std::copysign(own_weights[r], model.weights[r]);
+    scales.push_back(alive ? raw.weights[r] / weight / raw.norms[mode][r] : 0);
+  }
+  scale_columns(raw.factors[mode].data(), tensor.shape[mode], rank, scales);
+  return std::move(raw.factors[mode]);
+}
+
+// The coefficients of a PosteriorStep. A learnt penalty draws new rows towards the mean of the
+// model's own, as far as the noise warrants.
+Matrix<double> row_penalties(const CpView<double>& model, std::size_t mode, double scale) {
+  const MatrixView<double> known = model.factors[mode];
+  const std::vector<double> sums = column_sums(known);
+  Matrix<double> coefficients(3, known.cols, 0);
+  for (std::size_t r = 0; r < known.cols; ++r) {
+    if (learns_penalty(model.data)) {
+      double squares = 0;
+      for (std::size_t i = 0; i < known.rows; ++i) squares += known(i, r) * known(i, r);
+      const ColumnPrior prior = ColumnPrior::of(sums[r], squares, static_cast<double>(known.rows));
+      coefficients(0, r) = prior.mean;
+      coefficients(1, r) = std::max(std::pow(model.data.noise * scale, 2), 1e-24) / prior.variance;
+    } else {
+      const double norm = penalised_norm(model, mode, r) * scale;
+      coefficients(1, r) = model.data.reg.value_or(0) * norm * norm;
+      coefficients(2, r) = model.data.l1 * norm * scale;
+    }
+  }
+  return coefficients;
+}
+
+Matrix<double> solve_rows(const CpView<double>& model, std::size_t mode, Engine<double>& engine) {
+  constexpr int kMostReweightings = 200;
+  const std::size_t rank = model.weights.size();
+  const double scale = engine.value_scale().scale;
+  std::vector<double> weights(model.weights.begin(), model.weights.end());
+  for (double& weight : weights) weight *= scale;
+  for (std::size_t m = 0; m < model.factors.size(); ++m) {
+    Matrix<double> factor = m == mode ? Matrix<double>(engine.shape()[m], rank, 0)
+                                      : converted<double>(model.factors[m]);
+    if (m == (mode == 0 ? 1 : 0)) scale_columns(factor.data(), factor.rows(), rank, weights);
+    engine.set_factor(m, factor.view(), Moment::mean);
+  }
+  const Matrix<double> coefficients = row_penalties(model, mode, scale);
+  PosteriorStep rule{rank, {}, 0, model.data.nonnegative, model.data.l1 != 0, coefficients.data()};
+  std::vector<double> totals = engine.update(mode, rule, nullptr).totals;
+
+  const LossTraits& loss = traits_of(model.data.loss);
+  rule.loss = {model.data.loss,
+               model.data.huber_delta.value_or(loss.deviations_wide * model.data.noise) * scale};
+  for (int step = 0; !loss.is_quadratic && step < kMostReweightings; ++step) {
+    const std::vector<double> before =
+        std::exchange(totals, engine.update(mode, rule, nullptr).totals);
+    const auto close = [](double a, double b) { return std::abs(a - b) <= kProjectionTol * a; };
+    if (std::ranges::equal(std::span(totals).subspan(rank), std::span(before).subspan(rank), close))
+      break;
+  }
+  return engine.take_factor(mode, Moment::mean, coefficients.data());
+}
+
+}  // namespace
+
+Matrix<double> project_rows(const CpView<double>& model, const Bitif& tensor, std::size_t mode,
+                            const EngineMaker& make_engine, int threads) {
+  const std::unique_ptr<Engine<double>> engine = make_engine(tensor, model.weights.size());
+  if (model.data.missing == Missing::unknown || visits_zeros(model.data))
+    return solve_rows(model, mode, *engine);
+  return refit_rows(model, tensor, mode, *engine, threads);
+}
+
+}  // namespace modeweave::detail

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+
+#include "engine/engine.hpp"
+
+namespace modeweave::detail {
+
+// With a rank of zero, the engine serves only ttm_chain.
+using EngineMaker = std::function<std::unique_ptr<Engine<double>>(const Bitif&, std::size_t rank)>;
+
+// The rows of `mode` that minimise the model's own objective. The tensor stores its zeros if the
+// model's loss visits them.
+Matrix<double> project_rows(const CpView<double>& model, const Bitif& tensor, std::size_t mode,
+                            const EngineMaker& make_engine, int threads);
+
+}  // namespace modeweave::detail

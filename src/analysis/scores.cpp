@@ -1,0 +1,169 @@
+#include "analysis/scores.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "core/blas.hpp"
+#include "core/converted.hpp"
+#include "core/threads.hpp"
+#include "models/cp/columns.hpp"
+#include "models/cp/least_squares.hpp"
+#include "models/cp/predict.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+// Each of up to `threads` parts calls visit(total, entries, expected) on its blocks in turn.
+template <class Total, class Visit>
+std::vector<Total> scan_model(const CpView<double>& model, const Bitif& tensor, int threads,
+                              const Total& empty, const Visit& visit) {
+  const std::size_t share = ceil_div(tensor.blocks() + 1, static_cast<std::size_t>(threads));
+  std::vector<Total> totals(ceil_div(tensor.blocks(), share), empty);
+  parallel_chunks(tensor.blocks(), share, threads, [&](auto part, auto begin, auto end) {
+    Batch entries;
+    double expected[kBlockCapacity];
+    for (std::size_t block = begin; block < end; ++block) {
+      tensor.read_entries(block, entries);
+      evaluate(model, entries, expected);
+      visit(totals[part], entries, expected);
+    }
+  });
+  return totals;
+}
+
+// |M|^2 over each slice.
+std::vector<double> squared_slice_norms(const CpView<double>& model, std::size_t mode, double scale,
+                                        int threads) {
+  const SerialBlas serial_blas;
+  std::vector<Matrix<double>> grams;
+  for (const MatrixView<double>& factor : model.factors)
+    grams.push_back(gram_of(converted<double>(factor).view(), threads));
+  Matrix<double> others = gram_without(grams, mode);
+  std::vector<double> weights(model.weights.begin(), model.weights.end());
+  for (double& weight : weights) weight *= scale;
+  scale_sides(others, weights, weights);
+  const Matrix<double> factor = converted<double>(model.factors[mode]);
+  Matrix<double> product(factor.rows(), factor.cols());
+  multiply(factor.view(), others.view(), product.data(), product.cols());
+  std::vector<double> norms;
+  for (std::size_t i = 0; i < factor.rows(); ++i) {
+    const double* row = &factor(i, 0);
+    norms.push_back(std::inner_product(row, row + factor.cols(), &product(i, 0), 0.0));
+  }
+  return norms;
+}
+
+void keep_strangest(std::vector<StrangeCell>& cells, std::size_t count) {
+  std::ranges::sort(cells, [](const StrangeCell& a, const StrangeCell& b) {
+    return std::tie(b.surprise, a.coords) < std::tie(a.surprise, b.coords);
+  });
+  if (cells.size() > count) cells.resize(count);
+}
+
+}  // namespace
+
+Surprise::Surprise(const CpView<double>& model) : data_(model.data) {
+  std::vector<double> totals(model.weights.begin(), model.weights.end());
+  double cells = 1;
+  for (const MatrixView<double>& factor : model.factors) {
+    std::ranges::transform(totals, column_sums(factor), totals.begin(), std::multiplies{});
+    cells *= static_cast<double>(factor.rows);
+  }
+  total_ = std::reduce(totals.begin(), totals.end());
+  floor_ = std::max(1e-4 * std::abs(total_) / cells, 1e-300);
+}
+
+double Surprise::stored_deviance(double observed, double expected) const {
+  if (observed <= 0) return 0;
+  return 2 * observed * (std::log(observed) - std::log(std::max(expected, 0.0) + floor_) - 1);
+}
+
+double Surprise::of_value(double observed, double expected) const {
+  const double distance =
+      is_for_counts(data_.loss)
+          ? std::sqrt(std::max(stored_deviance(observed, expected) + 2 * expected, 0.0))
+          : std::abs(observed - expected) / std::max(data_.noise, 1e-300);
+  return std::min(distance, std::numeric_limits<double>::max());
+}
+
+double Surprise::of_event(double expected) const {
+  return std::log(std::abs(total_) + floor_) - std::log(std::max(expected, 0.0) + floor_);
+}
+
+std::vector<double> squared_slice_errors(const CpView<double>& model, const Bitif& tensor,
+                                         std::size_t mode, double scale, int threads) {
+  const bool all_cells = model.data.missing == Missing::zero;
+  const std::vector<double> zeros(tensor.shape[mode]);
+  std::vector<double> errors = all_cells ? squared_slice_norms(model, mode, scale, threads) : zeros;
+  // Each part has its own totals, so they are kept fewer than the nonzeros.
+  const auto parts =
+      static_cast<int>(std::min<std::uint64_t>(threads, tensor.nnz / zeros.size() + 1));
+  const auto add = [&](std::vector<double>& total, const Batch& entries, const double* expected) {
+    for (std::size_t i = 0; i < entries.count; ++i) {
+      const double x = entries.value[i] * scale;
+      const double m = expected[i] * scale;
+      total[entries.index[mode][i]] += all_cells ? x * (x - 2 * m) : (x - m) * (x - m);
+    }
+  };
+  for (const std::vector<double>& part : scan_model(model, tensor, parts, zeros, add))
+    std::ranges::transform(errors, part, errors.begin(), std::plus{});
+  for (double& error : errors) error = std::max(error, 0.0);
+  return errors;
+}
+
+double relative_absolute_error(const CpView<double>& model, const Bitif& tensor, int threads) {
+  using Totals = std::pair<long double, long double>;
+  const auto add = [&](Totals& total, const Batch& entries, const double* expected) {
+    for (std::size_t i = 0; i < entries.count; ++i) {
+      total.first += std::abs(entries.value[i] - expected[i]);
+      total.second += std::abs(entries.value[i]);
+    }
+  };
+  Totals all;
+  for (const auto& [errors, sizes] : scan_model(model, tensor, threads, Totals{}, add))
+    all = {all.first + errors, all.second + sizes};
+  return static_cast<double>(all.first / all.second);
+}
+
+double mean_deviance(const CpView<double>& model, const Bitif& tensor, int threads) {
+  using Totals = std::pair<double, double>;
+  const Surprise surprise(model);
+  Totals all{2 * surprise.total(), 0};
+  const auto add = [&](Totals& total, const Batch& entries, const double* expected) {
+    for (std::size_t i = 0; i < entries.count; ++i) {
+      total.first += surprise.stored_deviance(entries.value[i], expected[i]);
+      total.second += entries.value[i];
+    }
+  };
+  for (const auto& [deviance, events] : scan_model(model, tensor, threads, Totals{}, add))
+    all = {all.first + deviance, all.second + events};
+  return all.first / all.second;
+}
+
+std::vector<StrangeCell> strangest_cells(const CpView<double>& model, const Bitif& tensor,
+                                         std::size_t count, int threads) {
+  using Cells = std::vector<StrangeCell>;
+  const Surprise surprise(model);
+  const auto add = [&](Cells& cells, const Batch& entries, const double* expected) {
+    const double bar = cells.size() < count ? -1 : cells[count - 1].surprise;
+    const std::size_t before = cells.size();
+    for (std::size_t i = 0; i < entries.count; ++i) {
+      StrangeCell cell{
+          {}, entries.value[i], expected[i], surprise.of_value(entries.value[i], expected[i])};
+      if (cell.surprise < bar) continue;
+      for (std::size_t mode = 0; mode < tensor.order(); ++mode)
+        cell.coords.push_back(entries.index[mode][i]);
+      cells.push_back(std::move(cell));
+    }
+    if (cells.size() / 2 >= count || (before < count && cells.size() >= count))
+      keep_strangest(cells, count);
+  };
+  Cells all;
+  if (count == 0) return all;
+  for (Cells& part : scan_model(model, tensor, threads, Cells{}, add))
+    std::ranges::move(part, std::back_inserter(all));
+  keep_strangest(all, count);
+  return all;
+}
+
+}  // namespace modeweave::detail

@@ -1,0 +1,154 @@
+#include "modeweave/analysis.hpp"
+
+#include <cmath>
+
+#include "analysis/rank_choice.hpp"
+#include "analysis/scores.hpp"
+#include "api/checks.hpp"
+#include "api/fit.hpp"
+#include "backends/cpu/sparse_engine.hpp"
+#include "models/cp/arguments.hpp"
+
+namespace modeweave {
+
+using namespace detail;
+
+namespace {
+
+// `free_mode` may have any dimension.
+void check_model_of(const CpView<double>& model, const Shape& shape,
+                    std::size_t free_mode = kMaxOrder) {
+  check_model(model);
+  check_rank(model.weights.size());
+  if (shape.size() != model.factors.size() || shape.size() < 2)
+    refuse("the tensor has ", shape.size(), " modes, but the model has ", model.factors.size());
+  for (std::size_t mode = 0; mode < shape.size(); ++mode) {
+    const MatrixView<double> factor = model.factors[mode];
+    if (mode != free_mode && factor.rows != shape[mode]) {
+      refuse("mode ", mode, " has dimension ", shape[mode], ", but the model's has ", factor.rows);
+    }
+    check_matrix(factor, factor.rows, factor.cols, concat("factor ", mode));
+  }
+  const std::size_t norms = model.data.column_norms.size();
+  if (norms != 0 && norms != shape.size() * model.weights.size())
+    refuse("the model has ", norms, " column norms, but needs one for each column");
+}
+
+EngineMaker on_cpu(int threads) {
+  return [threads](const Bitif& tensor, std::size_t rank) {
+    return std::make_unique<SparseEngine<double>>(tensor, rank, measure_values(tensor, threads),
+                                                  threads);
+  };
+}
+
+template <class T>
+SparseTensor cells_of(const DenseView<T>& x, LeftOut left_out, const Resources& resources) {
+  return Bitif::wrap(from_dense(x, left_out, require_support(Work::analysis, resources)));
+}
+
+}  // namespace
+
+Matrix<double> project(const CpView<double>& model, const SparseTensor& x, std::size_t mode,
+                       const Resources& resources) {
+  const int threads = require_support(Work::analysis, resources);
+  check_mode(mode, x.order());
+  check_model_of(model, x.shape(), mode);
+  require_memory(24.0 * x.shape()[mode] * static_cast<double>(model.weights.size()),
+                 "the new rows");
+  if (!visits_zeros(model.data) || static_cast<double>(x.nnz()) == cells_in(x.shape()))
+    return project_rows(model, Bitif::of(x), mode, on_cpu(threads), threads);
+  Team alone;
+  return project_rows(model, with_every_cell(Bitif::of(x), alone, threads), mode, on_cpu(threads),
+                      threads);
+}
+
+std::vector<double> slice_errors(const CpView<double>& model, const SparseTensor& x,
+                                 std::size_t mode, const Resources& resources) {
+  const int threads = require_support(Work::analysis, resources);
+  check_mode(mode, x.order());
+  check_model_of(model, x.shape());
+  const double scale = measure_values(Bitif::of(x), threads).scale;
+  std::vector<double> errors = squared_slice_errors(model, Bitif::of(x), mode, scale, threads);
+  for (double& error : errors) error = std::sqrt(error) / scale;
+  return errors;
+}
+
+std::vector<double> surprise(const CpView<double>& model, std::span<const double> expected,
+                             std::optional<std::span<const double>> observed) {
+  check_model(model);
+  if (observed && observed->size() != expected.size())
+    refuse("there are ", observed->size(), " observed values but ", expected.size(), " expected");
+  const Surprise judge(model);
+  std::vector<double> scores;
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    const double value = observed ? (*observed)[i] : 1;
+    if (!std::isfinite(value) || !std::isfinite(expected[i]))
+      throw EntryError(i, "the value is not finite");
+    if (value < 0 && is_for_counts(model.data.loss))
+      throw EntryError(i, "a Poisson model needs counts, but the value is negative");
+    scores.push_back(observed ? judge.of_value(value, expected[i]) : judge.of_event(expected[i]));
+  }
+  return scores;
+}
+
+std::vector<StrangeCell> strangest(const CpView<double>& model, const SparseTensor& x,
+                                   std::size_t count, const Resources& resources) {
+  const int threads = require_support(Work::analysis, resources);
+  check_model_of(model, x.shape());
+  return strangest_cells(model, Bitif::of(x), count, threads);
+}
+
+RankChoice choose_rank(const SparseTensor& x, std::vector<std::size_t> ranks, std::size_t seeds,
+                       const CpOptions& options, const Resources& resources) {
+  const int threads = require_support(Work::analysis, resources);
+  if (ranks.empty()) refuse("ranks must name at least one rank");
+  if (seeds < 1) refuse("seeds must be at least 1");
+  if (!options.init.empty() || !options.checkpoint.empty())
+    refuse("choosing a rank takes no init or checkpoint");
+  for (const std::size_t rank : ranks) check_cp_arguments(x.shape(), rank, options);
+  std::ranges::sort(ranks);
+  ranks.erase(std::ranges::unique(ranks).begin(), ranks.end());
+  if (!visits_zeros(options))
+    return compare_ranks(on_cpu(threads), Bitif::of(x), ranks, seeds, options, threads);
+  CpOptions stored = options;
+  stored.missing = Missing::unknown;
+  stored.reg = options.reg.value_or(0);
+  stored.validation = 0;
+  Team alone;
+  return compare_ranks(on_cpu(threads), with_every_cell(Bitif::of(x), alone, threads), ranks, seeds,
+                       stored, threads);
+}
+
+template <class T>
+Matrix<double> project(const CpView<double>& model, const DenseView<T>& x, std::size_t mode,
+                       const Resources& resources) {
+  return project(model, cells_of(x, left_out_by(model.data), resources), mode, resources);
+}
+
+template <class T>
+std::vector<double> slice_errors(const CpView<double>& model, const DenseView<T>& x,
+                                 std::size_t mode, const Resources& resources) {
+  return slice_errors(model, cells_of(x, left_out_by(model.data), resources), mode, resources);
+}
+
+template <class T>
+std::vector<StrangeCell> strangest(const CpView<double>& model, const DenseView<T>& x,
+                                   std::size_t count, const Resources& resources) {
+  // An array's zeros were observed, so they can be strange.
+  const LeftOut left_out =
+      model.data.missing == Missing::unknown ? LeftOut::nans : LeftOut::nothing;
+  return strangest(model, cells_of(x, left_out, resources), count, resources);
+}
+
+#define MODEWEAVE_INSTANTIATE(T)                                                           \
+  template Matrix<double> project(const CpView<double>&, const DenseView<T>&, std::size_t, \
+                                  const Resources&);                                       \
+  template std::vector<double> slice_errors(const CpView<double>&, const DenseView<T>&,    \
+                                            std::size_t, const Resources&);                \
+  template std::vector<StrangeCell> strangest(const CpView<double>&, const DenseView<T>&,  \
+                                              std::size_t, const Resources&);
+MODEWEAVE_INSTANTIATE(float)
+MODEWEAVE_INSTANTIATE(double)
+#undef MODEWEAVE_INSTANTIATE
+
+}  // namespace modeweave

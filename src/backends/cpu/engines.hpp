@@ -1,0 +1,18 @@
+// The CPU's engines, but for SparseEngine, whose own steps other back ends use.
+#pragma once
+
+#include "engine/engine.hpp"
+#include "sparse/bitif.hpp"
+
+namespace modeweave::detail {
+
+// It serves the rules that need only the MTTKRP. For the others, a dense tensor's cells are stored.
+template <class T>
+std::unique_ptr<Engine<T>> make_dense_engine(const DenseView<T>& tensor, std::size_t rank,
+                                             int threads);
+
+std::unique_ptr<TtmChain> make_cpu_ttm_chain(const Bitif& tensor, double scale,
+                                             const std::vector<std::size_t>& ranks, DType precision,
+                                             int threads);
+
+}  // namespace modeweave::detail

@@ -1,0 +1,143 @@
+#include "backends/cpu/row_updates.hpp"
+
+#include "backends/cpu/row_solver.hpp"
+#include "core/blas.hpp"
+#include "core/flush_subnormals.hpp"
+#include "core/simd.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+auto adding_to(double* totals) {
+  return [totals](std::size_t i, double number) { totals[i] += number; };
+}
+
+// Calls body(slot, begin, end) on one stretch of the rows for each thread.
+template <class Body>
+void spread_rows(std::size_t rows, int threads, const Body& body) {
+  const std::size_t share = round_up(ceil_div(rows + 1, static_cast<std::size_t>(threads)), 256);
+  parallel_chunks(rows, share, threads, [&](auto slot, auto begin, auto end) {
+    const FlushSubnormals flush;
+    body(slot, begin, end);
+  });
+}
+
+template <class Rule, class T>
+UpdateSummary apply_rule(const Rule& rule, Rows<T> rows, const T* sums, int threads) {
+  SlotTotals totals(threads, rule.total_count());
+  spread_rows(rows.count, threads, [&](auto slot, std::size_t begin, std::size_t end) {
+    vectorized([=, add = adding_to(totals.of(slot)), beside = sums ? sums : rows.data] {
+      for (std::size_t i = begin; i < end; ++i) rule.apply(rows[i], beside + i * rows.stride, add);
+    });
+  });
+  return {totals.sum()};
+}
+
+template <class T>
+UpdateSummary apply_rule(const LinearSolve& rule, Rows<T> rows, const T* sums, int threads) {
+  RowSolver<T> solver(rule.rank, threads);
+  solver.start(rule);
+  std::copy_n(sums, rows.count * rows.stride, rows.data);
+  spread_rows(rows.count, threads, [&](auto slot, auto begin, auto end) {
+    solver.solve(slot, rows[begin], end - begin);
+  });
+  return solver.summary();
+}
+
+// Rows are independent, so each takes a SIMD lane. `lanes` has room for them and for their sums.
+constexpr std::size_t kDescentLanes = 32;
+
+template <class T>
+void descend_in_lanes(const ProximalStep& step, Rows<T> rows, const T* sums, T* lanes,
+                      double* totals) {
+  vectorized([=, rule = step] {
+    T* const lane_sums = lanes + rule.rank * kDescentLanes;
+    for (std::size_t i = 0; i < rows.count; ++i) {
+      const T* const sum = sums + i * rows.stride;
+      const bool empty = rule.is_empty(sum);
+      for (std::size_t r = 0; r < rule.rank; ++r) {
+        lane_sums[r * kDescentLanes + i] = sum[r];
+        lanes[r * kDescentLanes + i] = empty ? 0 : rows[i][r];
+      }
+    }
+    rule.descend<kDescentLanes>(lane_sums, lanes);
+    for (std::size_t i = 0; i < rows.count; ++i) {
+      for (std::size_t r = 0; r < rule.rank; ++r) rows[i][r] = lanes[r * kDescentLanes + i];
+      rule.add_totals(rows[i], sums + i * rows.stride, adding_to(totals));
+    }
+  });
+}
+
+template <class T>
+UpdateSummary apply_rule(const ProximalStep& rule, Rows<T> rows, const T* sums, int threads) {
+  constexpr std::size_t kBand = 8 * kDescentLanes;
+  const std::size_t rank = rule.rank;
+  SlotTotals totals(threads, rule.total_count());
+  SlotTotals grams(threads, rank * rank);
+  spread_rows(rows.count, blas_callers(threads), [&](auto slot, auto begin, auto end) {
+    Matrix<T> lanes(2 * rank, kDescentLanes, T{0});
+    Matrix<T> gram(rank, rank);
+    for (std::size_t band = begin; band < end; band += kBand) {
+      const std::size_t band_end = std::min(end, band + kBand);
+      for (std::size_t first = band; first < band_end; first += kDescentLanes) {
+        descend_in_lanes<T>(rule,
+                            {rows[first], std::min(kDescentLanes, band_end - first), rows.stride},
+                            sums + first * rows.stride, lanes.data(), totals.of(slot));
+      }
+      const MatrixView<T> solved = rows.view(band, band_end - band, rank);
+      multiply(solved.transposed(), solved, gram.data(), rank);
+      double* const total = grams.of(slot);
+      for (std::size_t i = 0; i < rank * rank; ++i) total[i] += gram.data()[i];
+    }
+  });
+  UpdateSummary summary{totals.sum(), Matrix<double>(rank, rank)};
+  std::ranges::copy(grams.sum(), summary.gram.data());
+  return summary;
+}
+
+template <class T>
+UpdateSummary apply_rule(const PosteriorStep& /*rule*/, Rows<T> /*rows*/, const T* /*sums*/,
+                         int /*threads*/) {
+  throw std::logic_error("this rule needs normal equations");
+}
+
+}  // namespace
+
+double* SlotTotals::of(std::size_t slot) {
+  slots_[slot].resize(count_, 0.0);
+  return slots_[slot].data();
+}
+
+std::vector<double> SlotTotals::sum() const {
+  std::vector<double> totals(count_);
+  for (const Buffer<double>& slot : slots_) {
+    for (std::size_t i = 0; i < slot.size(); ++i) totals[i] += slot[i];
+  }
+  return totals;
+}
+
+template <class T>
+UpdateSummary apply_to_rows(const RowUpdate& rule, Rows<T> rows, const T* sums, int threads) {
+  return std::visit([&](const auto& chosen) { return apply_rule(chosen, rows, sums, threads); },
+                    rule);
+}
+
+template <class T>
+void apply_to_band(const PosteriorStep& rule, Rows<T> means, Rows<T> variances,
+                   const SliceBand& band, double* totals) {
+  vectorized([=, layout = NormalEquations(rule.rank, means.stride)] {
+    for (std::size_t i = 0, row = band.first_row; i < band.sums.count; ++i, ++row) {
+      if (band.sums[i][layout.observations()] != kDeferred)
+        rule.apply(means[row], variances[row], band.sums[i], layout, adding_to(totals));
+    }
+  });
+}
+
+#define MODEWEAVE_INSTANTIATE(T)                                                  \
+  template UpdateSummary apply_to_rows(const RowUpdate&, Rows<T>, const T*, int); \
+  template void apply_to_band(const PosteriorStep&, Rows<T>, Rows<T>, const SliceBand&, double*);
+MODEWEAVE_INSTANTIATE(float)
+MODEWEAVE_INSTANTIATE(double)
+#undef MODEWEAVE_INSTANTIATE
+
+}  // namespace modeweave::detail

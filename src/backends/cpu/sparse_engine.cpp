@@ -1,0 +1,189 @@
+#include "backends/cpu/sparse_engine.hpp"
+
+#include "backends/cpu/engines.hpp"
+#include "backends/cpu/row_updates.hpp"
+#include "backends/cpu/stored_cells.hpp"
+#include "backends/cpu/wide_gram.hpp"
+#include "core/flush_subnormals.hpp"
+#include "engine/value_scale.hpp"
+
+namespace modeweave::detail {
+
+template <class T>
+SparseEngine<T>::SparseEngine(const Bitif& tensor, std::size_t rank, ValueScale values, int threads)
+    : Engine<T>(tensor.shape, values),
+      tensor_(tensor),
+      rank_(rank),
+      threads_(threads),
+      products_(rank == 0 ? nullptr
+                          : std::make_unique<MttkrpEngine<T>>(tensor, rank, values.scale, threads)),
+      solver_(rank, products_ ? products_->slots() : 0) {}
+
+template <class T>
+Rows<T> SparseEngine<T>::rows(std::size_t mode, Moment moment) {
+  Rows<T> found = products_->rows(mode);
+  if (moment == Moment::mean) return found;
+  if (variances_.empty()) {
+    const auto longest = static_cast<double>(std::ranges::max(tensor_.shape));
+    require_memory(5 * longest * static_cast<double>(found.stride * sizeof(T)),
+                   concat("factors of rank ", rank_, " for a mode of dimension ", longest));
+    for (std::size_t m = 0; m < tensor_.order(); ++m)
+      variances_.emplace_back(products_->rows(m).count * found.stride, T{0});
+  }
+  found.data = variances_[mode].data();
+  return found;
+}
+
+template <class T>
+void SparseEngine<T>::set_factor(std::size_t mode, MatrixView<T> factor, Moment moment) {
+  if (moment == Moment::mean) return products_->set_factor(mode, factor);
+  pad_rows(factor, tensor_.levels[tensor_.level_of(mode)], rows(mode, moment).data, threads_);
+}
+
+template <class T>
+Matrix<T> SparseEngine<T>::take_factor(std::size_t mode, Moment moment, const T* absent) {
+  if (moment == Moment::mean) return products_->take_factor(mode, absent);
+  return unpad_rows(rows(mode, moment).data, rank_, tensor_.levels[tensor_.level_of(mode)],
+                    threads_, absent);
+}
+
+template <class T>
+UpdateSummary SparseEngine<T>::update(std::size_t mode, const RowUpdate& rule, const Bitif* part) {
+  if (const auto* posterior = std::get_if<PosteriorStep>(&rule))
+    return update_bands(mode, *posterior, part, [](const SliceBand&) {});
+  const auto* linear = std::get_if<LinearSolve>(&rule);
+  if (linear == nullptr) return apply(mode, rule, mttkrp(mode, rule).data);
+  solver_.start(*linear);
+  products_->replace_with_mttkrp(mode, [&](std::size_t slot, T* stretch, std::size_t count) {
+    solver_.solve(slot, stretch, count);
+  });
+  return solver_.summary();
+}
+
+template <class T>
+Rows<T> SparseEngine<T>::mttkrp(std::size_t mode, const RowUpdate& rule) {
+  if (std::holds_alternative<Rescale>(rule)) return {};
+  return products_->mttkrp_beside(mode, std::holds_alternative<MultiplicativeStep>(rule));
+}
+
+template <class T>
+UpdateSummary SparseEngine<T>::apply(std::size_t mode, const RowUpdate& rule, const T* sums) {
+  products_->rows_changed(mode);
+  return apply_to_rows(rule, rows(mode), sums, threads_);
+}
+
+template <class T>
+void SparseEngine<T>::start_solve(std::size_t mode, const LinearSolve& rule,
+                                  std::span<const Index> listed) {
+  const Rows<T> factor = rows(mode);
+  solver_.start(rule);
+  products_->replace_with_mttkrp(mode, [&](std::size_t slot, T* stretch, std::size_t count) {
+    const std::size_t first = (stretch - factor.data) / factor.stride;
+    solver_.solve(
+        slot, factor,
+        {std::ranges::lower_bound(listed, first), std::ranges::lower_bound(listed, first + count)});
+  });
+}
+
+template <class T>
+void SparseEngine<T>::solve_rows(std::size_t mode, std::span<const Index> listed) {
+  const std::size_t grain = std::max(kSolveChunk, ceil_div(listed.size(), products_->slots()));
+  parallel_chunks(listed.size(), grain, threads_, [&](auto slot, auto begin, auto end) {
+    const FlushSubnormals flush;
+    solver_.solve(slot, rows(mode), listed.subspan(begin, end - begin));
+  });
+}
+
+template <class T>
+UpdateSummary SparseEngine<T>::update_bands(std::size_t mode, const PosteriorStep& rule,
+                                            const Bitif* part, const BandVisitor& defer) {
+  LevelFactors<T> factors{rank_, {}, {}};
+  for (std::size_t l = 0; l < tensor_.order(); ++l) {
+    factors.means[l] = products_->row(l, 0);
+    factors.variances[l] = rows(tensor_.levels[l].mode, Moment::variance).data;
+  }
+  SlotTotals totals(band_slots(threads_), rule.total_count());
+  products_->rows_changed(mode);
+  sum_normal_equations(part != nullptr ? *part : tensor_, this->value_scale().scale, factors,
+                       rule.loss, tensor_.level_of(mode), threads_, [&](const SliceBand& band) {
+                         defer(band);
+                         apply_to_band(rule, rows(mode), rows(mode, Moment::variance), band,
+                                       totals.of(band.slot));
+                       });
+  return {totals.sum()};
+}
+
+// The cells that are not stored can only be summed as |M|^2 less the stored cells' share. That
+// difference cancels, so it is taken in a wider type.
+template <class T>
+double SparseEngine<T>::squared_residual(std::span<const double> weights) {
+  std::vector<WideGram> grams;
+  for (std::size_t mode = 0; mode < tensor_.order(); ++mode)
+    grams.push_back(wide_gram(rows(mode), rank_, {}, threads_));
+  return static_cast<double>(stored_terms(weights) + squared_norm_of(weights, grams));
+}
+
+template <class T>
+long double SparseEngine<T>::stored_terms(std::span<const double> weights) const {
+  return parallel_sum(tensor_.blocks(), 8, threads_, [&](std::size_t block) {
+    Batch batch;
+    tensor_.block(block).decode(batch);
+    std::vector<Wide<T>> terms(weights.size());
+    Wide<T> sum = 0;
+    for (std::size_t i = 0; i < batch.count; ++i) {
+      std::ranges::copy(weights, terms.begin());
+      for (std::size_t l = 0; l < tensor_.order(); ++l) {
+        const T* row = products_->row(l, batch.index[l][i]);
+        for (std::size_t r = 0; r < terms.size(); ++r) terms[r] *= row[r];
+      }
+      const Wide<T> value = batch.value[i] * this->value_scale().scale;
+      sum += value * (value - 2 * std::reduce(terms.begin(), terms.end()));
+    }
+    return sum;
+  });
+}
+
+template <class T>
+LossSums SparseEngine<T>::loss_sum(LossFunction loss, const Bitif* part) {
+  LevelFactors<T> factors{rank_, {}, {}};
+  for (std::size_t l = 0; l < tensor_.order(); ++l) factors.means[l] = products_->row(l, 0);
+  return sum_loss(part != nullptr ? *part : tensor_, this->value_scale().scale, factors, loss,
+                  threads_);
+}
+
+template <class T>
+template <class Visit>
+void SparseEngine<T>::pair_with_backup(const Visit& visit) {
+  std::vector<std::span<T>> parts;
+  std::size_t size = 0;
+  for (std::size_t mode = 0; mode < tensor_.order(); ++mode) {
+    products_->rows_changed(mode);
+    for (const Rows<T> own : {rows(mode), rows(mode, Moment::variance)})
+      size += parts.emplace_back(own.data, own.count * own.stride).size();
+  }
+  backup_.resize(size, T{0});
+  T* copy = backup_.data();
+  for (const std::span<T> part : parts) visit(part, std::exchange(copy, copy + part.size()));
+}
+
+template <class T>
+void SparseEngine<T>::back_up() {
+  pair_with_backup([](std::span<T> own, T* copy) { std::ranges::copy(own, copy); });
+}
+
+template <class T>
+void SparseEngine<T>::swap_with_backup() {
+  pair_with_backup(
+      [](std::span<T> own, T* copy) { std::swap_ranges(own.begin(), own.end(), copy); });
+}
+
+template <class T>
+std::unique_ptr<TtmChain> SparseEngine<T>::ttm_chain(const std::vector<std::size_t>& ranks,
+                                                     DType precision) {
+  return make_cpu_ttm_chain(tensor_, this->value_scale().scale, ranks, precision, threads_);
+}
+
+template class SparseEngine<float>;
+template class SparseEngine<double>;
+
+}  // namespace modeweave::detail

@@ -1,0 +1,26 @@
+// Sums that go by a sparse tensor's stored cells alone.
+#pragma once
+
+#include "backends/cpu/slice_bands.hpp"
+#include "rules/posterior_step.hpp"
+
+namespace modeweave::detail {
+
+// Padded rows, for each level.
+template <class T>
+struct LevelFactors {
+  std::size_t rank;
+  const T* means[kMaxOrder];
+  const T* variances[kMaxOrder];
+};
+
+template <class T>
+LossSums sum_loss(const Bitif& tensor, double scale, const LevelFactors<T>& factors,
+                  LossFunction loss, int threads);
+
+template <class T>
+void sum_normal_equations(const Bitif& tensor, double scale, const LevelFactors<T>& factors,
+                          LossFunction loss, std::size_t level, int threads,
+                          const BandVisitor& visit);
+
+}  // namespace modeweave::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <functional>
+
+#include "backends/cuda/memory_pool.hpp"
+
+namespace modeweave::detail::cuda {
+
+// What calls share: the device, its memory pool, and pinned buffers for transfers.
+struct Gpu {
+  struct Stage {
+    std::shared_ptr<void> memory;
+    Event busy_until;
+  };
+
+  static constexpr std::size_t kStageBytes = std::size_t{32} << 20;
+
+  Gpu(const std::shared_ptr<Driver>& device, std::size_t memory_limit,
+      std::size_t stage_size = kStageBytes);
+
+  // The process's GPU, opened on first use. MODEWEAVE_GPU_MEMORY caps its memory, in megabytes.
+  static std::shared_ptr<Gpu> current();
+  // Lets tests stand in for it. Null goes back to the real one.
+  static void replace(std::shared_ptr<Gpu> gpu);
+
+  std::shared_ptr<Driver> driver;
+  std::shared_ptr<MemoryPool> pool;
+  // The most idle memory that stays in the pool between calls.
+  std::size_t idle_allowance;
+  std::size_t stage_bytes;
+  std::array<Stage, 3> stages;
+  std::size_t next_stage = 0;
+  // Pinned, so that the host reads it with no copy.
+  std::shared_ptr<void> not_finite;
+  std::recursive_mutex lock;
+};
+
+}  // namespace modeweave::detail::cuda

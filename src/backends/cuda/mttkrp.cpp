@@ -1,0 +1,114 @@
+#include "backends/cuda/mttkrp.hpp"
+
+#include "backends/cuda/backends.hpp"
+#include "core/memory.hpp"
+#include "sparse/padded_rows.hpp"
+
+namespace modeweave::detail {
+namespace cuda {
+namespace {
+
+// Numbers in all the busy rows' copies, which should stay in the L2 cache.
+constexpr std::size_t kBusyNumbers = std::size_t{1} << 19;
+
+BusyRows plan_busy_rows(void* memory, const Level& level, std::size_t stride, std::size_t blocks) {
+  const std::size_t rows = std::min<std::size_t>(level.rows(), kBusyNumbers / 16 / stride);
+  const std::size_t most =
+      std::min(kBusyNumbers / std::max<std::size_t>(1, rows * stride), blocks / 64 + 1);
+  return {memory, static_cast<unsigned>(std::bit_floor(std::min<std::size_t>(most, 64))),
+          static_cast<Index>(rows)};
+}
+
+}  // namespace
+
+template <class T>
+DeviceMttkrp<T>::DeviceMttkrp(Session& session, const Bitif& tensor, std::size_t rank, double scale)
+    : session_(session),
+      tensor_(tensor),
+      blocks_(session, tensor),
+      rank_(rank),
+      stride_(padded_stride<T>(rank)),
+      scale_(scale),
+      factors_(tensor.order()),
+      busy_rows_(session.zeros(kBusyNumbers * sizeof(T))) {}
+
+template <class T>
+DeviceArray DeviceMttkrp<T>::upload(std::size_t mode, MatrixView<T> matrix,
+                                    std::size_t rows) const {
+  const Level& level = tensor_.levels[tensor_.level_of(mode)];
+  require_memory(bytes_of(kScalar, {level.rows(), stride_, 1}), "a factor");
+  Buffer<T> padded(std::max<std::size_t>(rows, level.rows()) * stride_);
+  pad_rows(matrix, level, padded.data(), session_.threads());
+  std::ranges::fill(std::span(padded).subspan(level.rows() * stride_), T{0});
+  return session_.upload(padded.data(), padded.size() * sizeof(T));
+}
+
+template <class T>
+Matrix<T> DeviceMttkrp<T>::download(std::size_t mode, const DeviceArray& rows,
+                                    const T* absent) const {
+  const Level& level = tensor_.levels[tensor_.level_of(mode)];
+  require_memory(bytes_of(kScalar, {std::size_t{level.rows()} + level.dimension, stride_, 1}),
+                 "a factor");
+  Buffer<T> padded(level.rows() * stride_);
+  session_.download(padded.data(), rows.get(), padded.size() * sizeof(T));
+  return unpad_rows(padded.data(), rank_, level, session_.threads(), absent);
+}
+
+template <class T>
+DeviceFactors DeviceMttkrp<T>::factors() const {
+  DeviceFactors all{{}, static_cast<unsigned>(rank_), static_cast<unsigned>(stride_)};
+  for (std::size_t l = 0; l < factors_.size(); ++l) all.levels[l] = factors_[l].get();
+  return all;
+}
+
+template <class T>
+DeviceArray DeviceMttkrp<T>::mttkrp(std::size_t mode, std::size_t rows, bool ratios) const {
+  const std::size_t target = tensor_.level_of(mode);
+  const Level& level = tensor_.levels[target];
+  DeviceArray sums =
+      session_.zeros(std::max<std::size_t>(rows, level.rows()) * stride_ * sizeof(T));
+  const auto rank = static_cast<unsigned>(rank_);
+  MttkrpBlocks kernel{kScalar,
+                      blocks_.blocks(),
+                      scale_,
+                      static_cast<unsigned>(target),
+                      rank,
+                      static_cast<unsigned>(stride_),
+                      std::min(std::bit_ceil(rank), 32U),
+                      {},
+                      {},
+                      sums.get(),
+                      plan_busy_rows(busy_rows_.get(), level, stride_, tensor_.blocks()),
+                      ratios,
+                      ratios ? factors() : DeviceFactors{}};
+  for (unsigned other = 0; other + 1 < tensor_.order(); ++other) {
+    kernel.levels[other] = other < target ? other : other + 1;
+    kernel.factors[other] = factors_[kernel.levels[other]].get();
+  }
+  session_.launch(kernel);
+  session_.launch(FoldBusyRows{{}, kScalar, kernel.busy.rows * stride_, kernel.busy, sums.get()});
+  return sums;
+}
+
+template class DeviceMttkrp<float>;
+template class DeviceMttkrp<double>;
+
+}  // namespace cuda
+
+template <class T>
+Matrix<T> cuda_mttkrp(const Bitif& tensor, const std::vector<MatrixView<T>>& factors,
+                      std::size_t mode, int threads) {
+  cuda::Session session(threads);
+  cuda::DeviceMttkrp<T> engine(session, tensor, factors[mode == 0 ? 1 : 0].cols, 1);
+  for (std::size_t m = 0; m < tensor.order(); ++m) {
+    if (m != mode) engine.factor(m) = engine.upload(m, factors[m]);
+  }
+  return engine.download(mode, engine.mttkrp(mode));
+}
+
+template Matrix<float> cuda_mttkrp(const Bitif&, const std::vector<MatrixView<float>>&, std::size_t,
+                                   int);
+template Matrix<double> cuda_mttkrp(const Bitif&, const std::vector<MatrixView<double>>&,
+                                    std::size_t, int);
+
+}  // namespace modeweave::detail

@@ -1,0 +1,122 @@
+#include "backends/cuda/nvidia/nvidia_driver.hpp"
+#include "core/errors.hpp"
+
+#define MODEWEAVE_RUN(name, ...) check(name(__VA_ARGS__), #name)
+
+namespace modeweave::detail::cuda {
+namespace {
+
+cudaEvent_t handle_of(const Event& event) { return static_cast<cudaEvent_t>(event.get()); }
+
+}  // namespace
+
+std::shared_ptr<Driver> open_nvidia_driver() {
+  static auto* const driver = new NvidiaDriver;
+  return {driver, [](Driver*) {}};
+}
+
+NvidiaDriver::NvidiaDriver() {
+  int version = 0;
+  MODEWEAVE_RUN(cudaDriverGetVersion, &version);
+  if (version == 0) throw DeviceError("no NVIDIA driver is installed");
+  cudaDeviceProp card{};
+  check(cudaGetDeviceProperties(&card, 0), "finding a GPU");
+  if (card.major < 8) throw DeviceError(concat(card.name, " is older than compute capability 8.0"));
+  name_ = concat(card.name, ", ", card.totalGlobalMem >> 30, " GiB");
+  const auto entered = enter();
+  for (Lane& each : lanes_)
+    MODEWEAVE_RUN(cudaStreamCreateWithFlags, &each.stream, cudaStreamNonBlocking);
+}
+
+std::shared_ptr<void> NvidiaDriver::enter() {
+  int before = 0;
+  MODEWEAVE_RUN(cudaGetDevice, &before);
+  MODEWEAVE_RUN(cudaSetDevice, 0);
+  if (before == 0) return {};
+  return {nullptr, [before](void*) { cudaSetDevice(before); }};
+}
+
+std::size_t NvidiaDriver::free_bytes() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  MODEWEAVE_RUN(cudaMemGetInfo, &free, &total);
+  return free;
+}
+
+void* NvidiaDriver::allocate(Memory kind, std::size_t bytes) {
+  void* memory = nullptr;
+  try {
+    check(kind == Memory::device ? cudaMalloc(&memory, bytes)
+                                 : cudaHostAlloc(&memory, bytes, cudaHostAllocMapped),
+          "an allocation");
+  } catch (const MemoryError&) {
+    return nullptr;
+  }
+  return memory;
+}
+
+// These fail only after an earlier fault, which the next checked call reports.
+void NvidiaDriver::release(Memory kind, void* memory) noexcept {
+  cudaDeviceSynchronize();
+  kind == Memory::device ? cudaFree(memory) : cudaFreeHost(memory);
+}
+
+Event NvidiaDriver::record(Stream stream) {
+  cudaEvent_t handle = nullptr;
+  MODEWEAVE_RUN(cudaEventCreateWithFlags, &handle, cudaEventDisableTiming);
+  Event event(handle, cudaEventDestroy);
+  MODEWEAVE_RUN(cudaEventRecord, handle, lane(stream).stream);
+  return event;
+}
+
+void NvidiaDriver::wait(Stream stream, const Event& event) {
+  MODEWEAVE_RUN(cudaStreamWaitEvent, lane(stream).stream, handle_of(event), 0);
+}
+
+void NvidiaDriver::synchronize(const Event& event) {
+  MODEWEAVE_RUN(cudaEventSynchronize, handle_of(event));
+}
+
+void NvidiaDriver::synchronize() { check(cudaDeviceSynchronize(), "work on the GPU"); }
+
+void NvidiaDriver::copy(Stream stream, void* to, const void* from, std::size_t bytes) {
+  MODEWEAVE_RUN(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDefault, lane(stream).stream);
+}
+
+void NvidiaDriver::clear(Stream stream, void* memory, std::size_t bytes) {
+  MODEWEAVE_RUN(cudaMemsetAsync, memory, 0, bytes, lane(stream).stream);
+}
+
+void NvidiaDriver::launch(Stream stream, const Kernel& kernel) {
+  check(launch_kernel(lane(stream).stream, kernel), "a kernel's launch");
+}
+
+cublasHandle_t NvidiaDriver::Lane::blas() {
+  if (blas_handle == nullptr) {
+    MODEWEAVE_CALL(cublasCreate, &blas_handle);
+    MODEWEAVE_CALL(cublasSetStream, blas_handle, stream);
+  }
+  return blas_handle;
+}
+
+cusolverDnHandle_t NvidiaDriver::Lane::solver() {
+  if (solver_handle == nullptr) {
+    MODEWEAVE_CALL(cusolverDnCreateGesvdjInfo, &jacobi);
+    MODEWEAVE_CALL(cusolverDnCreate, &solver_handle);
+    MODEWEAVE_CALL(cusolverDnSetStream, solver_handle, stream);
+  }
+  return solver_handle;
+}
+
+void* NvidiaDriver::Lane::work_space(std::size_t bytes) {
+  if (bytes > work_bytes) {
+    MODEWEAVE_RUN(cudaStreamSynchronize, stream);
+    work_bytes = 0;
+    MODEWEAVE_RUN(cudaFree, std::exchange(work, nullptr));
+    MODEWEAVE_RUN(cudaMalloc, &work, bytes);
+    work_bytes = bytes;
+  }
+  return work;
+}
+
+}  // namespace modeweave::detail::cuda

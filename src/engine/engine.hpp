@@ -1,0 +1,73 @@
+// What a back end implements. An engine holds one tensor, sparse or dense, and a CP model's
+// factors, so that it can fuse the steps of an update and keep everything on its device. Under MPI,
+// every result is that of the whole tensor. The tensor must outlive the engine.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <vector>
+
+#include "engine/ttm_chain.hpp"
+#include "engine/value_scale.hpp"
+#include "rules/row_updates.hpp"
+
+namespace modeweave::detail {
+
+// Only PosteriorStep uses the variances of a factor's numbers.
+enum class Moment { mean, variance };
+
+struct UpdateSummary {
+  std::vector<double> totals;  // As the rule defines them.
+  Matrix<double> gram = {};    // Of the new factor, from LinearSolve and ProximalStep.
+};
+
+// What the back ends that wrap another have done.
+struct EngineCounts {
+  std::uint64_t bytes_exchanged = 0;
+  std::uint64_t fpga_cycles = 0;
+  std::uint64_t fpga_products = 0;
+};
+
+template <class T>
+class Engine {
+ public:
+  Engine(Shape shape, ValueScale values) : shape_(std::move(shape)), values_(values) {}
+  virtual ~Engine() = default;
+
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] ValueScale value_scale() const { return values_; }
+
+  virtual void set_factor(std::size_t mode, MatrixView<T> factor, Moment moment) = 0;
+  // The engine may free its own copy, until set_factor. It may keep no row for an empty slice, and
+  // gives `absent` for that, or zeros if it is null.
+  [[nodiscard]] virtual Matrix<T> take_factor(std::size_t mode, Moment moment, const T* absent) = 0;
+
+  // Sums each slice as the rule needs, and applies the rule to its row. A PosteriorStep may go by a
+  // `part` of the stored cells, from select(), which must outlive the engine. Null means all.
+  virtual UpdateSummary update(std::size_t mode, const RowUpdate& rule, const Bitif* part) = 0;
+
+  // |X - M|^2 for the factors times these weights, accurate even when it is near zero. Slow.
+  [[nodiscard]] virtual double squared_residual(std::span<const double> weights) = 0;
+
+  // The rest go by stored cells. support.hpp says which back ends have them.
+  [[nodiscard]] virtual LossSums loss_sum(LossFunction /*loss*/, const Bitif* /*part*/) {
+    lacking();
+  }
+  // The backup is a second copy of the means and the variances.
+  virtual void back_up() { lacking(); }
+  virtual void swap_with_backup() { lacking(); }
+  [[nodiscard]] virtual std::unique_ptr<TtmChain> ttm_chain(
+      const std::vector<std::size_t>& /*ranks*/, DType /*precision*/) {
+    lacking();
+  }
+
+ protected:
+  [[noreturn]] static void lacking() { throw std::logic_error("this engine lacks that operation"); }
+
+ private:
+  Shape shape_;
+  ValueScale values_;
+};
+
+}  // namespace modeweave::detail

@@ -1,0 +1,162 @@
+// Normalising a factor would take a second pass over it. So the engine's columns keep norms near
+// 1 rather than exactly 1, and the small matrices here make up the difference.
+#include <cmath>
+#include <limits>
+
+#include "models/cp/columns.hpp"
+#include "models/cp/least_squares.hpp"
+#include "models/cp/method.hpp"
+#include "models/cp/start.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+// A factor's Gram matrix, as column norms and the cosines between columns.
+struct Columns {
+  std::vector<double> norms;
+  Matrix<double> cosines;
+
+  Columns() = default;
+  explicit Columns(Matrix<double> gram) : cosines(std::move(gram)) {
+    std::vector<double> inverses;
+    for (std::size_t r = 0; r < cosines.rows(); ++r) {
+      norms.push_back(std::sqrt(cosines(r, r)));
+      inverses.push_back(norms[r] > 0 ? 1 / norms[r] : 0);
+    }
+    scale_sides(cosines, inverses, inverses);
+  }
+};
+
+std::vector<double> over_norms(std::vector<double> weights, const std::vector<double>& norms,
+                               double scale) {
+  for (std::size_t r = 0; r < weights.size(); ++r)
+    weights[r] = norms[r] > 0 ? weights[r] / norms[r] / scale : 0;
+  return weights;
+}
+
+template <class T>
+class Als final : public CpMethod<T> {
+  MODEWEAVE_USE_CP_METHOD;
+
+ public:
+  Als(Engine<T>& engine, const Fit& fit)
+      : Base(engine, fit),
+        columns_(shape_.size(), Columns(Matrix<double>(rank_, rank_, 0))),
+        weights_(rank_, std::sqrt(values_.squared_norm)) {}
+
+  void start() override {
+    for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+      // The first update does not read its own mode's start.
+      if (mode != free_[0]) set_factor(mode, starting_factor<T>(mode, shape_[mode], fit_).view());
+    }
+  }
+
+  void update(std::size_t mode) override {
+    Columns others = product_without(mode);
+    // Dividing by the last weights is what keeps the new columns' norms near 1.
+    const double floor = std::sqrt(values_.squared_norm) * std::sqrt(kEpsilon);
+    std::vector<double> before(rank_);
+    std::vector<double> after(rank_);
+    for (std::size_t r = 0; r < rank_; ++r) {
+      before[r] = others.norms[r] > 0 ? 1 / others.norms[r] : 0;
+      after[r] = 1 / std::max(weights_[r], floor);
+    }
+    std::vector<Matrix<double>> steps = least_squares_steps(std::move(others.cosines), kEpsilon);
+    scale_sides(steps.front(), before, std::vector<double>(rank_, 1));
+    scale_sides(steps.back(), std::vector<double>(rank_, 1), after);
+    std::vector<double> coefficients;
+    for (const Matrix<double>& step : steps)
+      coefficients.insert(coefficients.end(), step.data(), step.data() + rank_ * rank_);
+
+    UpdateSummary summary =
+        engine_.update(mode, LinearSolve{rank_, steps.size(), coefficients.data()}, nullptr);
+    columns_[mode] = Columns(std::move(summary.gram));
+    inner_product_ = 0;
+    for (std::size_t r = 0; r < rank_; ++r) {
+      weights_[r] = columns_[mode].norms[r] / after[r];
+      inner_product_ += summary.totals[r] * before[r] / after[r];
+    }
+  }
+
+  double end_iteration(std::span<const double> /*history*/) override {
+    Columns all = product_without(columns_.size());
+    scale_sides(all.cosines, weights_, weights_);
+    return fit_of(engine_, over_norms(weights_, all.norms, 1), all.cosines, inner_product_);
+  }
+
+  [[nodiscard]] SavedModel save_model() override {
+    SavedModel saved = Base::save_model();
+    saved.weights = over_norms(weights_, product_without(shape_.size()).norms, values_.scale);
+    return saved;
+  }
+
+  void restore_model(SavedModel saved) override {
+    const std::vector<double> weights = saved.weights;
+    std::ranges::fill(saved.weights, 1 / values_.scale);
+    Base::restore_model(std::move(saved));
+    const std::vector<double> norms = product_without(shape_.size()).norms;
+    for (std::size_t r = 0; r < rank_; ++r) weights_[r] = weights[r] * values_.scale * norms[r];
+  }
+
+  void keep_state(SavedState& state) override {
+    state.keep(weights_.data(), rank_);
+    for (Columns& columns : columns_) {
+      state.keep(columns.norms.data(), rank_);
+      state.keep(columns.cosines.data(), rank_ * rank_);
+    }
+  }
+
+  void migrate(ByteCursor& state) override {
+    SavedModel saved{state.next<double>(rank_), {}};
+    for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+      saved.factors.push_back(this->template stored_factor<T>(state, mode));
+      saved.weights =
+          over_norms(saved.weights, state.next<double>(rank_), mode == 0 ? values_.scale : 1);
+      state.take(rank_ * rank_, sizeof(double));
+    }
+    this->restore_model(std::move(saved));
+  }
+
+  [[nodiscard]] RawModel<T> finish(Trace trace) override {
+    RawModel<T> model = this->take_model(std::move(trace));
+    for (const Columns& columns : columns_) model.norms.push_back(columns.norms);
+    for (const double weight : weights_) model.weights.push_back(weight / values_.scale);
+    return model;
+  }
+
+ private:
+  static constexpr double kEpsilon = std::numeric_limits<T>::epsilon();
+
+  void set_factor(std::size_t mode, MatrixView<T> factor) override {
+    columns_[mode] = Columns(gram_of(factor, fit_.threads));
+    engine_.set_factor(mode, factor, Moment::mean);
+  }
+
+  // The columns of the other modes' Khatri-Rao product.
+  [[nodiscard]] Columns product_without(std::size_t skipped) const {
+    Columns product;
+    product.norms.assign(rank_, 1);
+    product.cosines = Matrix<double>(rank_, rank_, 1);
+    for (std::size_t mode = 0; mode < columns_.size(); ++mode) {
+      if (mode == skipped) continue;
+      for (std::size_t r = 0; r < rank_; ++r) product.norms[r] *= columns_[mode].norms[r];
+      const double* cosines = columns_[mode].cosines.data();
+      for (std::size_t i = 0; i < rank_ * rank_; ++i) product.cosines.data()[i] *= cosines[i];
+    }
+    return product;
+  }
+
+  std::vector<Columns> columns_;
+  std::vector<double> weights_;  // For columns of unit norm.
+  double inner_product_ = 0;     // Of the tensor and the model.
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<CpMethod<T>> make_als(Engine<T>& engine, const Fit& fit) {
+  return std::make_unique<Als<T>>(engine, fit);
+}
+MODEWEAVE_INSTANTIATE_METHOD(make_als);
+
+}  // namespace modeweave::detail

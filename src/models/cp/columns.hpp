@@ -1,0 +1,44 @@
+// Sums over factors' columns.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "modeweave/matrix.hpp"
+
+namespace modeweave::detail {
+
+template <class T>
+Matrix<double> gram_of(MatrixView<T> factor, int threads);
+
+template <class T>
+std::vector<Matrix<double>> grams_of(const std::vector<Matrix<T>>& factors, int threads) {
+  std::vector<Matrix<double>> grams;
+  for (const Matrix<T>& factor : factors) grams.push_back(gram_of(factor.view(), threads));
+  return grams;
+}
+
+std::vector<double> norms_from(const Matrix<double>& gram);
+
+// The Gram matrix of the Khatri-Rao product of all modes but `skipped`.
+Matrix<double> gram_without(const std::vector<Matrix<double>>& grams, std::size_t skipped);
+
+template <class T>
+std::vector<double> column_sums(MatrixView<T> factor) {
+  std::vector<double> sums(factor.cols);
+  for (std::size_t row = 0; row < factor.rows; ++row) {
+    for (std::size_t r = 0; r < factor.cols; ++r) sums[r] += factor(row, r);
+  }
+  return sums;
+}
+
+template <class T>
+void scale_columns(T* rows, std::size_t count, std::size_t stride, std::span<const double> scales) {
+  for (T* row = rows; row != rows + count * stride; row += stride) {
+    for (std::size_t r = 0; r < scales.size(); ++r) row[r] = static_cast<T>(row[r] * scales[r]);
+  }
+}
+
+double sum_of(const Matrix<double>& matrix);
+
+}  // namespace modeweave::detail

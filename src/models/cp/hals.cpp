@@ -1,0 +1,146 @@
+// Hierarchical ALS. The factors hold the model's whole size, spread evenly over the free modes.
+#include <cmath>
+#include <limits>
+
+#include "models/cp/arguments.hpp"
+#include "models/cp/columns.hpp"
+#include "models/cp/least_squares.hpp"
+#include "models/cp/method.hpp"
+#include "models/cp/standard_form.hpp"
+#include "models/cp/start.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+template <class T>
+class Hals final : public CpMethod<T> {
+  MODEWEAVE_USE_CP_METHOD;
+
+ public:
+  using Base::Base;
+
+  void start() override {
+    for (std::size_t mode = 0; mode < shape_.size(); ++mode)
+      set_factor(mode, starting_factor<T>(mode, shape_[mode], fit_).view());
+    size_to_data();
+    // A random start hardly overlaps sparse data, so a penalty would wipe it out at once.
+    for (int round = 0; is_penalised(fit_.options) && fit_.options.init.empty() && round < 3;
+         ++round) {
+      for (const std::size_t mode : free_) update(mode);
+      balance([&](std::size_t mode, std::size_t r) { return std::sqrt(grams_[mode](r, r)); }, 1);
+    }
+    penalties_ = scaled_penalties(fit_, values_.scale, free_.size());
+  }
+
+  void update(std::size_t mode) override {
+    const Matrix<double> others = gram_without(grams_, mode);
+    Matrix<double> coefficients(rank_ + 2, rank_);
+    for (std::size_t r = 0; r < rank_; ++r) {
+      const bool alive = others(r, r) > std::numeric_limits<T>::min() * 1e6;
+      const double inverse = alive ? 1 / (others(r, r) + penalties_[r].l2) : 0;
+      for (std::size_t s = 0; s < rank_; ++s)
+        coefficients(r, s) = r == s ? 0 : others(r, s) * inverse;
+      coefficients(rank_, r) = inverse;
+      coefficients(rank_ + 1, r) =
+          std::min<double>(penalties_[r].l1 * inverse, std::numeric_limits<T>::max());
+    }
+    const std::size_t sweeps = shape_[mode] > 4096 ? 5 : 20;
+    UpdateSummary summary = engine_.update(
+        mode, ProximalStep{rank_, sweeps, fit_.options.nonnegative, coefficients.data()}, nullptr);
+    grams_[mode] = std::move(summary.gram);
+    inner_product_ =
+        std::accumulate(summary.totals.begin() + std::ssize(penalties_), summary.totals.end(), 0.0);
+    absolute_sums_[mode] = std::move(summary.totals);
+  }
+
+  double end_iteration(std::span<const double> /*history*/) override {
+    if (is_penalised(fit_.options)) {
+      balance(
+          [&](std::size_t mode, std::size_t r) {
+            return penalties_[r].l1 * absolute_sums_[mode][r] +
+                   penalties_[r].l2 * grams_[mode](r, r);
+          },
+          fit_.options.reg.value_or(0) > 0 ? 2 : 1);
+    }
+    return fit_of(engine_, std::vector<double>(rank_, 1), gram_without(grams_, grams_.size()),
+                  inner_product_);
+  }
+
+  void keep_state(SavedState& state) override {
+    for (Matrix<double>& gram : grams_) state.keep(gram.data(), rank_ * rank_);
+  }
+
+  void migrate(ByteCursor& state) override {
+    SavedModel saved = this->unweighted_model();
+    for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+      saved.factors.push_back(this->template stored_factor<T>(state, mode));
+      state.take(rank_ * rank_, sizeof(double));
+    }
+    this->restore_model(std::move(saved));
+  }
+
+  [[nodiscard]] RawModel<T> finish(Trace trace) override {
+    RawModel<T> model = this->take_model(std::move(trace));
+    weigh(model, grams_);
+    return model;
+  }
+
+ private:
+  void set_factor(std::size_t mode, MatrixView<T> factor) override {
+    grams_[mode] = gram_of(factor, fit_.threads);
+    engine_.set_factor(mode, factor, Moment::mean);
+  }
+
+  void size_to_data() {
+    std::vector<double> weights = relative_starting_weights(fit_);
+    // With no sweeps, the step only measures.
+    const Matrix<double> unused(rank_ + 2, rank_, 0);
+    const std::vector<double> totals =
+        engine_.update(free_[0], ProximalStep{rank_, 0, false, unused.data()}, nullptr).totals;
+    const double overlap = std::inner_product(weights.begin(), weights.end(), &totals[rank_], 0.0);
+    Matrix<double> gram = gram_without(grams_, shape_.size());
+    scale_sides(gram, weights, weights);
+    const double size = std::max(std::abs(overlap) / sum_of(gram), 1e-20);
+    for (double& weight : weights)
+      weight = std::pow(weight * size, 1 / static_cast<double>(free_.size()));
+    for (const std::size_t mode : free_) rescale(mode, weights);
+  }
+
+  // Moves size between a component's modes towards equal costs, which grow as this power of size.
+  template <class Cost>
+  void balance(const Cost& cost, double power) {
+    std::vector<double> mean_logs(rank_);
+    for (const std::size_t mode : free_) {
+      for (std::size_t r = 0; r < rank_; ++r)
+        mean_logs[r] += std::log(cost(mode, r)) / static_cast<double>(free_.size());
+    }
+    for (const std::size_t mode : free_) {
+      std::vector<double> scales(rank_, 1);
+      for (std::size_t r = 0; r < rank_; ++r) {
+        if (std::isfinite(mean_logs[r]))
+          scales[r] = std::exp((mean_logs[r] - std::log(cost(mode, r))) / power);
+      }
+      rescale(mode, scales);
+    }
+  }
+
+  void rescale(std::size_t mode, std::span<const double> scales) {
+    engine_.update(mode, Rescale{rank_, scales.data()}, nullptr);
+    scale_sides(grams_[mode], scales, scales);
+  }
+
+  std::vector<Penalties> penalties_ = std::vector<Penalties>(rank_);
+  std::vector<Matrix<double>> grams_ = decltype(grams_)(shape_.size());
+  std::vector<std::vector<double>> absolute_sums_ = decltype(absolute_sums_)(shape_.size());
+  double inner_product_ = 0;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<CpMethod<T>> make_hals(Engine<T>& engine, const Fit& fit) {
+  return std::make_unique<Hals<T>>(engine, fit);
+}
+MODEWEAVE_INSTANTIATE_METHOD(make_hals);
+
+}  // namespace modeweave::detail

@@ -1,0 +1,80 @@
+// What the ways of fitting a CP model share.
+#pragma once
+
+#include "models/cp/fit.hpp"
+
+namespace modeweave::detail {
+
+template <class T>
+class CpMethod : public Method {
+ public:
+  CpMethod(Engine<T>& engine, const Fit& fit)
+      : engine_(engine),
+        fit_(fit),
+        rank_(fit.rank),
+        shape_(engine.shape()),
+        values_(engine.value_scale()),
+        free_(fit.free_modes(shape_)) {}
+
+  [[nodiscard]] std::vector<Setting> settings(std::uint32_t version) const override;
+  [[nodiscard]] SavedModel save_model() override;
+  void restore_model(SavedModel saved) override;
+  [[nodiscard]] virtual RawModel<T> finish(Trace trace) = 0;
+
+ protected:
+  // Gives the engine a factor, and works out what the method keeps beside it.
+  virtual void set_factor(std::size_t mode, MatrixView<T> factor) = 0;
+  // The row of an empty slice. Empty means zeros.
+  [[nodiscard]] virtual std::vector<T> absent_row(std::size_t /*mode*/) const { return {}; }
+
+  // The engine must be given it again before its next use.
+  [[nodiscard]] Matrix<T> take_factor(std::size_t mode);
+  // All but the norms and the weights.
+  [[nodiscard]] RawModel<T> take_model(Trace trace);
+  void set_fit(RawModel<T>& model, double fit) const;
+  // For factors that hold the model's whole size.
+  [[nodiscard]] SavedModel unweighted_model() const {
+    return {std::vector(rank_, 1 / values_.scale), {}};
+  }
+  // The next factor of a version 1 checkpoint.
+  template <class Stored>
+  [[nodiscard]] Matrix<double> stored_factor(ByteCursor& state, std::size_t mode) const {
+    Matrix<double> factor(shape_[mode], rank_);
+    std::ranges::copy(state.next<Stored>(factor.rows() * rank_), factor.data());
+    return factor;
+  }
+
+  Engine<T>& engine_;
+  const Fit& fit_;
+  std::size_t rank_;
+  const Shape& shape_;
+  ValueScale values_;
+  ModeOrder free_;
+};
+
+// Alternating least squares.
+template <class T>
+std::unique_ptr<CpMethod<T>> make_als(Engine<T>& engine, const Fit& fit);
+
+// Least squares with a bound or penalties, a column at a time.
+template <class T>
+std::unique_ptr<CpMethod<T>> make_hals(Engine<T>& engine, const Fit& fit);
+
+// Alternating Poisson regression (CP-APR).
+template <class T>
+std::unique_ptr<CpMethod<T>> make_poisson(Engine<T>& engine, const Fit& fit);
+
+// Any other loss, on the stored cells alone.
+template <class T>
+std::unique_ptr<CpMethod<T>> make_completion(Engine<T>& engine, const Fit& fit);
+
+#define MODEWEAVE_INSTANTIATE_METHOD(make)                                    \
+  template std::unique_ptr<CpMethod<float>> make(Engine<float>&, const Fit&); \
+  template std::unique_ptr<CpMethod<double>> make(Engine<double>&, const Fit&)
+
+// A derived template must name what it inherits.
+#define MODEWEAVE_USE_CP_METHOD \
+  using Base = CpMethod<T>;     \
+  using Base::engine_, Base::fit_, Base::rank_, Base::shape_, Base::values_, Base::free_
+
+}  // namespace modeweave::detail

@@ -1,0 +1,236 @@
+#include "models/cp/observed_model.hpp"
+
+#include <cmath>
+
+#include "core/blas.hpp"
+#include "core/converted.hpp"
+#include "models/cp/arguments.hpp"
+#include "models/cp/columns.hpp"
+#include "models/cp/predict.hpp"
+#include "models/cp/spectral_start.hpp"
+#include "models/cp/standard_form.hpp"
+#include "models/cp/start.hpp"
+#include "sparse/padded_rows.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+// As shares of the values' mean square.
+constexpr double kFirstNoise = 0.01;
+constexpr double kLeastNoise = 1e-16;
+
+// The component that the others could best stand in for, given their inner products.
+std::size_t most_dispensable(Matrix<double> products) {
+  const std::size_t rank = products.rows();
+  const double ridge = 1e-9 * std::pow(std::ranges::max(norms_from(products)), 2);
+  for (std::size_t r = 0; r < rank; ++r) products(r, r) += ridge;
+  if (!invert_positive_definite(products)) return 0;
+  const std::vector<double> roots = norms_from(products);
+  return static_cast<std::size_t>(std::ranges::max_element(roots) - roots.begin());
+}
+
+}  // namespace
+
+template <class T>
+ObservedModel<T>::ObservedModel(Engine<T>& engine, const Fit& fit)
+    : Base(engine, fit),
+      gauge_(fit, values_.scale),
+      mean_square_(gauge_.of_values(*fit.cells)),
+      penalties_(scaled_penalties(fit, values_.scale, free_.size())),
+      estimates_{std::vector<ColumnPrior>(shape_.size() * rank_), kFirstNoise * mean_square_,
+                 mean_square_},
+      backup_(estimates_) {
+  train_on(nullptr);
+}
+
+template <class T>
+void ObservedModel<T>::train_on(const Bitif* part) {
+  part_ = part;
+  part_count_ = fit_.count(training());
+  part_mean_square_ = part != nullptr ? size_of(*part) : mean_square_;
+}
+
+template <class T>
+void ObservedModel<T>::start() {
+  std::vector<double> weights = starting_weights(fit_);
+  const bool from_data = fit_.options.init.empty() && !fit_.options.nonnegative;
+  for (double& weight : weights) weight = weight > 0 ? weight * values_.scale : typical_weight();
+  for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+    Matrix<double> factor = from_data ? leading_columns(training(), mode, rank_, fit_.options.seed)
+                                      : starting_factor<double>(mode, shape_[mode], fit_);
+    std::vector<double> sizes;
+    for (std::size_t r = 0; r < rank_; ++r) sizes.push_back(size_column(mode, r, weights[r]));
+    scale_columns(factor.data(), factor.rows(), rank_, sizes);
+    engine_.set_factor(mode, converted<T>(std::move(factor)).view(), Moment::mean);
+  }
+}
+
+template <class T>
+void ObservedModel<T>::replace_weakest(std::uint64_t seed) {
+  CpModel<double> model;
+  model.weights.assign(rank_, 1 / values_.scale);
+  for (std::size_t mode = 0; mode < shape_.size(); ++mode)
+    model.factors.push_back(converted<double>(this->take_factor(mode)));
+  const std::size_t weakest =
+      most_dispensable(gram_without(grams_of(model.factors, fit_.threads), shape_.size()));
+  const Bitif residuals = residuals_of(training(), model.view(), fit_.threads);
+  for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+    const Matrix<double> column = leading_columns(residuals, mode, 1, seed);
+    const double size = size_column(mode, weakest, typical_weight());
+    Matrix<T> means = converted<T>(std::move(model.factors[mode]));
+    Matrix<T> variances = engine_.take_factor(mode, Moment::variance, nullptr);
+    for (std::size_t i = 0; i < column.rows(); ++i) {
+      const double number = fit_.options.nonnegative ? std::abs(column(i, 0)) : column(i, 0);
+      means(i, weakest) = static_cast<T>(number * size);
+      variances(i, weakest) = 0;
+    }
+    engine_.set_factor(mode, means.view(), Moment::mean);
+    engine_.set_factor(mode, variances.view(), Moment::variance);
+  }
+  // Under a narrow width, the new component's errors would all pass for outliers.
+  estimates_.error = mean_square_;
+}
+
+template <class T>
+double ObservedModel<T>::typical_weight() const {
+  return std::sqrt(mean_square_ / static_cast<double>(rank_) * cells_in(shape_));
+}
+
+template <class T>
+Matrix<double> ObservedModel<T>::leading_columns(const Bitif& data, std::size_t mode,
+                                                 std::size_t count, std::uint64_t seed) const {
+  const CpOptions options{.seed = seed};
+  Matrix<double> columns =
+      starting_factor<double>(mode, shape_[mode], {count, options, fit_.threads, fit_.team});
+  // The first update does not read its own mode's start.
+  if (mode != free_[0])
+    turn_to_leading_subspace(data, values_.scale, gauge_.clipping(estimates_.error), mode, columns,
+                             fit_);
+  return columns;
+}
+
+template <class T>
+double ObservedModel<T>::size_column(std::size_t mode, std::size_t r, double weight) {
+  const double size =
+      fit_.is_frozen(mode) ? 1 : std::pow(weight, 1 / static_cast<double>(free_.size()));
+  estimates_.priors[mode * rank_ + r] = {0, size * size / shape_[mode]};
+  return size;
+}
+
+template <class T>
+void ObservedModel<T>::update(std::size_t mode) {
+  // Keeps a stiffness within float32's range.
+  constexpr double kStiffest = sizeof(T) == 4 ? 1e30 : HUGE_VAL;
+  const bool learns = learns_penalty(fit_.options);
+  const double noise = learns ? gauge_.temperature(estimates_.noise, estimates_.error) : 0;
+  ColumnPrior* const priors = &estimates_.priors[mode * rank_];
+  Matrix<double> coefficients(3, rank_);
+  for (std::size_t r = 0; r < rank_; ++r) {
+    coefficients(0, r) = priors[r].mean;
+    coefficients(1, r) =
+        learns ? std::min(noise / priors[r].variance, kStiffest) : penalties_[r].l2;
+    coefficients(2, r) = penalties_[r].l1;
+  }
+  const PosteriorStep rule{rank_,
+                           gauge_.loss(estimates_.error),
+                           noise,
+                           fit_.options.nonnegative,
+                           fit_.options.l1 != 0,
+                           coefficients.data()};
+  const std::vector<double> totals = engine_.update(mode, rule, part_).totals;
+  uncertainty_ = totals.back();
+  for (std::size_t r = 0; learns && r < rank_; ++r)
+    priors[r] = ColumnPrior::of(totals[r], totals[rank_ + r], totals[2 * rank_]);
+}
+
+template <class T>
+double ObservedModel<T>::learn_noise() {
+  const double error =
+      gauge_.mean_square(engine_.loss_sum(gauge_.clipping(estimates_.error), part_), part_count_);
+  const double least = kLeastNoise * mean_square_;
+  estimates_.error = std::max(error, least);
+  estimates_.noise = std::max(error + uncertainty_ / part_count_, least);
+  return 1 - std::sqrt(error / part_mean_square_);
+}
+
+template <class T>
+double ObservedModel<T>::error_on(const Bitif& part) {
+  const Bitif* const named = &part == fit_.cells ? nullptr : &part;
+  return gauge_.settled([&](LossFunction loss) { return engine_.loss_sum(loss, named); },
+                        fit_.count(part), estimates_.error);
+}
+
+template <class T>
+void ObservedModel<T>::back_up() {
+  engine_.back_up();
+  backup_ = estimates_;
+}
+
+template <class T>
+void ObservedModel<T>::swap_with_backup() {
+  engine_.swap_with_backup();
+  std::swap(estimates_, backup_);
+}
+
+template <class T>
+void ObservedModel<T>::set_factor(std::size_t mode, MatrixView<T> factor) {
+  engine_.set_factor(mode, factor, Moment::mean);
+  const std::vector<double> sums = column_sums(factor);
+  const Matrix<double> gram = gram_of(factor, fit_.threads);
+  for (std::size_t r = 0; learns_penalty(fit_.options) && r < rank_; ++r)
+    estimates_.priors[mode * rank_ + r] = ColumnPrior::of(sums[r], gram(r, r), shape_[mode]);
+}
+
+template <class T>
+std::vector<T> ObservedModel<T>::absent_row(std::size_t mode) const {
+  std::vector<T> row;
+  for (std::size_t r = 0; r < rank_; ++r)
+    row.push_back(static_cast<T>(estimates_.priors[mode * rank_ + r].mean));
+  return row;
+}
+
+template <class T>
+void ObservedModel<T>::keep_state(SavedState& state) {
+  state.keep(estimates_.priors.data(), estimates_.priors.size());
+  state.keep(&estimates_.noise);
+  state.keep(&estimates_.error);
+  for (const std::size_t mode : free_) state.keep_factor(engine_, mode, rank_, Moment::variance);
+}
+
+// Level by level, version 1 has padded rows of the means, the variances, the priors' means and the
+// priors' variances. The last row begins with the noise.
+template <class T>
+void ObservedModel<T>::migrate(ByteCursor& state) {
+  const std::size_t stride = padded_stride<double>(rank_);
+  for (const Level& level : fit_.cells->levels) {
+    for (const Moment moment : {Moment::mean, Moment::variance}) {
+      const std::vector<double> rows = state.next<double>(level.rows() * stride);
+      Matrix<double> factor = unpad_rows(rows.data(), rank_, level, fit_.threads);
+      engine_.set_factor(level.mode, converted<T>(std::move(factor)).view(), moment);
+    }
+    const std::vector<double> priors = state.next<double>(2 * stride);
+    for (std::size_t r = 0; r < rank_; ++r)
+      estimates_.priors[level.mode * rank_ + r] = {priors[r], priors[stride + r]};
+  }
+  estimates_.noise = state.next<double>(stride)[0];
+}
+
+template <class T>
+RawModel<T> ObservedModel<T>::finish(Trace trace) {
+  const double squares = engine_.loss_sum({}, nullptr).squared_errors;
+  const LossFunction loss = gauge_.loss(estimates_.error);
+  const double error = loss.width != 0 ? error_on(*fit_.cells) : 0;
+  RawModel<T> model = this->take_model(std::move(trace));
+  weigh(model, grams_of(model.factors, fit_.threads));
+  this->set_fit(model, 1 - std::sqrt(squares / values_.squared_norm));
+  if (loss.width != 0) {
+    model.width = fit_.options.huber_delta.value_or(loss.width / values_.scale);
+    model.noise = std::sqrt(std::max(error, 1e-24 * mean_square_)) / values_.scale;
+  }
+  return model;
+}
+
+template class ObservedModel<float>;
+template class ObservedModel<double>;
+
+}  // namespace modeweave::detail

@@ -1,0 +1,83 @@
+// A CP model of the stored cells alone, fitted by mean-field variational Bayes. Every number of a
+// factor has a mean and a variance. Each column's prior, and the noise, are learnt with them, so
+// the penalty suits the data: it fades on exact data, and prunes components that would fit noise.
+// A loss other than squares is fitted by reweighting each cell.
+#pragma once
+
+#include "models/cp/least_squares.hpp"
+#include "models/cp/method.hpp"
+#include "models/cp/noise_gauge.hpp"
+
+namespace modeweave::detail {
+
+struct ColumnPrior {
+  double mean = 0;
+  double variance = 1;
+
+  // From a column's sum and sum of squares. The mean counts one more row, of zeros, so that a short
+  // mode's variance cannot collapse.
+  static ColumnPrior of(double sum, double squares, double rows) {
+    const double mean = sum / (rows + 1);
+    return {mean, std::max((squares - mean * sum) / rows, 1e-100)};
+  }
+};
+
+template <class T>
+class ObservedModel : public CpMethod<T> {
+ protected:
+  MODEWEAVE_USE_CP_METHOD;
+
+ public:
+  ObservedModel(Engine<T>& engine, const Fit& fit);
+
+  void start() override;
+  void update(std::size_t mode) override;
+  void keep_state(SavedState& state) override;
+  void migrate(ByteCursor& state) override;
+  [[nodiscard]] RawModel<T> finish(Trace trace) override;
+
+ protected:
+  // From now on it goes by this part of the stored cells. Null means all.
+  void train_on(const Bitif* part);
+  // Learns the noise that the last update left, and gives the fit to those cells.
+  double learn_noise();
+  // The mean square of the errors on a part, and of its values.
+  [[nodiscard]] double error_on(const Bitif& part);
+  [[nodiscard]] double size_of(const Bitif& part) const { return gauge_.of_values(part); }
+  // Starts the least useful component again, along what the model has missed.
+  void replace_weakest(std::uint64_t seed);
+
+  void back_up();
+  void swap_with_backup();
+
+ private:
+  // What is learnt beside the factors.
+  struct Estimates {
+    std::vector<ColumnPrior> priors;  // Mode by mode.
+    double noise = 0;                 // A variance.
+    double error = 0;                 // A mean square.
+  };
+
+  void set_factor(std::size_t mode, MatrixView<T> factor) override;
+  [[nodiscard]] std::vector<T> absent_row(std::size_t mode) const override;
+
+  [[nodiscard]] const Bitif& training() const { return part_ != nullptr ? *part_ : *fit_.cells; }
+  // For one of `rank` components that together have the values' mean square.
+  [[nodiscard]] double typical_weight() const;
+  [[nodiscard]] Matrix<double> leading_columns(const Bitif& data, std::size_t mode,
+                                               std::size_t count, std::uint64_t seed) const;
+  // Gives a unit column its share of a weight, and a prior to match.
+  double size_column(std::size_t mode, std::size_t r, double weight);
+
+  NoiseGauge gauge_;
+  double mean_square_;  // Of all the values.
+  std::vector<Penalties> penalties_;
+  const Bitif* part_ = nullptr;
+  double part_count_ = 0;
+  double part_mean_square_ = 0;
+  Estimates estimates_;
+  Estimates backup_;
+  double uncertainty_ = 0;  // What the variances add to the expected squared error.
+};
+
+}  // namespace modeweave::detail

@@ -1,0 +1,197 @@
+// Chi and Kolda's multiplicative updates. Factors are never normalised: each step divides by the
+// other modes' column sums instead. The updates stop at poor local maxima, so when they slow down,
+// further attempts merge two components and split another, or failing that blur them all. The best
+// attempt is then polished.
+#include <cmath>
+
+#include "core/converted.hpp"
+#include "models/cp/columns.hpp"
+#include "models/cp/method.hpp"
+#include "models/cp/poisson_escapes.hpp"
+#include "models/cp/standard_form.hpp"
+#include "models/cp/start.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+constexpr int kInnerSteps = 10;
+// A mode is done once a step moves less than this share of the count between components.
+constexpr double kSettled = 1e-7;
+constexpr double kRevival = 1e-3;
+// An attempt ends at a step of this much for each event, and has failed unless it gains ten steps.
+constexpr double kAttemptTol = 1e-4;
+// It ends sooner if this many more steps like its last would not catch up with the best.
+constexpr double kCatchUpSteps = 5;
+constexpr std::uint64_t kSplitsInARow = 3;
+constexpr std::uint64_t kLastIterations = 5;
+
+template <class T>
+class Poisson final : public CpMethod<T> {
+  MODEWEAVE_USE_CP_METHOD;
+
+ public:
+  Poisson(Engine<T>& engine, const Fit& fit) : Base(engine, fit), column_sums_(shape_.size()) {}
+
+  void start() override {
+    for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+      Matrix<T> factor = starting_factor<T>(mode, shape_[mode], fit_);
+      if (mode == free_[0])
+        scale_columns(factor.data(), factor.rows(), rank_, relative_starting_weights(fit_));
+      set_factor(mode, factor.view());
+    }
+    log_likelihood();
+    if (stored_.negative_values != 0) {
+      refuse("a Poisson model needs counts, but ",
+             static_cast<std::uint64_t>(stored_.negative_values), " of the values are negative");
+    }
+  }
+
+  void update(std::size_t mode) override {
+    std::vector<double> others = sums_without(mode);
+    for (std::size_t r = 0; r < rank_; ++r) others.push_back(others[r] > 0 ? 1 / others[r] : 0);
+    for (int step = 0; step < kInnerSteps; ++step) {
+      const MultiplicativeStep rule{rank_, step == 1 ? kRevival : 0, others.data()};
+      const std::vector<double> totals = engine_.update(mode, rule, nullptr).totals;
+      column_sums_[mode].assign(totals.data(), &totals[rank_]);
+      const double moved = std::inner_product(others.data(), &others[rank_], &totals[rank_], 0.0);
+      if (step != 0 && moved < kSettled * stored_.values) break;
+    }
+  }
+
+  // While it searches, this gives the best so far.
+  double end_iteration(std::span<const double> history) override {
+    const double found = log_likelihood();
+    if (!is_searching()) return found;
+    const std::uint64_t done = history.size() + 1;
+    const double step = std::max(fit_.options.tol, kAttemptTol) * events();
+    const double gain = std::abs(found - std::exchange(search_.previous, found));
+    const bool settled = gain < step || found + kCatchUpSteps * gain < search_.best;
+    const bool out_of_time = done + kLastIterations >= fit_.options.max_iters;
+    if (!settled && !out_of_time) return std::max(found, search_.best);
+
+    search_.failures = found > search_.best + 10 * step ? 0 : search_.failures + 1;
+    if (found > search_.best) {
+      search_.best = found;
+      best_.clear();
+      for (std::size_t mode = 0; mode < column_sums_.size(); ++mode)
+        best_.push_back(converted<double>(this->take_factor(mode)));
+    }
+    std::vector<Matrix<double>> next = best_;
+    const std::uint64_t splits = std::min<std::uint64_t>(kSplitsInARow, rank_ - 1);
+    if (out_of_time || search_.failures > splits) {
+      search_.ended_at = done;
+      best_.clear();
+    } else if (search_.failures == splits) {
+      blur(next, fit_.options.seed + done);
+    } else {
+      merge_and_split(next, search_.failures, fit_.options.seed + done, fit_.threads);
+    }
+    set_factors(std::move(next));
+    return search_.best;
+  }
+
+  [[nodiscard]] std::optional<StopReason> reason_to_stop(std::span<const double> history,
+                                                         double tol) const override {
+    if (is_searching() || history.size() == search_.ended_at) return std::nullopt;
+    return Method::reason_to_stop(history, tol * events());
+  }
+
+  void restore_model(SavedModel saved) override {
+    Base::restore_model(std::move(saved));
+    log_likelihood();
+  }
+
+  void keep_state(SavedState& state) override {
+    state.keep(&stored_);
+    state.keep(&search_);
+    for (std::vector<double>& sums : column_sums_) state.keep(sums.data(), rank_);
+    state.keep_resized(best_);
+  }
+
+  void migrate(ByteCursor& state) override {
+    state.take(4, sizeof(double));
+    search_ = state.next<Search>();
+    SavedModel saved = this->unweighted_model();
+    for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+      saved.factors.push_back(this->template stored_factor<double>(state, mode));
+      state.take(rank_, sizeof(double));
+      if (search_.ended_at == 0 && std::isfinite(search_.best))
+        best_.push_back(this->template stored_factor<double>(state, mode));
+    }
+    restore_model(std::move(saved));
+  }
+
+  [[nodiscard]] RawModel<T> finish(Trace trace) override {
+    // A checkpoint that is resumed with fewer iterations can end in the middle of an attempt.
+    if (!best_.empty() && is_searching() && search_.previous < search_.best) {
+      set_factors(std::move(best_));
+      trace.history.back() = log_likelihood();
+    }
+    RawModel<T> model = this->take_model(std::move(trace));
+    const std::vector<Matrix<double>> grams = grams_of(model.factors, fit_.threads);
+    weigh(model, grams);
+    const double residual =
+        values_.squared_norm - 2 * stored_.products + sum_of(gram_without(grams, grams.size()));
+    this->set_fit(model, 1 - std::sqrt(std::max(residual, 0.0) / values_.squared_norm));
+    return model;
+  }
+
+ private:
+  struct Search {
+    double best = -HUGE_VAL;
+    double previous = -HUGE_VAL;  // This attempt's last iteration.
+    std::uint64_t failures = 0;
+    std::uint64_t ended_at = 0;
+  };
+
+  [[nodiscard]] bool is_searching() const {
+    const CpOptions& options = fit_.options;
+    return search_.ended_at == 0 && rank_ > 1 && options.tol > 0 && options.frozen.empty() &&
+           options.max_iters > 2 * kLastIterations;
+  }
+
+  double log_likelihood() {
+    stored_ = engine_.loss_sum({fit_.options.loss}, nullptr);
+    const std::vector<double> counts = sums_without(column_sums_.size());
+    const double unstored =
+        std::accumulate(counts.begin(), counts.end(), 0.0) - stored_.model_values;
+    return -(stored_.loss + unstored + stored_.values * std::log(values_.scale)) / values_.scale;
+  }
+
+  [[nodiscard]] double events() const { return stored_.values / values_.scale; }
+
+  void set_factor(std::size_t mode, MatrixView<T> factor) override {
+    column_sums_[mode] = column_sums(factor);
+    engine_.set_factor(mode, factor, Moment::mean);
+  }
+
+  void set_factors(std::vector<Matrix<double>> factors) {
+    for (std::size_t mode = 0; mode < factors.size(); ++mode)
+      set_factor(mode, converted<T>(std::move(factors[mode])).view());
+    search_.previous = -HUGE_VAL;
+  }
+
+  [[nodiscard]] std::vector<double> sums_without(std::size_t skipped) const {
+    std::vector<double> product(rank_, 1);
+    for (std::size_t mode = 0; mode < column_sums_.size(); ++mode) {
+      for (std::size_t r = 0; mode != skipped && r < rank_; ++r)
+        product[r] *= column_sums_[mode][r];
+    }
+    return product;
+  }
+
+  std::vector<std::vector<double>> column_sums_;
+  LossSums stored_{};
+  Search search_;
+  std::vector<Matrix<double>> best_;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<CpMethod<T>> make_poisson(Engine<T>& engine, const Fit& fit) {
+  return std::make_unique<Poisson<T>>(engine, fit);
+}
+MODEWEAVE_INSTANTIATE_METHOD(make_poisson);
+
+}  // namespace modeweave::detail

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "models/cp/fit.hpp"
+
+namespace modeweave::detail {
+
+// Turns the first columns of `factor` into an orthonormal estimate of the mode's leading subspace,
+// from cells that are a sample of the whole tensor. Leaves it alone if too few share a fiber. A
+// robust loss clips the values.
+void turn_to_leading_subspace(const Bitif& tensor, double scale, LossFunction loss,
+                              std::size_t mode, Matrix<double>& factor, const Fit& fit);
+
+}  // namespace modeweave::detail

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "models/cp/fit.hpp"
+
+namespace modeweave::detail {
+
+// The given or random start of one mode, with each column scaled to a norm near 1. It has no
+// negative numbers if the model may have none.
+template <class T>
+Matrix<T> starting_factor(std::size_t mode, std::size_t rows, const Fit& fit);
+
+// The weights that make those factors the given model. Zero for a component that starts random.
+std::vector<double> starting_weights(const Fit& fit);
+
+// The same over the largest, and never quite zero. Ones for a random start.
+std::vector<double> relative_starting_weights(const Fit& fit);
+
+// The random starts above are positive, and on data of both signs tend to stall at one saddle.
+std::vector<Matrix<double>> signed_start(const Shape& shape, std::size_t rank, std::uint64_t seed);
+
+}  // namespace modeweave::detail

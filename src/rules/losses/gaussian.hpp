@@ -1,0 +1,20 @@
+#pragma once
+
+#include "rules/loss_rule.hpp"
+
+namespace modeweave::detail {
+
+template <>
+struct LossRule<Loss::gaussian> {
+  static constexpr LossTraits kTraits{.name = "gaussian", .is_quadratic = true};
+
+  MODEWEAVE_SHARED static double value(double x, double m, double /*width*/) {
+    return (m - x) * (m - x) / 2;
+  }
+  MODEWEAVE_SHARED static double derivative(double x, double m, double /*width*/) { return m - x; }
+  MODEWEAVE_SHARED static double curvature(double /*x*/, double /*m*/, double /*width*/) {
+    return 1;
+  }
+};
+
+}  // namespace modeweave::detail

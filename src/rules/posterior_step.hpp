@@ -1,0 +1,132 @@
+#pragma once
+
+#include "core/shape.hpp"
+#include "rules/losses.hpp"
+
+namespace modeweave::detail {
+
+// Where the parts of a slice's normal equations lie. With h the product of the other modes' rows
+// at a stored cell, they begin with the upper triangle of the weighted sum of h h'.
+struct NormalEquations {
+  static constexpr std::size_t kLine = 8;
+
+  std::size_t rows;    // The rank, rounded up to whole lines.
+  std::size_t stride;  // That of the factors.
+
+  NormalEquations() = default;
+  constexpr NormalEquations(std::size_t rank, std::size_t factor_stride)
+      : rows(round_up(rank, kLine)), stride(factor_stride) {}
+
+  // The weighted sums of the target times h, and of the variance of h.
+  [[nodiscard]] constexpr std::size_t right_side() const { return rows * stride; }
+  [[nodiscard]] constexpr std::size_t spread() const { return right_side() + stride; }
+  [[nodiscard]] constexpr std::size_t observations() const { return spread() + stride; }
+  [[nodiscard]] constexpr std::size_t size() const { return observations() + kLine; }
+};
+
+// Solves a row's own normal equations, over the stored cells of its slice, with a penalty of
+// stiffness (a - centre)^2 / 2 + l1 |a| on each number a. It gives each a variance too.
+//
+// The totals count rows that have stored cells. They are each column's sum, each column's expected
+// sum of squares, the number of such rows, and what the variances add to the squared error.
+struct PosteriorStep {
+  std::size_t rank;
+  LossFunction loss;
+  double noise;  // A variance. Zero makes all the others zero.
+  bool nonnegative;
+  bool has_l1;
+  // Each column's centre, then its stiffness, and then its l1.
+  const double* coefficients;
+
+  [[nodiscard]] std::size_t coefficient_count() const { return 3 * rank; }
+  [[nodiscard]] MODEWEAVE_SHARED std::size_t total_count() const { return 2 * rank + 2; }
+
+  // It spoils the equations.
+  template <class T, class Add>
+  MODEWEAVE_SHARED void apply(T* mean, T* variance, double* equations, NormalEquations layout,
+                              const Add& add) const {
+    const double* const stiffness = coefficients + rank;
+    const double* const spread = equations + layout.spread();
+    double* const right = equations + layout.right_side();
+    T* const curvature = variance;  // Until the row is solved.
+    for (std::size_t r = 0; r < rank; ++r) {
+      curvature[r] = static_cast<T>(equations[r * layout.stride + r] += spread[r] + stiffness[r]);
+      right[r] += stiffness[r] * coefficients[r];
+    }
+    if (nonnegative || has_l1) {
+      descend(equations, right, layout.stride, mean);
+    } else {
+      eliminate(equations, right, layout, curvature);
+      for (std::size_t r = 0; r < rank; ++r) mean[r] = static_cast<T>(right[r]);
+    }
+    const bool counts = equations[layout.observations()] != 0;
+    double uncertainty = 0;
+    for (std::size_t r = 0; r < rank; ++r) {
+      const double doubt = noise > 0 && curvature[r] > 0 ? noise / curvature[r] : 0;
+      const double square = double{mean[r]} * mean[r];
+      uncertainty += spread[r] * square + doubt * (curvature[r] - stiffness[r]);
+      variance[r] = static_cast<T>(doubt);
+      if (!counts) continue;
+      add(r, mean[r]);
+      add(rank + r, square + doubt);
+    }
+    if (!counts) return;
+    add(2 * rank, 1);
+    add(2 * rank + 1, uncertainty);
+  }
+
+ private:
+  // Gaussian elimination on the upper triangle, in whole cache lines. An unknown that the earlier
+  // ones already explain stays zero. The solution replaces the right side.
+  template <class T>
+  MODEWEAVE_SHARED void eliminate(double* matrix, double* right, NormalEquations layout,
+                                  const T* diagonal) const {
+    constexpr std::size_t kLine = NormalEquations::kLine;
+    constexpr double kLeastPivot = sizeof(T) == 4 ? 1e-6 : 1e-13;
+    const std::size_t stride = layout.stride;
+    for (std::size_t k = 0; k < rank; ++k) {
+      double* const pivot_row = matrix + k * stride;
+      const bool is_new = diagonal[k] > 0 && pivot_row[k] > kLeastPivot * diagonal[k];
+      const double inverse = is_new ? 1 / pivot_row[k] : 0;
+      for (std::size_t i = k + 1; i < rank; ++i) {
+        const double multiple = pivot_row[i] * inverse;
+        for (std::size_t line = i / kLine * kLine; line < layout.rows; line += kLine) {
+          double* const out = matrix + i * stride + line;
+          MODEWEAVE_VECTOR_LOOP
+          for (std::size_t j = 0; j < kLine; ++j) out[j] -= multiple * pivot_row[line + j];
+        }
+        right[i] -= multiple * right[k];
+      }
+      pivot_row[k] = inverse;
+    }
+    for (std::size_t k = rank; k-- > 0;) {
+      const double solved = right[k] *= matrix[k * stride + k];
+      for (std::size_t i = 0; i < k; ++i) right[i] -= matrix[i * stride + k] * solved;
+    }
+  }
+
+  template <class T>
+  MODEWEAVE_SHARED void descend(const double* matrix, const double* right, std::size_t stride,
+                                T* row) const {
+    constexpr int kMostSweeps = 50;
+    double moved = 1;
+    double size = 0;
+    for (int sweep = 0; sweep < kMostSweeps && moved > 1e-12 * size; ++sweep) {
+      moved = size = 0;
+      for (std::size_t r = 0; r < rank; ++r) {
+        double pull = right[r];
+        for (std::size_t s = 0; s < r; ++s) pull -= matrix[s * stride + r] * row[s];
+        for (std::size_t s = r + 1; s < rank; ++s) pull -= matrix[r * stride + s] * row[s];
+        const double l1 = coefficients[2 * rank + r];
+        pull -= pull < -l1 ? -l1 : pull > l1 ? l1 : pull;
+        const double diagonal = matrix[r * stride + r];
+        const double next = diagonal > 0 && (pull > 0 || !nonnegative) ? pull / diagonal : 0;
+        moved += diagonal * (next - row[r]) * (next - row[r]);
+        size += diagonal * next * next;
+        row[r] = static_cast<T>(next);
+      }
+    }
+  }
+};
+
+}  // namespace modeweave::detail
