@@ -55,6 +55,7 @@ def skewed(nnz: int, shape: tuple[int, ...] = (200_000, 50_000, 5_000, 300)) -> 
 BUILDERS: dict[str, Callable[[], pd.DataFrame]] = {
     "flights3": lambda: flights(["tailnum", "dest", "day"]),
     "flights5": lambda: flights(["tailnum", "origin", "dest", "day", "hour"]),
+    "routes": lambda: flights(["carrier", "dest", "day"]),
     "trigrams": trigrams,
     "skewed": lambda: skewed(20_000_000),
     "skewed3": lambda: skewed(1_000_000, (50_000, 30_000, 16_000)),
