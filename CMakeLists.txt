@@ -43,12 +43,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/optional_parts.cmake)
-# So a new loss needs only its file, and its name in the Loss enumeration.
-file(GLOB losses RELATIVE ${PROJECT_SOURCE_DIR}/src CONFIGURE_DEPENDS src/rules/losses/*.hpp)
-list(TRANSFORM losses REPLACE ".+" "#include \"\\0\"\n")
-string(JOIN "" losses ${losses})
-file(CONFIGURE OUTPUT generated/every_loss.hpp CONTENT "${losses}")
-include_directories(${PROJECT_BINARY_DIR}/generated)
+include(cmake/losses.cmake)
 add_subdirectory(src)
 
 if(MODEWEAVE_PYTHON)

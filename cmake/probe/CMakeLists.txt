@@ -13,6 +13,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(src "${CMAKE_CURRENT_LIST_DIR}/../../src")
 include_directories("${src}" "${src}/../include")
+include(../losses.cmake)
 
 if(PART STREQUAL CUDA)
   find_program(nvcc nvcc HINTS ENV CUDA_PATH PATH_SUFFIXES bin)
