@@ -39,16 +39,19 @@ nb::list strange_cells(const Model& model, const SparseOrDense& x, std::size_t c
 }
 
 nb::tuple compare_ranks(const SparseTensor& x, const std::vector<std::size_t>& ranks,
-                        std::size_t seeds, const CpSettings& settings, const Resources& resources) {
+                        std::size_t seeds, bool float32, const CpSettings& settings,
+                        const Resources& resources) {
   const CpOptions options = settings.options();
-  const RankChoice choice =
-      without_gil([&] { return choose_rank(x, ranks, seeds, options, resources); });
+  const RankChoice choice = without_gil([&] {
+    return choose_rank(x, ranks, seeds, options, resources,
+                       float32 ? DType::float32 : DType::float64);
+  });
   nb::list rows;
   for (const RankEvidence& row : choice.evidence) {
     rows.append(
         nb::make_tuple(row.rank, row.fit, row.held_out_error, row.agreement, row.core_consistency));
   }
-  return nb::make_tuple(choice.best, rows);
+  return nb::make_tuple(choice.best, choice.reason, rows);
 }
 
 nb::tuple fit_tucker(const SparseTensor& x, const std::vector<std::size_t>& ranks, bool float32,

@@ -67,6 +67,8 @@ void bind_cp(nb::module_& module) {
       .def_rw("frozen", &CpOptions::frozen)
       .def_rw("validation", &CpOptions::validation)
       .def_rw("checkpoint", &CpOptions::checkpoint)
+      .def_rw("starts", &CpOptions::starts, nb::for_setter(nb::arg("starts").none()))
+      .def_rw("svd_start", &CpOptions::svd_start)
       .def_rw("resume", &CpOptions::resume)
       .def_rw("huber_delta", &CpOptions::huber_delta, nb::for_setter(nb::arg("delta").none()));
   nb::class_<CpSettings>(module, "CpSettings")

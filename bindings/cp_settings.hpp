@@ -54,7 +54,7 @@ nb::tuple to_python(CpModel<T> model) {
   return nb::make_tuple(to_numpy(std::move(model.weights)), to_numpy(std::move(model.factors)),
                         model.history, name_of(model.stop_reason), model.cycles_per_nonzero,
                         model.fit, model.data.noise, model.data.huber_delta,
-                        model.data.column_norms);
+                        model.data.column_norms, model.warnings);
 }
 
 inline nb::tuple to_python(TuckerModel model) {

@@ -57,15 +57,19 @@ struct RankEvidence {
 };
 
 struct RankChoice {
-  /// The least rank whose held-out error is close to the lowest.
+  /// The least rank whose held-out error is close to the lowest, or a lower one if that gains
+  /// little and has poor agreement or core consistency.
   std::size_t best = 0;
   /// By rising rank.
   std::vector<RankEvidence> evidence;
+  /// Why, in a sentence or two.
+  std::string reason = {};
 };
 
 /// Fits each rank from `seeds` starts to part of x, and tests the best on the rest. `options` has
 /// no init, frozen modes or checkpoint. Its `progress` gets the ranks done and the last error.
 RankChoice choose_rank(const SparseTensor& x, std::vector<std::size_t> ranks, std::size_t seeds = 3,
-                       const CpOptions& options = {}, const Resources& resources = {});
+                       const CpOptions& options = {}, const Resources& resources = {},
+                       DType precision = DType::float64);
 
 }  // namespace modeweave

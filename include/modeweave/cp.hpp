@@ -26,7 +26,8 @@ struct CpOptions {
   /// A random start depends on the seed, mode, row and column alone.
   std::uint64_t seed = 0;
   std::size_t max_iters = 100;
-  /// Stop once an iteration changes the fit by less than this. Zero runs all of max_iters.
+  /// Stop once iterations change the fit by less than this, times 4 fit (1 - fit). Zero runs all of
+  /// max_iters, by the textbook method: one start, and no extrapolation.
   double tol = 1e-5;
   /// The order of updates in an iteration. Empty: shortest mode first.
   std::vector<std::size_t> mode_order = {};
@@ -56,6 +57,11 @@ struct CpOptions {
   bool resume = false;
   /// The error past which Huber's loss grows in a straight line. Unset: it follows the noise.
   std::optional<double> huber_delta = {};
+  /// How many starts to try, of which the best is kept. Only the first goes by `init` or
+  /// `svd_start`. Unset: up to 8 if the problem is small, the start is random and tol is not zero.
+  std::optional<std::size_t> starts = {};
+  /// Start from the leading singular vectors of each unfolding.
+  bool svd_start = false;
 };
 
 /// How a model was fitted, which scoring and projecting follow too.
@@ -83,7 +89,7 @@ struct CpView {
 
 template <class T>
 struct CpModel {
-  /// Largest first.
+  /// Largest first, unless modes were frozen.
   std::vector<T> weights;
   /// One shape[m] by rank matrix a mode, with columns of unit norm.
   std::vector<Matrix<T>> factors;
@@ -98,6 +104,8 @@ struct CpModel {
   DataModel data;
   /// For Loss::poisson, the sum over all cells of x log m - m.
   double log_likelihood = 0;
+  /// Of components that died or cancel, and of running out of iterations.
+  std::vector<std::string> warnings = {};
 
   [[nodiscard]] CpView<T> view() const {
     CpView<T> result{weights, {}, data};

@@ -7,7 +7,16 @@ from numpy.typing import NDArray
 
 _Array: TypeAlias = NDArray[Any]
 _Fit: TypeAlias = tuple[
-    _Array, list[_Array], list[float], str, float, float, float, float | None, list[float]
+    _Array,
+    list[_Array],
+    list[float],
+    str,
+    float,
+    float,
+    float,
+    float | None,
+    list[float],
+    list[str],
 ]
 _TuckerFit: TypeAlias = tuple[_Array, list[_Array], list[float], str]
 
@@ -104,6 +113,8 @@ class CpOptions:
     validation: float
     checkpoint: Path
     resume: bool
+    starts: int | None
+    svd_start: bool
     huber_delta: float | None
 
 class CpSettings:
@@ -173,8 +184,8 @@ def cp_of_share_float64(
 ) -> tuple[_Fit, int]: ...
 def standard_form(factors: list[_Array], /) -> _Fit: ...
 def choose_rank(
-    x: Tensor, ranks: list[int], seeds: int, settings: CpSettings, on: Resources, /
-) -> tuple[int, list[tuple[int, float, float, float, float]]]: ...
+    x: Tensor, ranks: list[int], seeds: int, float32: bool, settings: CpSettings, on: Resources, /
+) -> tuple[int, str, list[tuple[int, float, float, float, float]]]: ...
 def tucker(
     x: Tensor, ranks: list[int], float32: bool, settings: CpSettings, on: Resources, /
 ) -> _TuckerFit: ...

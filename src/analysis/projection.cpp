@@ -22,9 +22,9 @@ double penalised_norm(const CpView<double>& model, std::size_t mode, std::size_t
 
 // A fit with the other modes frozen.
 Matrix<double> refit_rows(const CpView<double>& model, const Bitif& tensor, std::size_t mode,
-                          Engine<double>& engine, int threads) {
+                          const EngineMaker& make_engine, int threads) {
   const std::size_t rank = model.weights.size();
-  if (engine.value_scale().squared_norm == 0) return {tensor.shape[mode], rank, 0};
+  if (measure_values(tensor, threads).squared_norm == 0) return {tensor.shape[mode], rank, 0};
   CpOptions options{.init = model.factors,
                     .tol = kProjectionTol,
                     .loss = model.data.loss,
@@ -44,7 +44,8 @@ Matrix<double> refit_rows(const CpView<double>& model, const Bitif& tensor, std:
         own_weights[r] > 0 ? penalised_norm(model, mode, r) / own_weights[r] : 1);
   options.init[mode] = {model.weights.data(), tensor.shape[mode], rank, 0};
 
-  RawModel<double> raw = fit_cp(engine, fit);
+  RawModel<double> raw =
+      fit_cp<double>(tensor.shape, {[&] { return make_engine(tensor, rank); }}, fit);
   std::vector<double> scales;
   for (std::size_t r = 0; r < rank; ++r) {
     const bool alive = own_weights[r] > 0 && raw.norms[mode][r] > 0;
@@ -110,10 +111,9 @@ Matrix<double> solve_rows(const CpView<double>& model, std::size_t mode, Engine<
 
 Matrix<double> project_rows(const CpView<double>& model, const Bitif& tensor, std::size_t mode,
                             const EngineMaker& make_engine, int threads) {
-  const std::unique_ptr<Engine<double>> engine = make_engine(tensor, model.weights.size());
   if (model.data.missing == Missing::unknown || visits_zeros(model.data))
-    return solve_rows(model, mode, *engine);
-  return refit_rows(model, tensor, mode, *engine, threads);
+    return solve_rows(model, mode, *make_engine(tensor, model.weights.size()));
+  return refit_rows(model, tensor, mode, make_engine, threads);
 }
 
 }  // namespace modeweave::detail

@@ -1,5 +1,6 @@
 // Stored cells and events can simply be held out. Zeros that are not stored cannot, so least
-// squares is tested by bi-cross-validation, with the two longest modes as rows and columns:
+// squares on a sparse tensor is tested by bi-cross-validation, with the two longest modes as rows
+// and columns:
 //
 //                    seen columns   other columns
 //       other rows  |       fit the model         |
@@ -14,7 +15,6 @@
 #include "core/errors.hpp"
 #include "core/random.hpp"
 #include "models/cp/arguments.hpp"
-#include "models/cp/standard_form.hpp"
 #include "models/cp/start.hpp"
 #include "sparse/select.hpp"
 
@@ -113,54 +113,81 @@ class HeldOut {
   ValueScale values_;
 };
 
-std::size_t recommend(const std::vector<RankEvidence>& evidence, Loss loss) {
-  const double lowest =
-      std::ranges::min(evidence, {}, &RankEvidence::held_out_error).held_out_error;
-  const double margin =
-      is_for_counts(loss) ? 1e-3 * lowest : 0.01 * std::min(lowest, std::abs(1 - lowest));
-  const auto close = [&](const RankEvidence& row) {
-    return !(row.held_out_error > lowest + margin + 1e-4);
-  };
-  return std::ranges::find_if(evidence, close)->rank;
-}
+// Every fit of one search.
+class Fitter {
+ public:
+  Fitter(const RankEngines& engines, std::size_t seeds, int threads)
+      : engines_(engines), seeds_(seeds), threads_(threads) {}
+
+  // The best comes first.
+  [[nodiscard]] std::vector<CpModel<double>> from_each_seed(const Bitif& cells, std::size_t rank,
+                                                            CpOptions options) const {
+    options.progress = {};
+    // On dense data, a lone start often stalls, which would pass for disagreement. Elsewhere the
+    // seeds take turns at the two kinds of start.
+    const bool is_dense = work_of(options) == Work::least_squares && is_mostly_stored(cells);
+    options.starts = options.starts.value_or(is_dense ? 2 : 1);
+    std::vector<CpModel<double>> models;
+    for (std::size_t start = 0; start < seeds_; ++start, ++options.seed) {
+      const bool signs = start != 0 && !is_dense && work_of(options) == Work::least_squares;
+      const auto factors = signed_start(signs ? cells.shape : Shape{}, rank, options.seed);
+      options.svd_start &= start == 0;
+      options.init.clear();
+      for (const Matrix<double>& factor : factors) options.init.push_back(factor.view());
+      models.push_back(engines_.fit(cells, rank, options));
+    }
+    std::ranges::stable_sort(models, {}, [](const CpModel<double>& model) {
+      return is_for_counts(model.data.loss) ? -model.log_likelihood : model.data.noise;
+    });
+    return models;
+  }
+
+  [[nodiscard]] RankEvidence evidence(const Bitif& cells,
+                                      const std::vector<CpModel<double>>& models) const {
+    const CpModel<double>& best = models.front();
+    double agreement = 0;
+    for (std::size_t other = 1; other < seeds_; ++other)
+      agreement += factor_match_score(best, models[other]);
+    return {best.weights.size(), best.fit, 0,
+            seeds_ > 1 ? agreement / static_cast<double>(seeds_ - 1) : std::nan(""),
+            core_consistency(engines_.make, cells, best, threads_)};
+  }
+
+ private:
+  const RankEngines& engines_;
+  std::size_t seeds_;
+  int threads_;
+};
 
 }  // namespace
 
-RankChoice compare_ranks(const EngineMaker& make_engine, const Bitif& tensor,
-                         const std::vector<std::size_t>& ranks, std::size_t seeds,
-                         const CpOptions& options, int threads) {
-  const HeldOut held_out(tensor, options, threads);
-  CpOptions each = options;
-  each.progress = {};
-  RankChoice choice;
-  for (const std::size_t rank : ranks) {
-    std::vector<CpModel<double>> models;
-    for (std::size_t start = 0; start < seeds; ++start) {
-      each.seed = options.seed + start;
-      const bool signs = start != 0 && work_of(options) == Work::least_squares;
-      const auto factors = signed_start(signs ? tensor.shape : Shape{}, rank, each.seed);
-      each.init.clear();
-      for (const Matrix<double>& factor : factors) each.init.push_back(factor.view());
-      Team alone;
-      const Fit fit{rank, each, threads, alone, &held_out.training};
-      models.push_back(
-          in_standard_form<double>(fit_cp(*make_engine(held_out.training, rank), fit), fit));
-    }
-    const CpModel<double>& best = *std::ranges::max_element(models, {}, [](const auto& model) {
-      return is_for_counts(model.data.loss) ? model.log_likelihood : -model.data.noise;
-    });
-    double agreement = 0;
-    for (const CpModel<double>& other : models)
-      agreement += &other == &best ? 0 : factor_match_score(best, other);
-    choice.evidence.push_back(
-        {rank, best.fit, held_out.error(best, make_engine),
-         seeds > 1 ? agreement / static_cast<double>(seeds - 1) : std::nan(""),
-         core_consistency(make_engine, held_out.training, best, threads)});
-    if (options.progress)
-      options.progress(choice.evidence.size(), choice.evidence.back().held_out_error);
+std::vector<RankEvidence> compare_ranks(const RankEngines& engines, const Bitif& tensor,
+                                        const Bitif* every_cell,
+                                        const std::vector<std::size_t>& ranks, std::size_t seeds,
+                                        const CpOptions& options, int threads) {
+  CpOptions tested = options;
+  if (every_cell != nullptr) {
+    tested.missing = Missing::unknown;
+    tested.validation = 0;
+    tested.svd_start = false;
+    if (visits_zeros(options)) tested.reg = options.reg.value_or(0);
   }
-  choice.best = recommend(choice.evidence, options.loss);
-  return choice;
+  const HeldOut held_out(every_cell != nullptr ? *every_cell : tensor, tested, threads);
+  const Fitter fitter(engines, seeds, threads);
+  std::vector<RankEvidence> evidence;
+  for (const std::size_t rank : ranks) {
+    const std::vector<CpModel<double>> models =
+        fitter.from_each_seed(held_out.training, rank, tested);
+    // A learnt penalty keeps the held-out error smooth, but hides what a plain fit does with
+    // components that it does not need.
+    const bool is_plain = every_cell != nullptr && !visits_zeros(options);
+    RankEvidence& row = evidence.emplace_back(
+        is_plain ? fitter.evidence(tensor, fitter.from_each_seed(tensor, rank, options))
+                 : fitter.evidence(held_out.training, models));
+    row.held_out_error = held_out.error(models.front(), engines.make);
+    if (options.progress) options.progress(evidence.size(), row.held_out_error);
+  }
+  return evidence;
 }
 
 }  // namespace modeweave::detail

@@ -5,9 +5,22 @@
 
 namespace modeweave::detail {
 
-// `ranks` ascend. If the loss visits zeros, they are stored, and the options call no cell missing.
-RankChoice compare_ranks(const EngineMaker& make_engine, const Bitif& tensor,
-                         const std::vector<std::size_t>& ranks, std::size_t seeds,
-                         const CpOptions& options, int threads);
+struct RankEngines {
+  EngineMaker make;
+  std::function<CpModel<double>(const Bitif&, std::size_t rank, const CpOptions&)> fit;
+};
+
+inline bool is_mostly_stored(const Bitif& tensor) {
+  return 2 * static_cast<double>(tensor.nnz) > cells_in(tensor.shape);
+}
+
+// The ranks ascend. If `every_cell` is not null, it is the tensor with its zeros, and cells of it
+// are held out.
+std::vector<RankEvidence> compare_ranks(const RankEngines& engines, const Bitif& tensor,
+                                        const Bitif* every_cell,
+                                        const std::vector<std::size_t>& ranks, std::size_t seeds,
+                                        const CpOptions& options, int threads);
+
+RankChoice recommend_rank(std::vector<RankEvidence> evidence, Loss loss);
 
 }  // namespace modeweave::detail

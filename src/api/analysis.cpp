@@ -7,6 +7,7 @@
 #include "api/checks.hpp"
 #include "api/fit.hpp"
 #include "backends/cpu/sparse_engine.hpp"
+#include "core/converted.hpp"
 #include "models/cp/arguments.hpp"
 
 namespace modeweave {
@@ -44,6 +45,17 @@ EngineMaker on_cpu(int threads) {
 template <class T>
 SparseTensor cells_of(const DenseView<T>& x, LeftOut left_out, const Resources& resources) {
   return Bitif::wrap(from_dense(x, left_out, require_support(Work::analysis, resources)));
+}
+
+CpModel<double> widened(const CpModel<float>& narrow) {
+  CpModel<double> model;
+  model.weights.assign(narrow.weights.begin(), narrow.weights.end());
+  for (const Matrix<float>& factor : narrow.factors)
+    model.factors.push_back(converted<double>(factor.view()));
+  model.fit = narrow.fit;
+  model.data = narrow.data;
+  model.log_likelihood = narrow.log_likelihood;
+  return model;
 }
 
 }  // namespace
@@ -99,7 +111,7 @@ std::vector<StrangeCell> strangest(const CpView<double>& model, const SparseTens
 }
 
 RankChoice choose_rank(const SparseTensor& x, std::vector<std::size_t> ranks, std::size_t seeds,
-                       const CpOptions& options, const Resources& resources) {
+                       const CpOptions& options, const Resources& resources, DType precision) {
   const int threads = require_support(Work::analysis, resources);
   if (ranks.empty()) refuse("ranks must name at least one rank");
   if (seeds < 1) refuse("seeds must be at least 1");
@@ -108,15 +120,21 @@ RankChoice choose_rank(const SparseTensor& x, std::vector<std::size_t> ranks, st
   for (const std::size_t rank : ranks) check_cp_arguments(x.shape(), rank, options);
   std::ranges::sort(ranks);
   ranks.erase(std::ranges::unique(ranks).begin(), ranks.end());
-  if (!visits_zeros(options))
-    return compare_ranks(on_cpu(threads), Bitif::of(x), ranks, seeds, options, threads);
-  CpOptions stored = options;
-  stored.missing = Missing::unknown;
-  stored.reg = options.reg.value_or(0);
-  stored.validation = 0;
   Team alone;
-  return compare_ranks(on_cpu(threads), with_every_cell(Bitif::of(x), alone, threads), ranks, seeds,
-                       stored, threads);
+  EngineCounts counts;
+  const Bitif& tensor = Bitif::of(x);
+  const bool is_dense = needs_only_mttkrp(work_of(options)) && is_mostly_stored(tensor);
+  const bool stores_zeros = is_dense || visits_zeros(options);
+  const Bitif every_cell = stores_zeros ? with_every_cell(tensor, alone, threads) : Bitif{};
+  const RankEngines engines{
+      on_cpu(threads), [&](const Bitif& cells, std::size_t rank, const CpOptions& each) {
+        if (precision == DType::float32)
+          return widened(cp_of_share<float>(cells, rank, each, resources, alone, counts));
+        return cp_of_share<double>(cells, rank, each, resources, alone, counts);
+      }};
+  return recommend_rank(compare_ranks(engines, tensor, stores_zeros ? &every_cell : nullptr, ranks,
+                                      seeds, options, threads),
+                        options.loss);
 }
 
 template <class T>

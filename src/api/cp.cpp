@@ -5,6 +5,7 @@
 #include "backends/cpu/engines.hpp"
 #include "models/cp/arguments.hpp"
 #include "models/cp/predict.hpp"
+#include "models/cp/spectral_start.hpp"
 #include "models/cp/standard_form.hpp"
 #include "sparse/fingerprint.hpp"
 #include "sparse/from_dense.hpp"
@@ -33,9 +34,14 @@ CpModel<T> cp(const DenseView<T>& x, std::size_t rank, const CpOptions& options,
     return cp<T>(Bitif::wrap(from_dense(x, left_out, threads)), rank, options, resources);
   }
   Team alone;
-  const Fit fit{rank,  options, threads,
+  CpOptions chosen = options;
+  const Fit fit{rank,  chosen,  threads,
                 alone, nullptr, options.checkpoint.empty() ? 0 : fingerprint(x, threads)};
-  return in_standard_form<T>(fit_cp(*make_dense_engine(x, rank, threads), fit), fit);
+  std::vector<Matrix<double>> start;
+  if (options.svd_start) start = svd_start(from_dense(x, LeftOut::zeros, threads), fit);
+  for (const Matrix<double>& factor : start) chosen.init.push_back(factor.view());
+  return in_standard_form<T>(
+      fit_cp<T>(x.shape, {[&] { return make_dense_engine(x, rank, threads); }}, fit), fit);
 }
 
 template <class T>

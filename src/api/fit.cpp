@@ -8,6 +8,7 @@
 #include "backends/fpga/backends.hpp"
 #include "io/crc32.hpp"
 #include "models/cp/arguments.hpp"
+#include "models/cp/spectral_start.hpp"
 #include "models/cp/standard_form.hpp"
 #include "models/tucker/tucker.hpp"
 #include "sparse/build.hpp"
@@ -29,8 +30,10 @@ std::unique_ptr<Engine<T>> make_engine(const Bitif& share, std::size_t rank, Dev
 template <class T>
 CpModel<T> cp_on_fpga(const Fit& fit, Device device, EngineCounts& counts) {
   const std::unique_ptr<fpga::Card> card = open_fpga(device);
-  const auto engine = make_fpga_engine(*fit.cells, fit.rank, *card, counts, fit.threads);
-  CpModel<T> model = in_standard_form<T>(fit_cp(*engine, fit), fit);
+  const auto make = [&] {
+    return make_fpga_engine(*fit.cells, fit.rank, *card, counts, fit.threads);
+  };
+  CpModel<T> model = in_standard_form<T>(fit_cp<float>(fit.cells->shape, {make}, fit), fit);
   if (device == Device::fpga_sim && counts.fpga_products != 0) {
     model.cycles_per_nonzero = static_cast<double>(counts.fpga_cycles) /
                                static_cast<double>(counts.fpga_products * fit.cells->nnz);
@@ -54,8 +57,8 @@ void check_agreement(const Options& o, const std::string& others, Team& team) {
 }
 
 std::string options_as_text(const CpOptions& o) {
-  std::string text =
-      concat(std::hexfloat, static_cast<int>(o.loss), static_cast<int>(o.missing), o.nonnegative);
+  std::string text = concat(std::hexfloat, static_cast<int>(o.loss), static_cast<int>(o.missing),
+                            o.nonnegative, o.svd_start, o.starts.value_or(0));
   for (const double number : {o.reg.value_or(-1), o.l1, o.validation, o.huber_delta.value_or(-1)})
     text += concat(std::hexfloat, ' ', number);
   for (const std::size_t mode : o.mode_order) text += concat(' ', mode);
@@ -84,7 +87,13 @@ CpModel<T> cp_of_share(const Bitif& share, std::size_t rank, const CpOptions& op
   check_cp_arguments(share.shape, rank, options);
   if (team.size() > 1)
     check_agreement(options, concat(rank, ' ', sizeof(T), options_as_text(options)), team);
-  Fit fit{rank, options, threads, team, &share};
+  CpOptions chosen = options;
+  // A simulation is never cheap.
+  if (resources.device == Device::fpga_sim) chosen.starts = options.starts.value_or(1);
+  Fit fit{rank, chosen, threads, team, &share};
+  const std::vector<Matrix<double>> start =
+      options.svd_start ? svd_start(share, fit) : std::vector<Matrix<double>>();
+  for (const Matrix<double>& factor : start) chosen.init.push_back(factor.view());
   if (!options.checkpoint.empty())
     fit.tensor_fingerprint =
         joint_fingerprint(share, options.missing == Missing::unknown, team, threads);
@@ -94,8 +103,12 @@ CpModel<T> cp_of_share(const Bitif& share, std::size_t rank, const CpOptions& op
     fit.cells = &filled;
   }
   if (is_fpga(resources.device)) return cp_on_fpga<T>(fit, resources.device, counts);
-  const auto engine = make_engine<T>(*fit.cells, rank, resources.device, team, counts, threads);
-  return in_standard_form<T>(fit_cp(*engine, fit), fit);
+  const auto maker = [&]<class Real>(Real) {
+    return [&] {
+      return make_engine<Real>(*fit.cells, rank, resources.device, team, counts, threads);
+    };
+  };
+  return in_standard_form<T>(fit_cp<T>(share.shape, {maker(T{}), maker(0.0F)}, fit), fit);
 }
 
 template CpModel<float> cp_of_share(const Bitif&, std::size_t, const CpOptions&, const Resources&,

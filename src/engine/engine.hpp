@@ -14,12 +14,14 @@
 
 namespace modeweave::detail {
 
-// Only PosteriorStep uses the variances of a factor's numbers.
-enum class Moment { mean, variance };
+// What is kept of a factor's numbers. Only PosteriorStep uses their variances, and only
+// Extrapolation their previous values. Both begin as zeros.
+enum class Moment { mean, variance, previous };
 
 struct UpdateSummary {
   std::vector<double> totals;  // As the rule defines them.
-  Matrix<double> gram = {};    // Of the new factor, from LinearSolve and ProximalStep.
+  Matrix<double> gram = {};    // Of the new factor, from LinearSolve, ProximalStep, and an
+                               // Extrapolation that is not geometric.
 };
 
 // What the back ends that wrap another have done.
@@ -50,7 +52,8 @@ class Engine {
   // |X - M|^2 for the factors times these weights, accurate even when it is near zero. Slow.
   [[nodiscard]] virtual double squared_residual(std::span<const double> weights) = 0;
 
-  // The rest go by stored cells. support.hpp says which back ends have them.
+  // The rest go by stored cells. support.hpp says which back ends have them. Once a PosteriorStep
+  // has gone by a part, its sums of the Gaussian loss may be just those of squares.
   [[nodiscard]] virtual LossSums loss_sum(LossFunction /*loss*/, const Bitif* /*part*/) {
     lacking();
   }

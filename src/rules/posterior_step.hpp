@@ -28,7 +28,8 @@ struct NormalEquations {
 // stiffness (a - centre)^2 / 2 + l1 |a| on each number a. It gives each a variance too.
 //
 // The totals count rows that have stored cells. They are each column's sum, each column's expected
-// sum of squares, the number of such rows, and what the variances add to the squared error.
+// sum of squares, the number of such rows, each column's sum of squared means, and what the
+// variances add to the squared error.
 struct PosteriorStep {
   std::size_t rank;
   LossFunction loss;
@@ -39,7 +40,7 @@ struct PosteriorStep {
   const double* coefficients;
 
   [[nodiscard]] std::size_t coefficient_count() const { return 3 * rank; }
-  [[nodiscard]] MODEWEAVE_SHARED std::size_t total_count() const { return 2 * rank + 2; }
+  [[nodiscard]] MODEWEAVE_SHARED std::size_t total_count() const { return 3 * rank + 2; }
 
   // It spoils the equations.
   template <class T, class Add>
@@ -69,10 +70,11 @@ struct PosteriorStep {
       if (!counts) continue;
       add(r, mean[r]);
       add(rank + r, square + doubt);
+      add(2 * rank + 1 + r, square);
     }
     if (!counts) return;
     add(2 * rank, 1);
-    add(2 * rank + 1, uncertainty);
+    add(3 * rank + 1, uncertainty);
   }
 
  private:

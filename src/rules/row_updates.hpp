@@ -7,6 +7,7 @@
 
 #include <variant>
 
+#include "rules/extrapolation.hpp"
 #include "rules/multiplicative_step.hpp"
 #include "rules/posterior_step.hpp"
 #include "rules/proximal_step.hpp"
@@ -37,7 +38,7 @@ struct Rescale {
   }
 };
 
-using RowUpdate =
-    std::variant<LinearSolve, ProximalStep, MultiplicativeStep, PosteriorStep, Rescale>;
+using RowUpdate = std::variant<LinearSolve, ProximalStep, MultiplicativeStep, PosteriorStep,
+                               Rescale, Extrapolation>;
 
 }  // namespace modeweave::detail

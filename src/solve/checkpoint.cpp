@@ -3,48 +3,8 @@
 #include <cmath>
 
 #include "io/checkpoint_file.hpp"
-#include "solve/loop.hpp"
 
 namespace modeweave::detail {
-namespace {
-
-void keep_settings(SavedState& state, const std::vector<Setting>& settings) {
-  // The tensor's norm is rounded differently by different numbers of processes.
-  const auto close = [](double a, double b) { return std::abs(a - b) <= 1e-12 * std::abs(a); };
-  for (const Setting& setting : settings) {
-    std::vector<double> saved = setting.values;
-    state.keep_resized(saved);
-    if (!std::ranges::equal(saved, setting.values, close))
-      refuse("it was saved by a fit with another ", setting.name);
-  }
-}
-
-std::uint64_t keep_model(SavedState& state, SavedModel& model) {
-  std::uint64_t layout = kStateLayout;
-  state.keep_resized(model.weights);
-  state.keep_resized(model.factors);
-  state.keep(&layout);
-  return layout;
-}
-
-std::vector<double> restore(Method& method, SavedState state, std::uint32_t version) {
-  keep_settings(state, method.settings(version));
-  std::vector<double> history;
-  state.keep_resized(history);
-  if (history.empty()) refuse("the file is corrupt: it has no history");
-  if (version == 1) {
-    method.migrate(*state.cursor());
-  } else {
-    SavedModel model;
-    const bool has_state = keep_model(state, model) == kStateLayout;
-    method.restore_model(std::move(model));
-    if (has_state) method.keep_state(state);
-  }
-  method.reopen(history);
-  return history;
-}
-
-}  // namespace
 
 void SavedModel::require_sizes(const Shape& shape, const std::vector<std::size_t>& ranks,
                                std::size_t weight_count) const {
@@ -84,30 +44,40 @@ void SavedState::keep_resized(std::vector<Matrix<double>>& matrices) {
   }
 }
 
-void save_checkpoint(Method& method, std::vector<double> history, const Path& path, Team& team) {
-  SavedState state;
-  keep_settings(state, method.settings(kCheckpointVersion));
-  state.keep_resized(history);
-  {
-    SavedModel model = method.save_model();
-    keep_model(state, model);
-  }
-  method.keep_state(state);
-  if (team.leads()) write_checkpoint(path, state.bytes());
+void SavedState::keep_resized(std::string& bytes) {
+  std::uint64_t count = bytes.size();
+  keep(&count);
+  if (cursor_ && count > cursor_->remaining()) refuse("the file is truncated");
+  bytes.resize(count);
+  keep(bytes.data(), count);
 }
 
-std::vector<double> resume(Method& method, const Path& path, Team& team) {
-  try {
-    StoredCheckpoint file;
-    if (team.leads() && std::filesystem::exists(path)) file = read_checkpoint(path);
-    const auto all = std::make_shared<Buffer<std::byte>>(
-        team.gather<std::byte>({file.state.data.get(), file.state.size}));
-    if (all->empty()) return {};
-    return restore(method, SavedState(ByteCursor({{all, all->data()}, all->size()})),
-                   team.gather_one(file.version)[0]);
-  } catch (const std::invalid_argument& error) {
-    refuse("cannot resume from ", path.string(), ": ", error.what());
+void SavedState::keep_settings(const std::vector<Setting>& settings) {
+  // The tensor's norm is rounded differently by different numbers of processes.
+  const auto close = [](double a, double b) { return std::abs(a - b) <= 1e-12 * std::abs(a); };
+  for (const Setting& setting : settings) {
+    std::vector<double> saved = setting.values;
+    keep_resized(saved);
+    if (!std::ranges::equal(saved, setting.values, close))
+      refuse("it was saved by a fit with another ", setting.name);
   }
+}
+
+SavedState SavedState::reading(std::string_view bytes) {
+  SavedState state;
+  state.cursor_.emplace(SharedBytes::make(
+      bytes.size(), [&](std::byte* room) { std::memcpy(room, bytes.data(), bytes.size()); }));
+  return state;
+}
+
+std::optional<OpenCheckpoint> open_checkpoint(const Path& path, Team& team) {
+  StoredCheckpoint file;
+  if (team.leads() && std::filesystem::exists(path)) file = read_checkpoint(path);
+  const Buffer<std::byte> all = team.gather<std::byte>({file.state.data.get(), file.state.size});
+  if (all.empty()) return std::nullopt;
+  file.state = {};
+  return OpenCheckpoint{team.gather_one(file.version)[0],
+                        SavedState::reading(bytes_of(all.data(), all.size()))};
 }
 
 }  // namespace modeweave::detail

@@ -4,15 +4,14 @@
 
 #include <optional>
 
+#include "core/converted.hpp"
 #include "engine/engine.hpp"
 #include "engine/team.hpp"
 #include "io/files.hpp"
 
 namespace modeweave::detail {
 
-class Method;
-
-inline constexpr std::uint64_t kStateLayout = 1;
+inline constexpr std::uint64_t kStateLayout = 2;
 
 struct Setting {
   const char* name;
@@ -38,8 +37,7 @@ struct SavedModel {
 // One list of keep() calls either saves or restores.
 class SavedState {
  public:
-  SavedState() = default;
-  explicit SavedState(ByteCursor saved) : cursor_(std::move(saved)) {}
+  static SavedState reading(std::string_view bytes);
 
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
   [[nodiscard]] ByteCursor* cursor() { return cursor_ ? &*cursor_ : nullptr; }
@@ -54,13 +52,23 @@ class SavedState {
   }
   void keep_resized(std::vector<double>& items);
   void keep_resized(std::vector<Matrix<double>>& matrices);
+  void keep_resized(std::string& bytes);
+  // In restoring, refuses any that differs.
+  void keep_settings(const std::vector<Setting>& settings);
 
+  // An engine of either precision can restore it.
   template <class T>
   void keep_factor(Engine<T>& engine, std::size_t mode, std::size_t rank, Moment moment) {
-    Matrix<T> factor =
-        cursor_ ? Matrix<T>(engine.shape()[mode], rank) : engine.take_factor(mode, moment, nullptr);
-    keep(factor.data(), factor.rows() * rank);
-    engine.set_factor(mode, factor.view(), moment);
+    std::uint64_t bytes = sizeof(T);
+    keep(&bytes);
+    const auto keep_as = [&]<class Stored>(Stored) {
+      Matrix<Stored> factor = cursor_
+                                  ? Matrix<Stored>(engine.shape()[mode], rank)
+                                  : converted<Stored>(engine.take_factor(mode, moment, nullptr));
+      keep(factor.data(), factor.rows() * rank);
+      engine.set_factor(mode, converted<T>(std::move(factor)).view(), moment);
+    };
+    bytes == sizeof(float) ? keep_as(0.0F) : keep_as(0.0);
   }
 
  private:
@@ -68,8 +76,12 @@ class SavedState {
   std::optional<ByteCursor> cursor_;
 };
 
-void save_checkpoint(Method& method, std::vector<double> history, const Path& path, Team& team);
-// Gives the history, which is empty if there is no such file.
-std::vector<double> resume(Method& method, const Path& path, Team& team);
+struct OpenCheckpoint {
+  std::uint32_t version;
+  SavedState state;
+};
+
+// The first process reads it for all. Empty if there is no such file.
+std::optional<OpenCheckpoint> open_checkpoint(const Path& path, Team& team);
 
 }  // namespace modeweave::detail

@@ -16,20 +16,45 @@ class Method {
   virtual double end_iteration(std::span<const double> history) = 0;
   [[nodiscard]] virtual std::optional<StopReason> reason_to_stop(std::span<const double> history,
                                                                  double tol) const;
+  [[nodiscard]] virtual bool needs_float64(std::span<const double> /*history*/) const {
+    return false;
+  }
+  // Saves or restores what a start keeps, beside the model, as it goes on in float64.
+  virtual void hand_over(SavedState& /*state*/) {}
+  // Leaves the model that is to be the result.
+  virtual void wind_up(std::vector<double>& /*history*/) {}
+  // The start of greatest merit wins. After one of infinite merit, no other is tried.
+  [[nodiscard]] virtual double merit(std::span<const double> history) const {
+    return history.back();
+  }
 
   // What a fit must share with a checkpoint of this format version to resume from it.
   [[nodiscard]] virtual std::vector<Setting> settings(std::uint32_t version) const = 0;
   [[nodiscard]] virtual SavedModel save_model() = 0;
-  // Follows start().
+  // Takes the place of start().
   virtual void restore_model(SavedModel saved) = 0;
   // Names all else that the next iteration depends on. Any change to that needs a new kStateLayout.
   virtual void keep_state(SavedState& state) = 0;
-  // Comes last in resuming. Takes back any last iterations that only wound up a fit with
-  // a lower limit.
-  virtual void reopen(std::vector<double>& /*history*/) {}
   // Takes the place of those two, for what follows the history in a checkpoint of version 1. Only
   // CP had those.
   virtual void migrate(ByteCursor& /*state*/) {}
+  // Comes last in resuming. Takes back any last iterations that only wound up a fit with a lower
+  // limit.
+  virtual void reopen(std::vector<double>& /*history*/) {}
+};
+
+// Where a fit is among its starts, each of which may begin in float32 and end in float64.
+struct Stage {
+  std::uint64_t start = 0;
+  std::uint64_t is_narrow = 0;
+  std::uint64_t narrow_iterations = 0;  // Once they have ended.
+};
+
+struct Plan {
+  // A new method, which takes the last one's place.
+  std::function<Method&(Stage)> method_for;
+  std::size_t starts = 1;
+  bool begins_narrow = false;
 };
 
 struct LoopOptions {
@@ -58,7 +83,8 @@ struct Trace {
   StopReason stop_reason = StopReason::max_iters;
 };
 
-Trace solve(Method& method, const LoopOptions& options, Team& team);
+// The plan's last method is left with the winner's model, and is not narrow.
+Trace solve(const Plan& plan, const LoopOptions& options, Team& team);
 
 void require_nonzero(ValueScale values);
 

@@ -23,13 +23,19 @@ Bitif from_dense(const DenseView<T>& dense, LeftOut left_out, int threads) {
   std::vector<BlockRun> runs(ceil_div(cells, kEntryGrain));
   parallel_chunks(cells, kEntryGrain, threads, [&](auto chunk, auto begin, auto end) {
     Batch batch;
-    for (std::size_t cell = begin; cell < end; ++cell) {
+    std::array<Index, kMaxOrder> place{};
+    for (std::size_t mode = order, rest = begin; mode-- > 0; rest /= dense.shape[mode])
+      place[mode] = static_cast<Index>(rest % dense.shape[mode]);
+    const auto advance = [&] {
+      for (std::size_t mode = order; mode-- > 0 && ++place[mode] == dense.shape[mode];)
+        place[mode] = 0;
+    };
+    for (std::size_t cell = begin; cell < end; ++cell, advance()) {
       const T value = dense.data[cell];
       if (left_out == LeftOut::nans ? std::isnan(value) : left_out == LeftOut::zeros && value == 0)
         continue;
       if (!std::isfinite(value)) refuse_cell_that_is_not_finite();
-      for (std::size_t mode = order, rest = cell; mode-- > 0; rest /= dense.shape[mode])
-        batch.index[mode][batch.count] = static_cast<Index>(rest % dense.shape[mode]);
+      for (std::size_t mode = 0; mode < order; ++mode) batch.index[mode][batch.count] = place[mode];
       batch.value[batch.count] = value;
       if (++batch.count < kBlockCapacity) continue;
       runs[chunk].append(batch, order, tensor.dtype);

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "core/random.hpp"
+#include "core/simd.hpp"
 #include "core/threads.hpp"
 
 namespace modeweave::detail {
@@ -19,13 +20,17 @@ Bitif select(const Bitif& tensor, int threads, const Selector& selector) {
       tensor.read_entries(block, entries);
       selector(entries, keep);
       tensor.block(block).decode(rows);
-      rows.count = 0;
+      Index kept[kBlockRoom];
+      std::size_t count = 0;
       for (std::size_t i = 0; i < entries.count; ++i) {
-        for (std::size_t l = 0; l < tensor.order(); ++l)
-          rows.index[l][rows.count] = rows.index[l][i];
-        rows.value[rows.count] = entries.value[i];
-        rows.count += keep[i] ? 1 : 0;
+        kept[count] = static_cast<Index>(i);
+        count += keep[i] ? 1 : 0;
       }
+      for (std::size_t l = 0; l < tensor.order(); ++l) {
+        for (std::size_t i = 0; i < count; ++i) rows.index[l][i] = rows.index[l][kept[i]];
+      }
+      for (std::size_t i = 0; i < count; ++i) rows.value[i] = entries.value[kept[i]];
+      rows.count = count;
       if (rows.count != 0) runs[chunk].append(rows, tensor.order(), DType::float64);
     }
   });
@@ -49,8 +54,17 @@ static SplitTensor divide(const Bitif& tensor, std::uint64_t seed, int threads,
                           const Belongs& belongs) {
   const auto side = [&](bool held) {
     return select(tensor, threads, [&](Batch& entries, bool* keep) {
+      // cell_hash, for many cells at once.
+      std::uint64_t hashes[kBlockCapacity];
+      vectorized([&, count = entries.count] {
+        std::fill_n(hashes, count, mix(seed));
+        for (std::size_t mode = 0; mode < tensor.order(); ++mode) {
+          for (std::size_t i = 0; i < count; ++i)
+            hashes[i] = mix(hashes[i] + entries.index[mode][i]);
+        }
+      });
       for (std::size_t i = 0; i < entries.count; ++i)
-        keep[i] = belongs(entries.value[i], cell_hash(entries, tensor.order(), i, seed), held);
+        keep[i] = belongs(entries.value[i], hashes[i], held);
     });
   };
   return {side(false), side(true)};

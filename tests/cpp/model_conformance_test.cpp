@@ -1,6 +1,7 @@
 // Every model on every back end, in both precisions. A pair matches the plain code, or else the
 // support table says that it is refused.
 #include <unistd.h>
+#include <atomic>
 
 #include "backends.hpp"
 #include "model_reference.hpp"
@@ -156,6 +157,7 @@ TEST_P(CpConformance, SearchesAndResumesAsOneCpuDoes) {
   const Shape shape = {stores_all ? 40U : 4500U, 5, 7};
   const Cells cells = noisy_counts(shape, 2500, 4);
   options.max_iters = 12;
+  options.starts = 2;
   if (options.missing == Missing::unknown) options.huber_delta.reset();
   if (is_refused(detail::work_of(options), [&] { fit_cp<double>(cells, shape, options); })) return;
   const CpModel<double> alone = cp(to_tensor(cells, shape), 2, options, {1});
@@ -164,8 +166,10 @@ TEST_P(CpConformance, SearchesAndResumesAsOneCpuDoes) {
   options.progress = [](std::size_t, double) { throw std::range_error("stop"); };
   EXPECT_ANY_THROW(fit_cp<double>(cells, shape, options));
   options.resume = true;
-  options.progress = [](std::size_t iteration, double) { EXPECT_GT(iteration, 1); };
+  std::atomic<std::size_t> first_iterations = 0;
+  options.progress = [&](std::size_t iteration, double) { first_iterations += iteration == 1; };
   const CpModel<double> model = fit_cp<double>(cells, shape, options);
+  EXPECT_LE(first_iterations, place.processes) << "only the second start begins afresh";
   std::filesystem::remove(options.checkpoint);
   const auto expected = [&](const Cell& cell) {
     return predict(alone.view(), MatrixView<std::int64_t>{cell.data(), 1, 3}, {1})[0];

@@ -43,7 +43,8 @@ def test_cp_gives_the_librarys_model_in_every_output(cli, x):
     resumed = cli.json(
         "cp", "x.tns", "--rank", 3, "--init", "m.npz", "--max-iters", 1, "--dtype", "float32"
     )
-    assert resumed["fit"] == pytest.approx(mw.cp(x, 3, seed=2, max_iters=6).fit, abs=1e-5)
+    assert resumed["fit"] == pytest.approx(mw.cp(x, 3, init=model, max_iters=1).fit, abs=1e-5)
+    assert resumed["fit"] > model.fit
 
 
 def test_info_gives_each_formats_size(cli, x):

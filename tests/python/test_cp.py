@@ -142,9 +142,9 @@ def test_the_same_seed_and_threads_give_the_same_bits():
 
 def test_it_says_why_it_stopped_and_reports_progress():
     x, seen = sparse(random_dense((8, 9, 10))), []
-    model = mw.cp(x, 2, tol=1e-3, progress=lambda *report: seen.append(report))
-    changes = np.diff(model.history)
-    assert model.stop_reason == "converged" and changes[-1] < 1e-3 <= changes[:-1].min()
+    model = mw.cp(x, 2, tol=1e-3, starts=1, progress=lambda *report: seen.append(report))
+    changes = abs(np.diff(model.history))
+    assert model.stop_reason == "converged" and changes[-3:].max() < 1e-3 <= changes.max()
     assert seen == list(enumerate(model.history, 1))
     capped = mw.cp(x, 2, tol=0, max_iters=7)
     assert (capped.stop_reason, capped.iterations) == ("max_iters", 7)
@@ -180,7 +180,7 @@ def test_components_of_positive_data_lean_positive():
         (np.ones((2, 2)), {"rank": 10**9}, "1 to 4096"),
         (np.ones((2, 2)), {"tol": np.nan}, "0 or more"),
         (np.ones((2, 2)), {"max_iters": 0}, "at least 1"),
-        (np.ones((2, 2)), {"init": "svd"}, "'random'"),
+        (np.ones((2, 2)), {"init": "nvecs"}, "'random'"),
         (np.ones((2, 2)), {"init": [np.ones((2, 1))] * 3}, "3 factors"),
         (np.ones((2, 2)), {"init": [np.ones((2, 2))] * 2}, "must be 2 x 1"),
         (np.ones((2, 2)), {"init": [np.full((2, 1), np.inf)] * 2}, "NaN or infinity"),

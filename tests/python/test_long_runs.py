@@ -40,12 +40,12 @@ def assert_same(model, expected):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_fit_that_is_stopped_at_every_iteration_ends_with_the_same_bits(kind, tmp_path):
     x = skewed_counts((5000, 40, 30), 8000)
-    options = {"max_iters": 40, "tol": 1e-4, **kind}
+    options = {"max_iters": 40, "tol": 1e-4, "starts": 2, **kind}
 
     def stop(*_):
         raise KeyboardInterrupt
 
-    for _ in range(41):
+    for _ in range(81):
         try:
             model = mw.cp(x, 3, checkpoint=tmp_path / "c", resume=True, progress=stop, **options)
             break

@@ -105,7 +105,7 @@ report([model.predict([[1, 1, 2]])[0] for model in models])
 
 
 def test_the_command_prints_and_writes_once_and_balances_nonzeros(cli, x):
-    command = ["cp", "x.tns", "--rank", 4, "--max-iters", 5]
+    command = ["cp", "x.tns", "--rank", 4, "--max-iters", 5, "--tol", 0]
     result = launch(4, "-m", "modeweave", *command, "--json", "--out", "m.npz")
     facts, alone = json.loads(result.stdout), cli.json(*command)
     assert (facts["processes"], facts["nnz"], result.stderr) == (4, x.nnz, "")

@@ -36,7 +36,7 @@ def _shared_options(args: Namespace, step: str, figure: str) -> dict[str, Any]:
 
     progress: bool | Report = log if args.verbose else True
     names = ["seed", "max_iters", "tol", "threads", "device", "loss", "nonnegative", "missing"]
-    names += ["reg", "l1", "huber_delta", "dtype", "checkpoint", "resume"]
+    names += ["reg", "l1", "huber_delta", "dtype", "checkpoint", "resume", "starts"]
     given = {name: getattr(args, name) for name in names if name in args}
     return given | {"progress": progress}
 
@@ -91,7 +91,7 @@ def _begin(args: Namespace) -> Any:
 def run_cp(args: Namespace) -> Outcome:
     comm = _begin(args)
     with failing_as_one(comm):
-        init = load(args.init) if args.init else "random"
+        init = load(args.init) if args.init else "svd" if args.svd_start else "random"
     x, facts = read_input(args) if comm is None else read_input_share(args, comm)
     started = time.perf_counter()
     with naming(input_name(args)):
@@ -160,10 +160,21 @@ def run_rank(args: Namespace) -> Outcome:
         for rank, fit, error, agreement, consistency in choice.table.itertuples(index=False)
     ]
     header = ["Rank", "Fit", "Held-out error", "Agreement", "Core consistency"]
-    lines = [describe(x), "", *columns([header, *rows]), "", f"Recommended rank: {choice.best}"]
-    if choice.best == max(args.ranks) and len(rows) > 1:
-        lines.append("That is the highest one tried, so a higher one may be better still.")
+    lines = [
+        describe(x),
+        "",
+        *columns([header, *rows]),
+        "",
+        f"Recommended rank: {choice.best}",
+        choice.reason,
+    ]
     table = choice.table.astype(object).where(choice.table.notna(), None)
     fit = table["fit"][table["rank"] == choice.best].iloc[0]
-    facts |= {"best": choice.best, "fit": fit, "processes": 1, "table": table.to_dict("records")}
+    facts |= {
+        "best": choice.best,
+        "reason": choice.reason,
+        "fit": fit,
+        "processes": 1,
+        "table": table.to_dict("records"),
+    }
     return facts, lines

@@ -11,12 +11,16 @@ class InputNote(UserWarning):
     """The command line prints these as notes."""
 
 
-def notify(message: str) -> None:
+class FitWarning(InputNote):
+    """The model may not be the one that was wanted."""
+
+
+def notify(message: str, kind: type[InputNote] = InputNote) -> None:
     """Warns from the line of the user's own code that made the call."""
     frame, level = inspect.currentframe(), 1
     while frame is not None and Path(frame.f_code.co_filename).is_relative_to(PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, InputNote, stacklevel=level)
+    warnings.warn(message, kind, stacklevel=level)
 
 
 def shortened(text: str, most: int = 60) -> str:

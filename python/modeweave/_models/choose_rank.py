@@ -2,12 +2,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.typing import DTypeLike
+
 from .. import _core
 from .._common import arguments
 from .._common.progress import Report, reporting
 from .._tensors.files import TensorLike, read_if_path
 from .._tensors.tensor import as_sparse
-from .fit_options import fit_options
+from .fit_options import fit_options, set_search, working_precision
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,12 +23,14 @@ class RankChoice:
     """What `choose_rank` found."""
 
     best: int
-    """The least rank whose held-out error is close to the lowest."""
+    """The rank to use."""
     table: "pd.DataFrame"
     """One row a rank, with its fit, held_out_error, agreement and core_consistency."""
+    reason: str = ""
+    """Why it chose that rank."""
 
     def __repr__(self) -> str:
-        return f"{self.table.to_string(index=False)}\nRecommended rank: {self.best}"
+        return f"{self.table.to_string(index=False)}\nRecommended rank: {self.best}\n{self.reason}".rstrip()
 
 
 def choose_rank(
@@ -42,6 +47,11 @@ def choose_rank(
     reg: float | None = None,
     l1: float = 0.0,
     huber_delta: float | None = None,
+    init: str = "random",
+    starts: int | None = None,
+    validation: float = 0.1,
+    mode_order: Iterable[int] | None = None,
+    dtype: DTypeLike | None = None,
     progress: bool | Report = True,
     threads: int | None = None,
     device: str = "cpu",
@@ -49,9 +59,9 @@ def choose_rank(
     """Fits each CP rank from `seeds` starts to part of x, and tests the best start on the rest.
 
     Agreement is the factor match score between starts, and is near 1 if they find the same
-    components. Core consistency is near 100 until there are too many. The options are `cp`'s.
+    components. Core consistency is near 100 until there are too many. The options are `cp`'s,
+    but for those that belong to one fit: a given start, frozen modes and a checkpoint.
 
-    >>> import numpy as np
     >>> a, b, c = np.random.default_rng(0).standard_normal((3, 20, 2))
     >>> choose_rank(np.einsum("ir,jr,kr->ijk", a, b, c), ranks=[1, 2, 3]).best
     2
@@ -60,6 +70,10 @@ def choose_rank(
 
     resources = arguments.resources(threads, device)
     options = fit_options(seed, max_iters, tol, loss, nonnegative, missing, reg, l1, huber_delta)
+    if not isinstance(init, str):
+        raise ValueError("init must be 'random' or 'svd', since a given start has one rank")
+    set_search(options, init, starts, validation, mode_order)
+    narrow = dtype is not None and working_precision(dtype, np.dtype(float)) == np.float32
     if not isinstance(ranks, Iterable):
         raise ValueError(f"ranks must be a sequence, not {ranks!r}")
     tried = sorted({arguments.integer("a rank", rank, 1, arguments.MAX_RANK) for rank in ranks})
@@ -67,5 +81,5 @@ def choose_rank(
     tensor = as_sparse(read_if_path(x, threads), missing, threads)._tensor
     with reporting(progress, len(tried), "Ranks", "held-out error {:.4f}") as report:
         settings = _core.CpSettings(options, [], report)
-        best, rows = _core.choose_rank(tensor, tried, seeds, settings, resources)
-    return RankChoice(best, pd.DataFrame(rows, columns=COLUMNS))
+        best, reason, rows = _core.choose_rank(tensor, tried, seeds, narrow, settings, resources)
+    return RankChoice(best, pd.DataFrame(rows, columns=COLUMNS), reason)

@@ -7,29 +7,35 @@ from numpy.typing import ArrayLike, DTypeLike
 from .. import _core
 from .._common import arguments
 from .._common.arguments import Array, PathLike
+from .._common.notes import FitWarning, notify
 from .._common.progress import Report, reporting
 from .._tensors import shares
 from .._tensors.files import TensorLike
 from .._tensors.labels import Labelling
 from .._tensors.tensor import SparseTensor, dense_cells
 from .cp_model import CPModel
-from .fit_options import fit_options, is_for_counts, open_input, set_checkpoint, working_precision
+from .fit_options import (
+    fit_options,
+    is_for_counts,
+    open_input,
+    set_checkpoint,
+    set_search,
+    working_precision,
+)
 
 
-def _start(init: object, labelling: Labelling | None) -> list[Array]:
-    """The starting factors, with any weights in the first, or none for a random start."""
+def _start(init: object, labelling: Labelling | None, frozen: list[int]) -> list[Array]:
+    """The starting factors, with any weights in the first free one, or none if init is a name."""
     if isinstance(init, str):
-        if init != "random":
-            raise ValueError(
-                f"init is {init!r}, but must be 'random', a model or a list of factors"
-            )
         return []
     if isinstance(init, CPModel):
         if labelling and init.labels:
             for mode, labels in zip(labelling.modes, init.labels, strict=False):
                 if not np.array_equal(mode.labels, labels):
                     raise ValueError(f"the model in init has other labels for {mode.name!r}")
-        init = [init.factors[0] * init.weights.astype(np.float64), *init.factors[1:]]
+        weights, init = init.weights.astype(np.float64), list(init.factors)
+        free = next((mode for mode in range(len(init)) if mode not in frozen), 0)
+        init[free] = init[free] * weights
     factors = arguments.items("init", init)
     if not factors:
         raise ValueError("init has no factors")
@@ -64,6 +70,7 @@ def cp(
     nonnegative: bool = False,
     missing: str = "zero",
     init: str | CPModel | Iterable[ArrayLike] = "random",
+    starts: int | None = None,
     seed: int = 0,
     max_iters: int = 100,
     tol: float = 1e-5,
@@ -86,8 +93,10 @@ def cp(
     loss: "gaussian" for least squares, "poisson" for counts, or "huber" for data with outliers.
     missing: "zero" if cells that are not stored are zeros. "unknown" fits only the stored cells,
         or those that are not NaN, and holds out the share `validation` to learn when to stop.
-    init: "random", a model or a list of factors. The modes in `frozen` keep theirs.
-    tol: it stops once an iteration changes the fit by less. Zero runs all of `max_iters`.
+    init: "random", "svd", a model or a list of factors. The modes in `frozen` keep theirs.
+    starts: how many to try; the best is kept. By default up to 8, if the problem is small.
+    tol: it stops once iterations change the fit by less than tol * 4 * fit * (1 - fit). Zero runs
+        all of `max_iters` by the textbook method, with one start and no extrapolation.
     reg, l1: L2 and L1 penalties on the factors. With missing="unknown" and neither, one is learnt.
     huber_delta: the error past which Huber's loss grows in a straight line; by default, 1.345
         deviations of the noise.
@@ -98,7 +107,8 @@ def cp(
     comm: an mpi4py communicator whose processes all make this call, and all get the model. x is a
         file that they read in shares, the same tensor or array on each, or each one's own nonzeros.
 
-    On the CPU, the same seed and thread count give the same bits.
+    On the CPU, the same seed and thread count give the same bits. It warns of components
+    that died or that cancel, and of running out of iterations.
 
     >>> weights, factors = cp(np.ones((2, 2, 4)), rank=1)
     >>> weights.round(6)
@@ -115,17 +125,18 @@ def cp(
         options = fit_options(
             seed, max_iters, tol, loss, nonnegative, missing, reg, l1, huber_delta
         )
-        options.mode_order = arguments.modes("mode_order", mode_order)
+        set_search(options, init, starts, validation, mode_order)
         options.frozen = arguments.modes("frozen", frozen)
-        options.validation = arguments.number("validation", validation)
         set_checkpoint(options, checkpoint, resume)
-        start = _start(init, labelling)
+        start = _start(init, labelling, options.frozen)
     status = "log-likelihood {:.8g}" if counts else "fit {:.6f}"
     with reporting(progress, max_iters, "CP", status, comm) as report:
         settings = _core.CpSettings(options, start, report)
-        weights, factors, history, ending, cycles, fit, noise, width, norms = _fit(
+        weights, factors, history, ending, cycles, fit, noise, width, norms, doubts = _fit(
             data, precision, rank, settings, resources
         )
+    for doubt in doubts:
+        notify(doubt, FitWarning)
     return CPModel(
         weights,
         factors,

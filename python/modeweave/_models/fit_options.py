@@ -1,6 +1,7 @@
 """The options that `cp`, `tucker` and `choose_rank` share."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,24 @@ def set_checkpoint(options: _core.CpOptions, checkpoint: PathLike | None, resume
     options.resume = bool(resume)
     if checkpoint is not None:
         options.checkpoint = Path(checkpoint)
+
+
+def set_search(
+    options: _core.CpOptions,
+    init: object,
+    starts: int | None,
+    validation: float,
+    mode_order: Iterable[int] | None,
+) -> None:
+    """A start that is given, and not named, is left to the caller."""
+    if isinstance(init, str) and init not in ("random", "svd"):
+        raise ValueError(
+            f"init is {init!r}, but must be 'random', 'svd', a model or a list of factors"
+        )
+    options.svd_start = isinstance(init, str) and init == "svd"
+    options.starts = None if starts is None else arguments.integer("starts", starts, 1, 10_000)
+    options.validation = arguments.number("validation", validation)
+    options.mode_order = arguments.modes("mode_order", mode_order)
 
 
 def is_for_counts(loss: object) -> bool:

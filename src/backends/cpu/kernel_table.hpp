@@ -37,6 +37,7 @@ struct Observations {
   const double* values;
   const double* roots;  // Of the nonzeros' weights. Null if all are 1.
   std::size_t count;
+  std::size_t fetchable;  // How many nonzeros' rows to fetch early. It may pass `count`.
   std::size_t others;
   NormalEquations layout;
   const T* means[kMaxOrder - 1];
@@ -64,6 +65,8 @@ struct TypedKernels {
   // Applies the steps to each row in place. Adds to the upper triangle of `gram`, and to `dots`.
   void (*solve_rows)(const RowSolve<T>& solve, T* rows, std::size_t count, T* scratch, double* gram,
                      double* dots);
+  void (*add_gram)(const T* rows, std::size_t count, std::size_t rank, std::size_t stride,
+                   double* gram);
   // The CP model's value at each of a block's nonzeros. `out` needs kBlockRoom items.
   void (*model_values)(const std::byte* block, std::size_t order, const T* const* factors,
                        std::size_t stride, T* out);

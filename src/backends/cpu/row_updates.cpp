@@ -95,13 +95,77 @@ UpdateSummary apply_rule(const ProximalStep& rule, Rows<T> rows, const T* sums, 
   return summary;
 }
 
-template <class T>
-UpdateSummary apply_rule(const PosteriorStep& /*rule*/, Rows<T> /*rows*/, const T* /*sums*/,
+template <class Rule, class T>
+  requires std::is_same_v<Rule, PosteriorStep> || std::is_same_v<Rule, Extrapolation>
+UpdateSummary apply_rule(const Rule& /*rule*/, Rows<T> /*rows*/, const T* /*sums*/,
                          int /*threads*/) {
-  throw std::logic_error("this rule needs normal equations");
+  throw std::logic_error("this rule does not go by an MTTKRP");
+}
+
+// `sizes` has padded rows for the columns' sizes, their inverses, and the sums of magnitudes.
+template <Extrapolation::Path Along, class T>
+void carry_on(Rows<T> rows, T* previous, T step, T* sizes) {
+  vectorized([=] {
+    constexpr std::size_t kLine = kCacheLine / sizeof(T);
+    for (std::size_t at = 0; at < rows.count * rows.stride; at += rows.stride) {
+      for (std::size_t line = 0; line < rows.stride; line += kLine) {
+        MODEWEAVE_VECTOR_LOOP
+        for (std::size_t j = 0; j < kLine; ++j) {
+          const std::size_t r = line + j;
+          const T now = rows.data[at + r];
+          const T next = Extrapolation::carried_on<Along>(now, previous[at + r] * sizes[r], step);
+          previous[at + r] = now * sizes[rows.stride + r];
+          rows.data[at + r] = next;
+          sizes[2 * rows.stride + r] += std::fabs(next);
+        }
+      }
+    }
+  });
 }
 
 }  // namespace
+
+template <class T>
+UpdateSummary extrapolate_rows(const Extrapolation& rule, Rows<T> rows, T* previous,
+                               const std::vector<bool>& counted, int threads) {
+  using Path = Extrapolation::Path;
+  const auto carry = rule.path == Path::straight    ? carry_on<Path::straight, T>
+                     : rule.path == Path::geometric ? carry_on<Path::geometric, T>
+                                                    : carry_on<Path::clipped_at_zero, T>;
+  const auto add_gram = kernels_for<T>().add_gram;
+  const std::size_t rank = rule.rank;
+  const std::size_t stride = rows.stride;
+  SlotTotals totals(threads, rank);
+  SlotTotals grams(threads, stride * stride);
+  spread_rows(rows.count, rows.count * stride < (1 << 14) ? 1 : threads,
+              [&](auto slot, auto begin, auto end) {
+                Matrix<T> sizes(3, stride, T{0});
+                for (std::size_t i = 0; i < 2 * rank; ++i)
+                  sizes(i / rank, i % rank) = static_cast<T>(rule.coefficients[i]);
+                for (std::size_t first = begin, last = begin; first < end; first = last) {
+                  const bool counts = counted.empty() || counted[first];
+                  last = std::min<std::size_t>(end, first + kSolveChunk);
+                  for (std::size_t i = first; !counted.empty() && i < last; ++i)
+                    last = counted[i] == counts ? last : i;
+                  std::fill_n(&sizes(2, 0), stride, T{0});
+                  carry({rows[first], last - first, stride}, previous + first * stride,
+                        static_cast<T>(rule.step), sizes.data());
+                  if (!counts) continue;
+                  double* const sums = totals.of(slot);
+                  for (std::size_t r = 0; r < rank; ++r) sums[r] += sizes(2, r);
+                  if (rule.path != Path::geometric)
+                    add_gram(rows[first], last - first, rank, stride, grams.of(slot));
+                }
+              });
+  if (rule.path == Path::geometric) return {totals.sum()};
+  UpdateSummary summary{totals.sum(), Matrix<double>(rank, rank)};
+  const std::vector<double> upper = grams.sum();
+  for (std::size_t i = 0; i < rank; ++i) {
+    for (std::size_t j = i; j < rank; ++j)
+      summary.gram(i, j) = summary.gram(j, i) = upper[i * stride + j];
+  }
+  return summary;
+}
 
 double* SlotTotals::of(std::size_t slot) {
   slots_[slot].resize(count_, 0.0);
@@ -135,6 +199,8 @@ void apply_to_band(const PosteriorStep& rule, Rows<T> means, Rows<T> variances,
 
 #define MODEWEAVE_INSTANTIATE(T)                                                  \
   template UpdateSummary apply_to_rows(const RowUpdate&, Rows<T>, const T*, int); \
+  template UpdateSummary extrapolate_rows(const Extrapolation&, Rows<T>, T*,      \
+                                          const std::vector<bool>&, int);         \
   template void apply_to_band(const PosteriorStep&, Rows<T>, Rows<T>, const SliceBand&, double*);
 MODEWEAVE_INSTANTIATE(float)
 MODEWEAVE_INSTANTIATE(double)

@@ -19,9 +19,15 @@ class SlotTotals {
   std::size_t count_;
 };
 
-// For any rule but PosteriorStep. `sums` lies as `rows` does, and Rescale needs none.
+// For any rule but PosteriorStep and Extrapolation. `sums` lies as `rows` does, and Rescale needs
+// none.
 template <class T>
 UpdateSummary apply_to_rows(const RowUpdate& rule, Rows<T> rows, const T* sums, int threads);
+
+// Only the `counted` rows add to the summary, or all if that is empty.
+template <class T>
+UpdateSummary extrapolate_rows(const Extrapolation& rule, Rows<T> rows, T* previous,
+                               const std::vector<bool>& counted, int threads);
 
 // For the rows of a band, whose equations it spoils. It leaves out those marked with kDeferred.
 template <class T>

@@ -15,6 +15,7 @@ struct SlicePiece {
   const double* values;
   std::size_t count;
   std::size_t own_row;
+  std::size_t following;  // How many later nonzeros' rows may be read too, to fetch them early.
 };
 
 struct SliceWork {

@@ -23,19 +23,40 @@ template <class T>
 Rows<T> SparseEngine<T>::rows(std::size_t mode, Moment moment) {
   Rows<T> found = products_->rows(mode);
   if (moment == Moment::mean) return found;
-  if (variances_.empty()) {
+  std::vector<Buffer<T>>& store = moment == Moment::variance ? variances_ : previous_;
+  if (store.empty()) {
     const auto longest = static_cast<double>(std::ranges::max(tensor_.shape));
     require_memory(5 * longest * static_cast<double>(found.stride * sizeof(T)),
                    concat("factors of rank ", rank_, " for a mode of dimension ", longest));
     for (std::size_t m = 0; m < tensor_.order(); ++m)
-      variances_.emplace_back(products_->rows(m).count * found.stride, T{0});
+      store.emplace_back(products_->rows(m).count * found.stride, T{0});
   }
-  found.data = variances_[mode].data();
+  found.data = store[mode].data();
   return found;
 }
 
 template <class T>
+void SparseEngine<T>::rows_changed(std::size_t mode) {
+  products_->rows_changed(mode);
+  if (training_.nearly_dense) training_.nearly_dense->factor_changed(tensor_.level_of(mode));
+}
+
+template <class T>
+LevelFactors<T> SparseEngine<T>::level_factors() const {
+  constexpr std::size_t kCachedBytes = 256 << 10;
+  LevelFactors<T> factors{rank_, tensor_.order(), false, {}, {}};
+  std::size_t rows = 0;
+  for (std::size_t l = 0; l < tensor_.order(); ++l) {
+    factors.means[l] = products_->row(l, 0);
+    rows += tensor_.levels[l].rows();
+  }
+  factors.is_cached = rows * padded_stride<T>(rank_) * sizeof(T) <= kCachedBytes;
+  return factors;
+}
+
+template <class T>
 void SparseEngine<T>::set_factor(std::size_t mode, MatrixView<T> factor, Moment moment) {
+  if (moment == Moment::mean) rows_changed(mode);
   if (moment == Moment::mean) return products_->set_factor(mode, factor);
   pad_rows(factor, tensor_.levels[tensor_.level_of(mode)], rows(mode, moment).data, threads_);
 }
@@ -51,6 +72,7 @@ template <class T>
 UpdateSummary SparseEngine<T>::update(std::size_t mode, const RowUpdate& rule, const Bitif* part) {
   if (const auto* posterior = std::get_if<PosteriorStep>(&rule))
     return update_bands(mode, *posterior, part, [](const SliceBand&) {});
+  if (const auto* push = std::get_if<Extrapolation>(&rule)) return extrapolate(mode, *push, {});
   const auto* linear = std::get_if<LinearSolve>(&rule);
   if (linear == nullptr) return apply(mode, rule, mttkrp(mode, rule).data);
   solver_.start(*linear);
@@ -68,8 +90,15 @@ Rows<T> SparseEngine<T>::mttkrp(std::size_t mode, const RowUpdate& rule) {
 
 template <class T>
 UpdateSummary SparseEngine<T>::apply(std::size_t mode, const RowUpdate& rule, const T* sums) {
-  products_->rows_changed(mode);
+  rows_changed(mode);
   return apply_to_rows(rule, rows(mode), sums, threads_);
+}
+
+template <class T>
+UpdateSummary SparseEngine<T>::extrapolate(std::size_t mode, const Extrapolation& rule,
+                                           const std::vector<bool>& counted) {
+  rows_changed(mode);
+  return extrapolate_rows(rule, rows(mode), rows(mode, Moment::previous).data, counted, threads_);
 }
 
 template <class T>
@@ -97,19 +126,34 @@ void SparseEngine<T>::solve_rows(std::size_t mode, std::span<const Index> listed
 template <class T>
 UpdateSummary SparseEngine<T>::update_bands(std::size_t mode, const PosteriorStep& rule,
                                             const Bitif* part, const BandVisitor& defer) {
-  LevelFactors<T> factors{rank_, {}, {}};
-  for (std::size_t l = 0; l < tensor_.order(); ++l) {
-    factors.means[l] = products_->row(l, 0);
-    factors.variances[l] = rows(tensor_.levels[l].mode, Moment::variance).data;
+  const Bitif* const cells = part != nullptr ? part : &tensor_;
+  const double scale = this->value_scale().scale;
+  if (training_.cells != cells) training_ = {cells, decltype(training_.slices)(tensor_.order())};
+  if (!traits_of(rule.loss.kind).is_quadratic) {
+    training_.nearly_dense.reset();
+  } else if (!training_.nearly_dense && NearlyDense<T>::suits(*cells)) {
+    training_.nearly_dense = std::make_unique<NearlyDense<T>>(*cells, scale, rank_, threads_);
   }
+  LevelFactors<T> factors = level_factors();
+  for (std::size_t l = 0; l < tensor_.order(); ++l)
+    factors.variances[l] = rows(tensor_.levels[l].mode, Moment::variance).data;
   SlotTotals totals(band_slots(threads_), rule.total_count());
-  products_->rows_changed(mode);
-  sum_normal_equations(part != nullptr ? *part : tensor_, this->value_scale().scale, factors,
-                       rule.loss, tensor_.level_of(mode), threads_, [&](const SliceBand& band) {
-                         defer(band);
-                         apply_to_band(rule, rows(mode), rows(mode, Moment::variance), band,
-                                       totals.of(band.slot));
-                       });
+  rows_changed(mode);
+  const auto solve = [&, means = rows(mode),
+                      variances = rows(mode, Moment::variance)](const SliceBand& band) {
+    defer(band);
+    apply_to_band(rule, means, variances, band, totals.of(band.slot));
+  };
+  const std::size_t level = tensor_.level_of(mode);
+  if (training_.nearly_dense) {
+    training_.nearly_dense->sum_normal_equations(factors, level, solve);
+  } else {
+    std::optional<SliceOrder>& slices = training_.slices[level];
+    sum_normal_equations(
+        slices ? *slices
+               : slices.emplace(std::span(&cells, 1), std::vector<std::uint8_t>(), level, threads_),
+        scale, factors, rule.loss, level, solve);
+  }
   return {totals.sum()};
 }
 
@@ -145,10 +189,13 @@ long double SparseEngine<T>::stored_terms(std::span<const double> weights) const
 
 template <class T>
 LossSums SparseEngine<T>::loss_sum(LossFunction loss, const Bitif* part) {
-  LevelFactors<T> factors{rank_, {}, {}};
-  for (std::size_t l = 0; l < tensor_.order(); ++l) factors.means[l] = products_->row(l, 0);
-  return sum_loss(part != nullptr ? *part : tensor_, this->value_scale().scale, factors, loss,
-                  threads_);
+  const Bitif* const cells = part != nullptr ? part : &tensor_;
+  if (cells == training_.cells && training_.nearly_dense && loss.kind == Loss::gaussian) {
+    if (const std::optional<double> squares =
+            training_.nearly_dense->squared_errors(level_factors()))
+      return {*squares / 2, *squares, *squares, 0, 0, 0, 0};
+  }
+  return sum_loss(*cells, this->value_scale().scale, level_factors(), loss, threads_);
 }
 
 template <class T>
@@ -157,7 +204,7 @@ void SparseEngine<T>::pair_with_backup(const Visit& visit) {
   std::vector<std::span<T>> parts;
   std::size_t size = 0;
   for (std::size_t mode = 0; mode < tensor_.order(); ++mode) {
-    products_->rows_changed(mode);
+    rows_changed(mode);
     for (const Rows<T> own : {rows(mode), rows(mode, Moment::variance)})
       size += parts.emplace_back(own.data, own.count * own.stride).size();
   }

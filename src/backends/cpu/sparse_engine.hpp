@@ -1,8 +1,8 @@
 #pragma once
 
 #include "backends/cpu/mttkrp_engine.hpp"
+#include "backends/cpu/nearly_dense.hpp"
 #include "backends/cpu/row_solver.hpp"
-#include "backends/cpu/slice_bands.hpp"
 #include "engine/engine.hpp"
 
 namespace modeweave::detail {
@@ -29,6 +29,8 @@ class SparseEngine final : public Engine<T> {
   // What the rule needs, beside the factor and row for row. It lasts until the next one.
   [[nodiscard]] Rows<T> mttkrp(std::size_t mode, const RowUpdate& rule);
   UpdateSummary apply(std::size_t mode, const RowUpdate& rule, const T* sums);
+  UpdateSummary extrapolate(std::size_t mode, const Extrapolation& rule,
+                            const std::vector<bool>& counted);
   // A LinearSolve in place. The first replaces the factor with its MTTKRP. It and the second apply
   // the rule to the listed rows, which ascend.
   void start_solve(std::size_t mode, const LinearSolve& rule, std::span<const Index> listed);
@@ -41,6 +43,15 @@ class SparseEngine final : public Engine<T> {
   [[nodiscard]] long double stored_terms(std::span<const double> weights) const;
 
  private:
+  // The cells that PosteriorStep last went by, arranged for it.
+  struct Training {
+    const Bitif* cells = nullptr;
+    std::vector<std::optional<SliceOrder>> slices = {};
+    std::unique_ptr<NearlyDense<T>> nearly_dense = nullptr;
+  };
+
+  void rows_changed(std::size_t mode);
+  [[nodiscard]] LevelFactors<T> level_factors() const;
   // Calls visit(rows, copy) on the means and the variances of each mode, and their backups.
   template <class Visit>
   void pair_with_backup(const Visit& visit);
@@ -51,7 +62,9 @@ class SparseEngine final : public Engine<T> {
   std::unique_ptr<MttkrpEngine<T>> products_;
   RowSolver<T> solver_;
   std::vector<Buffer<T>> variances_;
+  std::vector<Buffer<T>> previous_;
   Buffer<T> backup_;
+  Training training_;
 };
 
 }  // namespace modeweave::detail

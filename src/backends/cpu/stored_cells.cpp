@@ -94,13 +94,12 @@ LossSums sum_loss(const Bitif& tensor, double scale, const LevelFactors<T>& fact
 }
 
 template <class T>
-void sum_normal_equations(const Bitif& tensor, double scale, const LevelFactors<T>& factors,
-                          LossFunction loss, std::size_t level, int threads,
-                          const BandVisitor& visit) {
+void sum_normal_equations(const SliceOrder& cells, double scale, const LevelFactors<T>& factors,
+                          LossFunction loss, std::size_t level, const BandVisitor& visit) {
   const NormalEquations layout(factors.rank, padded_stride<T>(factors.rank));
   Observations<T> shared{};
   shared.layout = layout;
-  for (std::size_t l = 0; l < tensor.order(); ++l) {
+  for (std::size_t l = 0; l < factors.order; ++l) {
     if (l == level) continue;
     shared.means[shared.others] = factors.means[l];
     shared.variances[shared.others++] = factors.variances[l];
@@ -112,6 +111,7 @@ void sum_normal_equations(const Bitif& tensor, double scale, const LevelFactors<
     seen.rows = piece.rows;
     seen.values = piece.values;
     seen.count = piece.count;
+    seen.fetchable = factors.is_cached ? 0 : piece.count + piece.following;
     double roots[kSlicePiece];
     double targets[kSlicePiece];
     if (is_weighted) {
@@ -122,14 +122,13 @@ void sum_normal_equations(const Bitif& tensor, double scale, const LevelFactors<
     kernel(seen, static_cast<T*>(scratch), sums);
     sums[layout.observations()] += static_cast<double>(piece.count);
   };
-  sum_slice_bands(tensor, scale, level,
-                  {layout.size(), kSlicePiece * layout.stride * sizeof(T), add}, threads, visit);
+  cells.sum(scale, {layout.size(), kSlicePiece * layout.stride * sizeof(T), add}, visit);
 }
 
-#define MODEWEAVE_INSTANTIATE(T)                                                                 \
-  template LossSums sum_loss(const Bitif&, double, const LevelFactors<T>&, LossFunction, int);   \
-  template void sum_normal_equations(const Bitif&, double, const LevelFactors<T>&, LossFunction, \
-                                     std::size_t, int, const BandVisitor&);
+#define MODEWEAVE_INSTANTIATE(T)                                                               \
+  template LossSums sum_loss(const Bitif&, double, const LevelFactors<T>&, LossFunction, int); \
+  template void sum_normal_equations(const SliceOrder&, double, const LevelFactors<T>&,        \
+                                     LossFunction, std::size_t, const BandVisitor&);
 MODEWEAVE_INSTANTIATE(float)
 MODEWEAVE_INSTANTIATE(double)
 #undef MODEWEAVE_INSTANTIATE

@@ -1,7 +1,7 @@
 // Sums that go by a sparse tensor's stored cells alone.
 #pragma once
 
-#include "backends/cpu/slice_bands.hpp"
+#include "backends/cpu/slice_order.hpp"
 #include "rules/posterior_step.hpp"
 
 namespace modeweave::detail {
@@ -10,6 +10,8 @@ namespace modeweave::detail {
 template <class T>
 struct LevelFactors {
   std::size_t rank;
+  std::size_t order;
+  bool is_cached;  // Whether they are small enough to stay in the second cache.
   const T* means[kMaxOrder];
   const T* variances[kMaxOrder];
 };
@@ -19,8 +21,7 @@ LossSums sum_loss(const Bitif& tensor, double scale, const LevelFactors<T>& fact
                   LossFunction loss, int threads);
 
 template <class T>
-void sum_normal_equations(const Bitif& tensor, double scale, const LevelFactors<T>& factors,
-                          LossFunction loss, std::size_t level, int threads,
-                          const BandVisitor& visit);
+void sum_normal_equations(const SliceOrder& cells, double scale, const LevelFactors<T>& factors,
+                          LossFunction loss, std::size_t level, const BandVisitor& visit);
 
 }  // namespace modeweave::detail

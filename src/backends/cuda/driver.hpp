@@ -23,7 +23,8 @@ using Kernel =
     std::variant<RearrangeTiles, DctTwiddle, SliceSizes, SweepCells, FactorPanel, GroupRotations,
                  SortColumns, DiagonalSigns, MttkrpBlocks, FoldBusyRows, AddParts, SumRuns,
                  MergeRuns, PackFibers, SumLoss, SumNormalEquations, UpdateRows<ProximalStep>,
-                 UpdateRows<MultiplicativeStep>, UpdateRows<PosteriorStep>, UpdateRows<Rescale>>;
+                 UpdateRows<MultiplicativeStep>, UpdateRows<PosteriorStep>, UpdateRows<Rescale>,
+                 UpdateRows<Extrapolation>>;
 
 // The pool's streams follow the named ones.
 enum class Stream : std::size_t { compute, upload, download, first_of_pool };

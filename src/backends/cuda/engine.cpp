@@ -21,7 +21,8 @@ class DeviceEngine final : public Engine<T> {
         host_(tensor, rank, this->value_scale(), threads),
         session_(threads),
         products_(session_, tensor, rank, this->value_scale().scale),
-        variances_(tensor.order()) {}
+        variances_(tensor.order()),
+        previous_(tensor.order()) {}
 
   void set_factor(std::size_t mode, MatrixView<T> factor, Moment moment) override {
     rows_of(mode, moment) = products_.upload(mode, factor, bands_of(mode).rows());
@@ -91,8 +92,9 @@ class DeviceEngine final : public Engine<T> {
   }
   DeviceArray& rows_of(std::size_t mode, Moment moment) {
     if (moment == Moment::mean) return products_.factor(mode);
-    if (!variances_[mode].memory) variances_[mode] = session_.zeros(bytes_for(mode));
-    return variances_[mode];
+    DeviceArray& rows = (moment == Moment::variance ? variances_ : previous_)[mode];
+    if (!rows.memory) rows = session_.zeros(bytes_for(mode));
+    return rows;
   }
   DeviceFactors all_rows(Moment moment) {
     DeviceFactors factors = products_.factors();
@@ -181,11 +183,16 @@ class DeviceEngine final : public Engine<T> {
     const DeviceArray& factor = products_.factor(mode);
     UpdateRows<Rule> kernel{{},           kScalar, own_rows(mode), products_.stride(),  rule,
                             factor.get(), nullptr, factor.get(),   copies.get<double>()};
+    bool has_gram = std::is_same_v<Rule, ProximalStep>;
     if constexpr (std::is_same_v<Rule, PosteriorStep>) {
       solve_in_bands(mode, kernel, part);
     } else if constexpr (std::is_same_v<Rule, Rescale>) {
       session_.launch(kernel);
       return {};
+    } else if constexpr (std::is_same_v<Rule, Extrapolation>) {
+      kernel.sums = rows_of(mode, Moment::previous).get();
+      session_.launch(kernel);
+      has_gram = rule.path != Extrapolation::Path::geometric;
     } else {
       const DeviceArray sums = products_.mttkrp(mode, 0, std::is_same_v<Rule, MultiplicativeStep>);
       kernel.sums = sums.get();
@@ -195,8 +202,7 @@ class DeviceEngine final : public Engine<T> {
     const std::vector<double> found = session_.download<double>(copies, kTotalCopies * count);
     for (std::size_t i = 0; i < found.size(); ++i)
       summary.totals[i % summary.totals.size()] += found[i];
-    if (std::is_same_v<Rule, ProximalStep>)
-      summary.gram = first_square(products_with(mode, {factor}));
+    if (has_gram) summary.gram = first_square(products_with(mode, {factor}));
     return summary;
   }
 
@@ -224,6 +230,7 @@ class DeviceEngine final : public Engine<T> {
   Session session_;
   DeviceMttkrp<T> products_;
   std::vector<DeviceArray> variances_;
+  std::vector<DeviceArray> previous_;
   std::vector<DeviceArray> backup_;
   std::map<const Bitif*, DeviceTensor> parts_;
 };

@@ -91,7 +91,9 @@ class DistributedEngine final : public Engine<T> {
     if (std::holds_alternative<Rescale>(rule)) return local_.update(mode, rule, part);
     const auto* linear = std::get_if<LinearSolve>(&rule);
     const auto* posterior = std::get_if<PosteriorStep>(&rule);
-    UpdateSummary summary = linear      ? solve_in_rounds(mode, *linear)
+    const auto* push = std::get_if<Extrapolation>(&rule);
+    UpdateSummary summary = push        ? local_.extrapolate(mode, *push, routes_[mode].owned)
+                            : linear    ? solve_in_rounds(mode, *linear)
                             : posterior ? solve_each_row(mode, *posterior, part)
                                         : apply_at_owners(mode, rule);
     if (summary.gram.rows() != 0) team_.sum({summary.gram.data(), rank_ * rank_});

@@ -29,7 +29,8 @@ class CardEngine final : public Engine<float> {
   }
 
   UpdateSummary update(std::size_t mode, const RowUpdate& rule, const Bitif* /*all*/) override {
-    if (std::holds_alternative<Rescale>(rule)) return host_.apply(mode, rule, nullptr);
+    if (std::holds_alternative<Rescale>(rule) || std::holds_alternative<Extrapolation>(rule))
+      return host_.update(mode, rule, nullptr);
     if (!std::holds_alternative<LinearSolve>(rule) && !std::holds_alternative<ProximalStep>(rule))
       lacking();
     Matrix<float> others[3];
@@ -37,9 +38,10 @@ class CardEngine final : public Engine<float> {
       if (level.mode != mode)
         others[level.mode] = unpad_rows(host_.rows(level.mode).data, rank_, level, threads_);
     }
+    const std::uint64_t cycles_before = accelerator_.cycles().total;
     const Matrix<float> sums =
         accelerator_.mttkrp({others[0].view(), others[1].view(), others[2].view()}, mode);
-    counts_.fpga_cycles = accelerator_.cycles().total;
+    counts_.fpga_cycles += accelerator_.cycles().total - cycles_before;
     ++counts_.fpga_products;
     Matrix<float> padded(host_.rows(mode).count, host_.rows(mode).stride);
     pad_rows(sums.view(), tensor_.levels[tensor_.level_of(mode)], padded.data(), threads_);

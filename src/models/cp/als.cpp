@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/converted.hpp"
 #include "models/cp/columns.hpp"
 #include "models/cp/least_squares.hpp"
 #include "models/cp/method.hpp"
@@ -52,6 +53,82 @@ class Als final : public CpMethod<T> {
   }
 
   void update(std::size_t mode) override {
+    if (std::exchange(is_dominated_, 0) != 0) start_around_largest();
+    if (const std::optional<std::size_t> last = this->lagging_mode(mode))
+      columns_[*last] = Columns(
+          this->extrapolate(*last, Extrapolation::Path::straight, columns_[*last].norms).gram);
+    solve(mode);
+  }
+
+  double end_iteration(std::span<const double> history) override {
+    Columns all = product_without(columns_.size());
+    scale_sides(all.cosines, weights_, weights_);
+    const double fit =
+        fit_of(engine_, over_norms(weights_, all.norms, 1), all.cosines, inner_product_);
+    momentum_.judge(fit);
+    const bool is_first = history.empty() && this->extrapolates() && fit_.options.init.empty();
+    is_dominated_ = is_first && rank_ > 1 && fit > kDominatedFit && fit < 1 - 1e-6 ? 1 : 0;
+    return fit;
+  }
+
+  [[nodiscard]] bool needs_float64(std::span<const double> history) const override {
+    return history.back() > kNarrowFit ||
+           std::ranges::max(weights_) > kNarrowWeight * std::sqrt(values_.squared_norm);
+  }
+
+  [[nodiscard]] SavedModel save_model() override {
+    SavedModel saved = Base::save_model();
+    saved.weights = over_norms(weights_, product_without(shape_.size()).norms, values_.scale);
+    return saved;
+  }
+
+  void restore_model(SavedModel saved) override {
+    const std::vector<double> weights = saved.weights;
+    std::ranges::fill(saved.weights, 1 / values_.scale);
+    Base::restore_model(std::move(saved));
+    const std::vector<double> norms = product_without(shape_.size()).norms;
+    for (std::size_t r = 0; r < rank_; ++r) weights_[r] = weights[r] * values_.scale * norms[r];
+  }
+
+  void keep_state(SavedState& state) override {
+    this->keep_momentum(state);
+    state.keep(&is_dominated_);
+    state.keep(weights_.data(), rank_);
+    for (Columns& columns : columns_) {
+      state.keep(columns.norms.data(), rank_);
+      state.keep(columns.cosines.data(), rank_ * rank_);
+    }
+  }
+
+  void migrate(ByteCursor& state) override {
+    SavedModel saved{state.next<double>(rank_), {}};
+    for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+      saved.factors.push_back(this->template stored_factor<T>(state, mode));
+      saved.weights =
+          over_norms(saved.weights, state.next<double>(rank_), mode == 0 ? values_.scale : 1);
+      state.take(rank_ * rank_, sizeof(double));
+    }
+    this->restore_model(std::move(saved));
+  }
+
+  [[nodiscard]] RawModel<T> finish(Trace trace) override {
+    RawModel<T> model = this->take_model(std::move(trace));
+    for (const Columns& columns : columns_) model.norms.push_back(columns.norms);
+    model.congruences = product_without(shape_.size()).cosines;
+    for (const double weight : weights_) model.weights.push_back(weight / values_.scale);
+    return model;
+  }
+
+ private:
+  static constexpr double kEpsilon = std::numeric_limits<T>::epsilon();
+  static constexpr double kDominatedFit = 0.9;
+
+  void set_factor(std::size_t mode, MatrixView<T> factor) override {
+    columns_[mode] = Columns(gram_of(factor, fit_.threads));
+    engine_.set_factor(mode, factor, Moment::mean);
+  }
+
+  void solve(std::size_t mode) {
     Columns others = product_without(mode);
     // Dividing by the last weights is what keeps the new columns' norms near 1.
     const double floor = std::sqrt(values_.squared_norm) * std::sqrt(kEpsilon);
@@ -78,58 +155,29 @@ class Als final : public CpMethod<T> {
     }
   }
 
-  double end_iteration(std::span<const double> /*history*/) override {
-    Columns all = product_without(columns_.size());
-    scale_sides(all.cosines, weights_, weights_);
-    return fit_of(engine_, over_norms(weights_, all.norms, 1), all.cosines, inner_product_);
-  }
-
-  [[nodiscard]] SavedModel save_model() override {
-    SavedModel saved = Base::save_model();
-    saved.weights = over_norms(weights_, product_without(shape_.size()).norms, values_.scale);
-    return saved;
-  }
-
-  void restore_model(SavedModel saved) override {
-    const std::vector<double> weights = saved.weights;
-    std::ranges::fill(saved.weights, 1 / values_.scale);
-    Base::restore_model(std::move(saved));
-    const std::vector<double> norms = product_without(shape_.size()).norms;
-    for (std::size_t r = 0; r < rank_; ++r) weights_[r] = weights[r] * values_.scale * norms[r];
-  }
-
-  void keep_state(SavedState& state) override {
-    state.keep(weights_.data(), rank_);
-    for (Columns& columns : columns_) {
-      state.keep(columns.norms.data(), rank_);
-      state.keep(columns.cosines.data(), rank_ * rank_);
+  // If one sweep fits this well, the data is mostly one component, such as a large mean. Every
+  // column then chases it, and two that share it never part. So one column settles on it alone, and
+  // the others start again on what is left.
+  void start_around_largest() {
+    const auto largest =
+        static_cast<std::size_t>(std::ranges::max_element(weights_) - weights_.begin());
+    std::vector<double> kept(rank_);
+    kept[largest] = 1;
+    for (const std::size_t mode : free_) {
+      Matrix<T> factor = this->take_factor(mode);
+      scale_columns(factor.data(), factor.rows(), rank_, kept);
+      set_factor(mode, factor.view());
     }
-  }
-
-  void migrate(ByteCursor& state) override {
-    SavedModel saved{state.next<double>(rank_), {}};
-    for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
-      saved.factors.push_back(this->template stored_factor<T>(state, mode));
-      saved.weights =
-          over_norms(saved.weights, state.next<double>(rank_), mode == 0 ? values_.scale : 1);
-      state.take(rank_ * rank_, sizeof(double));
+    for (std::size_t step = 0; step < 2 * free_.size(); ++step) solve(free_[step % free_.size()]);
+    const std::vector<Matrix<double>> fresh = signed_start(shape_, rank_, fit_.seed());
+    for (const std::size_t mode : free_) {
+      Matrix<T> factor = converted<T>(fresh[mode].view());
+      const Matrix<T> settled = this->take_factor(mode);
+      for (std::size_t i = 0; i < factor.rows(); ++i) factor(i, largest) = settled(i, largest);
+      set_factor(mode, factor.view());
     }
-    this->restore_model(std::move(saved));
-  }
-
-  [[nodiscard]] RawModel<T> finish(Trace trace) override {
-    RawModel<T> model = this->take_model(std::move(trace));
-    for (const Columns& columns : columns_) model.norms.push_back(columns.norms);
-    for (const double weight : weights_) model.weights.push_back(weight / values_.scale);
-    return model;
-  }
-
- private:
-  static constexpr double kEpsilon = std::numeric_limits<T>::epsilon();
-
-  void set_factor(std::size_t mode, MatrixView<T> factor) override {
-    columns_[mode] = Columns(gram_of(factor, fit_.threads));
-    engine_.set_factor(mode, factor, Moment::mean);
+    std::ranges::fill(weights_, weights_[largest]);
+    this->restart_momentum();
   }
 
   // The columns of the other modes' Khatri-Rao product.
@@ -146,6 +194,7 @@ class Als final : public CpMethod<T> {
     return product;
   }
 
+  std::uint64_t is_dominated_ = 0;
   std::vector<Columns> columns_;
   std::vector<double> weights_;  // For columns of unit norm.
   double inner_product_ = 0;     // Of the tensor and the model.

@@ -46,6 +46,9 @@ void check_cp_arguments(const Shape& shape, std::size_t rank, const CpOptions& o
   check_stopping(options.max_iters, options.tol);
   if (!options.mode_order.empty()) check_mode_order(options.mode_order, shape.size());
   check_start(shape, rank, options);
+  if (options.starts == std::size_t{0}) refuse("starts must be at least 1");
+  if (options.svd_start && !options.init.empty())
+    refuse("a start is either given or from the SVD, not both");
   check_penalty("reg", options.reg.value_or(0));
   check_penalty("l1", options.l1);
   if (!(options.validation >= 0 && options.validation <= 0.5))

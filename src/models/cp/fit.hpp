@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/random.hpp"
 #include "core/shape.hpp"
 #include "solve/loop.hpp"
 
@@ -18,9 +19,17 @@ struct Fit {
   std::uint64_t tensor_fingerprint = 0;  // Needed only for a checkpoint.
   // What each column is multiplied by before it is penalised. Empty means ones.
   std::vector<double> penalty_scales = {};
+  Stage stage = {};
 
   [[nodiscard]] bool is_frozen(std::size_t mode) const {
     return std::ranges::count(options.frozen, mode) != 0;
+  }
+  // Whether this start's factor for the mode is the one in the options.
+  [[nodiscard]] bool is_given(std::size_t mode) const {
+    return !options.init.empty() && (stage.start == 0 || is_frozen(mode));
+  }
+  [[nodiscard]] std::uint64_t seed() const {
+    return stage.start == 0 ? options.seed : mix(mix(options.seed) + stage.start);
   }
   // The modes that an iteration updates, in turn.
   [[nodiscard]] ModeOrder free_modes(const Shape& shape) const {
@@ -41,6 +50,7 @@ struct RawModel {
   std::vector<Matrix<T>> factors;
   std::vector<std::vector<double>> norms;  // Of each factor's columns.
   std::vector<double> weights;             // For columns of unit norm.
+  Matrix<double> congruences;              // The cosines between the components.
   double scale = 1;                        // That of the engine's values.
   double fit = 0;
   double noise = 1;
@@ -48,6 +58,13 @@ struct RawModel {
 };
 
 template <class T>
-RawModel<T> fit_cp(Engine<T>& engine, const Fit& fit);
+struct EngineMakers {
+  std::function<std::unique_ptr<Engine<T>>()> make;
+  // For the first iterations of a large fit in float64. It may be null.
+  std::function<std::unique_ptr<Engine<float>>()> make_narrow = {};
+};
+
+template <class T>
+RawModel<T> fit_cp(const Shape& shape, const EngineMakers<T>& engines, Fit fit);
 
 }  // namespace modeweave::detail

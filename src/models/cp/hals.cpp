@@ -23,38 +23,38 @@ class Hals final : public CpMethod<T> {
     for (std::size_t mode = 0; mode < shape_.size(); ++mode)
       set_factor(mode, starting_factor<T>(mode, shape_[mode], fit_).view());
     size_to_data();
+    const std::vector<Penalties> wanted = std::exchange(penalties_, std::vector<Penalties>(rank_));
     // A random start hardly overlaps sparse data, so a penalty would wipe it out at once.
-    for (int round = 0; is_penalised(fit_.options) && fit_.options.init.empty() && round < 3;
+    for (int round = 0; is_penalised(fit_.options) && !fit_.is_given(free_[0]) && round < 3;
          ++round) {
-      for (const std::size_t mode : free_) update(mode);
+      for (const std::size_t mode : free_) descend(mode);
       balance([&](std::size_t mode, std::size_t r) { return std::sqrt(grams_[mode](r, r)); }, 1);
     }
-    penalties_ = scaled_penalties(fit_, values_.scale, free_.size());
+    penalties_ = wanted;
   }
 
   void update(std::size_t mode) override {
-    const Matrix<double> others = gram_without(grams_, mode);
-    Matrix<double> coefficients(rank_ + 2, rank_);
-    for (std::size_t r = 0; r < rank_; ++r) {
-      const bool alive = others(r, r) > std::numeric_limits<T>::min() * 1e6;
-      const double inverse = alive ? 1 / (others(r, r) + penalties_[r].l2) : 0;
-      for (std::size_t s = 0; s < rank_; ++s)
-        coefficients(r, s) = r == s ? 0 : others(r, s) * inverse;
-      coefficients(rank_, r) = inverse;
-      coefficients(rank_ + 1, r) =
-          std::min<double>(penalties_[r].l1 * inverse, std::numeric_limits<T>::max());
+    if (const std::optional<std::size_t> last = this->lagging_mode(mode)) {
+      using Path = Extrapolation::Path;
+      UpdateSummary summary = this->extrapolate(
+          *last, fit_.options.nonnegative ? Path::clipped_at_zero : Path::straight,
+          norms_from(grams_[*last]));
+      grams_[*last] = std::move(summary.gram);
+      absolute_sums_[*last] = std::move(summary.totals);
     }
-    const std::size_t sweeps = shape_[mode] > 4096 ? 5 : 20;
-    UpdateSummary summary = engine_.update(
-        mode, ProximalStep{rank_, sweeps, fit_.options.nonnegative, coefficients.data()}, nullptr);
-    grams_[mode] = std::move(summary.gram);
-    inner_product_ =
-        std::accumulate(summary.totals.begin() + std::ssize(penalties_), summary.totals.end(), 0.0);
-    absolute_sums_[mode] = std::move(summary.totals);
+    descend(mode);
   }
 
   double end_iteration(std::span<const double> /*history*/) override {
     if (is_penalised(fit_.options)) {
+      // Balancing makes it less, but by little.
+      penalty_ = 0;
+      for (const std::size_t mode : free_) {
+        for (std::size_t r = 0; r < rank_; ++r)
+          penalty_ += (2 * penalties_[r].l1 * absolute_sums_[mode][r] +
+                       penalties_[r].l2 * grams_[mode](r, r)) /
+                      values_.squared_norm;
+      }
       balance(
           [&](std::size_t mode, std::size_t r) {
             return penalties_[r].l1 * absolute_sums_[mode][r] +
@@ -62,11 +62,23 @@ class Hals final : public CpMethod<T> {
           },
           fit_.options.reg.value_or(0) > 0 ? 2 : 1);
     }
-    return fit_of(engine_, std::vector<double>(rank_, 1), gram_without(grams_, grams_.size()),
-                  inner_product_);
+    const double fit = fit_of(engine_, std::vector<double>(rank_, 1),
+                              gram_without(grams_, grams_.size()), inner_product_);
+    momentum_.judge(-objective(fit));
+    return fit;
+  }
+
+  [[nodiscard]] bool needs_float64(std::span<const double> history) const override {
+    return history.back() > kNarrowFit;
+  }
+
+  [[nodiscard]] double merit(std::span<const double> history) const override {
+    return is_penalised(fit_.options) ? -objective(history.back()) : Base::merit(history);
   }
 
   void keep_state(SavedState& state) override {
+    this->keep_momentum(state);
+    state.keep(&penalty_);
     for (Matrix<double>& gram : grams_) state.keep(gram.data(), rank_ * rank_);
   }
 
@@ -86,9 +98,32 @@ class Hals final : public CpMethod<T> {
   }
 
  private:
+  [[nodiscard]] double objective(double fit) const { return (1 - fit) * (1 - fit) + penalty_; }
+
   void set_factor(std::size_t mode, MatrixView<T> factor) override {
     grams_[mode] = gram_of(factor, fit_.threads);
     engine_.set_factor(mode, factor, Moment::mean);
+  }
+
+  void descend(std::size_t mode) {
+    const Matrix<double> others = gram_without(grams_, mode);
+    Matrix<double> coefficients(rank_ + 2, rank_);
+    for (std::size_t r = 0; r < rank_; ++r) {
+      const bool alive = others(r, r) > std::numeric_limits<T>::min() * 1e6;
+      const double inverse = alive ? 1 / (others(r, r) + penalties_[r].l2) : 0;
+      for (std::size_t s = 0; s < rank_; ++s)
+        coefficients(r, s) = r == s ? 0 : others(r, s) * inverse;
+      coefficients(rank_, r) = inverse;
+      coefficients(rank_ + 1, r) =
+          std::min<double>(penalties_[r].l1 * inverse, std::numeric_limits<T>::max());
+    }
+    const std::size_t sweeps = shape_[mode] > 4096 ? 5 : 20;
+    UpdateSummary summary = engine_.update(
+        mode, ProximalStep{rank_, sweeps, fit_.options.nonnegative, coefficients.data()}, nullptr);
+    grams_[mode] = std::move(summary.gram);
+    inner_product_ =
+        std::accumulate(summary.totals.begin() + std::ssize(penalties_), summary.totals.end(), 0.0);
+    absolute_sums_[mode] = std::move(summary.totals);
   }
 
   void size_to_data() {
@@ -129,10 +164,11 @@ class Hals final : public CpMethod<T> {
     scale_sides(grams_[mode], scales, scales);
   }
 
-  std::vector<Penalties> penalties_ = std::vector<Penalties>(rank_);
+  std::vector<Penalties> penalties_ = scaled_penalties(fit_, values_.scale, free_.size());
   std::vector<Matrix<double>> grams_ = decltype(grams_)(shape_.size());
   std::vector<std::vector<double>> absolute_sums_ = decltype(absolute_sums_)(shape_.size());
   double inner_product_ = 0;
+  double penalty_ = 0;  // Over half of the tensor's squared norm.
 };
 
 }  // namespace

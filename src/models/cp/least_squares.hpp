@@ -17,6 +17,10 @@ std::vector<Matrix<double>> least_squares_steps(Matrix<double> normal, double ep
 void scale_sides(Matrix<double>& matrix, std::span<const double> rows,
                  std::span<const double> cols);
 
+// Past this fit, or this weight over the tensor's norm, float32's sums cancel too far.
+inline constexpr double kNarrowFit = 0.9;
+inline constexpr double kNarrowWeight = 3;
+
 struct Penalties {
   double l1 = 0;
   double l2 = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "models/cp/fit.hpp"
+#include "solve/momentum.hpp"
 
 namespace modeweave::detail {
 
@@ -16,6 +17,9 @@ class CpMethod : public Method {
         values_(engine.value_scale()),
         free_(fit.free_modes(shape_)) {}
 
+  [[nodiscard]] std::optional<StopReason> reason_to_stop(std::span<const double> history,
+                                                         double tol) const override;
+  [[nodiscard]] double merit(std::span<const double> history) const override;
   [[nodiscard]] std::vector<Setting> settings(std::uint32_t version) const override;
   [[nodiscard]] SavedModel save_model() override;
   void restore_model(SavedModel saved) override;
@@ -26,6 +30,20 @@ class CpMethod : public Method {
   virtual void set_factor(std::size_t mode, MatrixView<T> factor) = 0;
   // The row of an empty slice. Empty means zeros.
   [[nodiscard]] virtual std::vector<T> absent_row(std::size_t /*mode*/) const { return {}; }
+
+  // With tol=0, a method is the textbook's. With one free mode, there is nothing to alternate.
+  [[nodiscard]] bool extrapolates() const { return fit_.options.tol > 0 && free_.size() > 1; }
+  UpdateSummary extrapolate(std::size_t mode, Extrapolation::Path path, std::vector<double> sizes);
+  // The mode to extrapolate before this one's update. It waits until then, so that an iteration
+  // ends on the model that it judged.
+  [[nodiscard]] std::optional<std::size_t> lagging_mode(std::size_t mode);
+  void restart_momentum(Momentum fresh = Momentum()) {
+    momentum_ = fresh;
+    updates_ = 0;
+  }
+  void keep_momentum(SavedState& state);
+  // Whether a history of fits has settled.
+  [[nodiscard]] bool has_settled(std::span<const double> fits, double tol) const;
 
   // The engine must be given it again before its next use.
   [[nodiscard]] Matrix<T> take_factor(std::size_t mode);
@@ -50,6 +68,10 @@ class CpMethod : public Method {
   const Shape& shape_;
   ValueScale values_;
   ModeOrder free_;
+  Momentum momentum_;
+
+ private:
+  std::uint64_t updates_ = 0;
 };
 
 // Alternating least squares.
@@ -73,8 +95,9 @@ std::unique_ptr<CpMethod<T>> make_completion(Engine<T>& engine, const Fit& fit);
   template std::unique_ptr<CpMethod<double>> make(Engine<double>&, const Fit&)
 
 // A derived template must name what it inherits.
-#define MODEWEAVE_USE_CP_METHOD \
-  using Base = CpMethod<T>;     \
-  using Base::engine_, Base::fit_, Base::rank_, Base::shape_, Base::values_, Base::free_
+#define MODEWEAVE_USE_CP_METHOD                                                           \
+  using Base = CpMethod<T>;                                                               \
+  using Base::engine_, Base::fit_, Base::rank_, Base::shape_, Base::values_, Base::free_, \
+      Base::momentum_
 
 }  // namespace modeweave::detail

@@ -18,6 +18,10 @@ namespace {
 // As shares of the values' mean square.
 constexpr double kFirstNoise = 0.01;
 constexpr double kLeastNoise = 1e-16;
+// What a lenient start multiplies the noise by.
+constexpr double kLeniency = 1e-3;
+// Of the mean squared error.
+constexpr double kDeadShare = 1e-4;
 
 // The component that the others could best stand in for, given their inner products.
 std::size_t most_dispensable(Matrix<double> products) {
@@ -37,7 +41,8 @@ ObservedModel<T>::ObservedModel(Engine<T>& engine, const Fit& fit)
       gauge_(fit, values_.scale),
       mean_square_(gauge_.of_values(*fit.cells)),
       penalties_(scaled_penalties(fit, values_.scale, free_.size())),
-      estimates_{std::vector<ColumnPrior>(shape_.size() * rank_), kFirstNoise * mean_square_,
+      estimates_{std::vector<ColumnPrior>(shape_.size() * rank_),
+                 std::vector<double>(shape_.size() * rank_, 1), kFirstNoise * mean_square_,
                  mean_square_},
       backup_(estimates_) {
   train_on(nullptr);
@@ -47,16 +52,19 @@ template <class T>
 void ObservedModel<T>::train_on(const Bitif* part) {
   part_ = part;
   part_count_ = fit_.count(training());
-  part_mean_square_ = part != nullptr ? size_of(*part) : mean_square_;
+  part_mean_square_ = part != nullptr ? gauge_.of_values(*part) : mean_square_;
 }
 
 template <class T>
 void ObservedModel<T>::start() {
   std::vector<double> weights = starting_weights(fit_);
-  const bool from_data = fit_.options.init.empty() && !fit_.options.nonnegative;
-  for (double& weight : weights) weight = weight > 0 ? weight * values_.scale : typical_weight();
+  const bool from_data =
+      fit_.options.init.empty() && !fit_.options.nonnegative && fit_.stage.start < 2;
+  for (double& weight : weights)
+    weight =
+        weight > 0 ? weight * values_.scale : weight_for(mean_square_ / static_cast<double>(rank_));
   for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
-    Matrix<double> factor = from_data ? leading_columns(training(), mode, rank_, fit_.options.seed)
+    Matrix<double> factor = from_data ? leading_columns(training(), mode, rank_, fit_.seed())
                                       : starting_factor<double>(mode, shape_[mode], fit_);
     std::vector<double> sizes;
     for (std::size_t r = 0; r < rank_; ++r) sizes.push_back(size_column(mode, r, weights[r]));
@@ -66,34 +74,50 @@ void ObservedModel<T>::start() {
 }
 
 template <class T>
-void ObservedModel<T>::replace_weakest(std::uint64_t seed) {
+std::vector<std::size_t> ObservedModel<T>::dead_components() const {
+  std::vector<std::size_t> dead;
+  for (std::size_t r = 0; r < rank_; ++r) {
+    double size = 1;
+    for (std::size_t mode = 0; mode < shape_.size(); ++mode)
+      size *= estimates_.sizes[mode * rank_ + r];
+    if (size * size < kDeadShare * estimates_.error) dead.push_back(r);
+  }
+  return dead;
+}
+
+template <class T>
+void ObservedModel<T>::start_again(std::vector<std::size_t> components, std::uint64_t seed) {
   CpModel<double> model;
   model.weights.assign(rank_, 1 / values_.scale);
   for (std::size_t mode = 0; mode < shape_.size(); ++mode)
     model.factors.push_back(converted<double>(this->take_factor(mode)));
-  const std::size_t weakest =
-      most_dispensable(gram_without(grams_of(model.factors, fit_.threads), shape_.size()));
+  if (components.empty())
+    components = {
+        most_dispensable(gram_without(grams_of(model.factors, fit_.threads), shape_.size()))};
   const Bitif residuals = residuals_of(training(), model.view(), fit_.threads);
+  const double weight = weight_for(estimates_.error);
   for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
-    const Matrix<double> column = leading_columns(residuals, mode, 1, seed);
-    const double size = size_column(mode, weakest, typical_weight());
+    const Matrix<double> columns = leading_columns(residuals, mode, components.size(), seed);
     Matrix<T> means = converted<T>(std::move(model.factors[mode]));
     Matrix<T> variances = engine_.take_factor(mode, Moment::variance, nullptr);
-    for (std::size_t i = 0; i < column.rows(); ++i) {
-      const double number = fit_.options.nonnegative ? std::abs(column(i, 0)) : column(i, 0);
-      means(i, weakest) = static_cast<T>(number * size);
-      variances(i, weakest) = 0;
+    for (std::size_t c = 0; const std::size_t r : components) {
+      const double size = size_column(mode, r, weight);
+      for (std::size_t i = 0; i < columns.rows(); ++i) {
+        const double number = fit_.options.nonnegative ? std::abs(columns(i, c)) : columns(i, c);
+        means(i, r) = static_cast<T>(number * size);
+        variances(i, r) = 0;
+      }
+      ++c;
     }
     engine_.set_factor(mode, means.view(), Moment::mean);
     engine_.set_factor(mode, variances.view(), Moment::variance);
   }
-  // Under a narrow width, the new component's errors would all pass for outliers.
-  estimates_.error = mean_square_;
+  this->restart_momentum();
 }
 
 template <class T>
-double ObservedModel<T>::typical_weight() const {
-  return std::sqrt(mean_square_ / static_cast<double>(rank_) * cells_in(shape_));
+double ObservedModel<T>::weight_for(double mean_square) const {
+  return std::sqrt(mean_square * cells_in(shape_));
 }
 
 template <class T>
@@ -121,8 +145,20 @@ template <class T>
 void ObservedModel<T>::update(std::size_t mode) {
   // Keeps a stiffness within float32's range.
   constexpr double kStiffest = sizeof(T) == 4 ? 1e30 : HUGE_VAL;
+  // On noisy data it would only hasten the fitting of noise.
+  const bool is_close = 1 - std::sqrt(estimates_.error / mean_square_) > kCloseFit;
+  if (!is_close) this->restart_momentum();
+  if (const std::optional<std::size_t> last = this->lagging_mode(mode)) {
+    using Path = Extrapolation::Path;
+    const double* const sizes = &estimates_.sizes[*last * rank_];
+    this->extrapolate(*last, fit_.options.nonnegative ? Path::clipped_at_zero : Path::straight,
+                      {sizes, sizes + rank_});
+  }
   const bool learns = learns_penalty(fit_.options);
-  const double noise = learns ? gauge_.temperature(estimates_.noise, estimates_.error) : 0;
+  const double noise = (is_lenient() ? kLeniency
+                        : learns     ? 1
+                                     : 0) *
+                       gauge_.temperature(estimates_.noise, estimates_.error);
   ColumnPrior* const priors = &estimates_.priors[mode * rank_];
   Matrix<double> coefficients(3, rank_);
   for (std::size_t r = 0; r < rank_; ++r) {
@@ -139,6 +175,8 @@ void ObservedModel<T>::update(std::size_t mode) {
                            coefficients.data()};
   const std::vector<double> totals = engine_.update(mode, rule, part_).totals;
   uncertainty_ = totals.back();
+  for (std::size_t r = 0; r < rank_; ++r)
+    estimates_.sizes[mode * rank_ + r] = std::sqrt(totals[2 * rank_ + 1 + r] / totals[2 * rank_]);
   for (std::size_t r = 0; learns && r < rank_; ++r)
     priors[r] = ColumnPrior::of(totals[r], totals[rank_ + r], totals[2 * rank_]);
 }
@@ -150,7 +188,9 @@ double ObservedModel<T>::learn_noise() {
   const double least = kLeastNoise * mean_square_;
   estimates_.error = std::max(error, least);
   estimates_.noise = std::max(error + uncertainty_ / part_count_, least);
-  return 1 - std::sqrt(error / part_mean_square_);
+  const double fit = 1 - std::sqrt(error / part_mean_square_);
+  momentum_.judge(fit);
+  return fit;
 }
 
 template <class T>
@@ -192,6 +232,7 @@ std::vector<T> ObservedModel<T>::absent_row(std::size_t mode) const {
 template <class T>
 void ObservedModel<T>::keep_state(SavedState& state) {
   state.keep(estimates_.priors.data(), estimates_.priors.size());
+  state.keep(estimates_.sizes.data(), estimates_.sizes.size());
   state.keep(&estimates_.noise);
   state.keep(&estimates_.error);
   for (const std::size_t mode : free_) state.keep_factor(engine_, mode, rank_, Moment::variance);

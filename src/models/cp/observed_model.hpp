@@ -4,11 +4,17 @@
 // A loss other than squares is fitted by reweighting each cell.
 #pragma once
 
+#include "models/cp/arguments.hpp"
 #include "models/cp/least_squares.hpp"
 #include "models/cp/method.hpp"
 #include "models/cp/noise_gauge.hpp"
 
 namespace modeweave::detail {
+
+// A relative error that is as good as none.
+inline constexpr double kExactError = 1e-6;
+// Past this fit, what slows a fit is its conditioning, and not the noise.
+inline constexpr double kCloseFit = 0.95;
 
 struct ColumnPrior {
   double mean = 0;
@@ -41,11 +47,20 @@ class ObservedModel : public CpMethod<T> {
   void train_on(const Bitif* part);
   // Learns the noise that the last update left, and gives the fit to those cells.
   double learn_noise();
-  // The mean square of the errors on a part, and of its values.
+  // The mean square of the errors on a part.
   [[nodiscard]] double error_on(const Bitif& part);
-  [[nodiscard]] double size_of(const Bitif& part) const { return gauge_.of_values(part); }
-  // Starts the least useful component again, along what the model has missed.
-  void replace_weakest(std::uint64_t seed);
+  [[nodiscard]] double training_error() const { return estimates_.error; }
+  [[nodiscard]] bool is_exact() const {
+    return estimates_.error < kExactError * kExactError * mean_square_;
+  }
+  // Those whose share of the model is next to nothing, beside its error.
+  [[nodiscard]] std::vector<std::size_t> dead_components() const;
+  // Starts these components again, along what the model has missed. With none, the least useful.
+  void start_again(std::vector<std::size_t> components, std::uint64_t seed);
+  // One start goes almost without the learnt penalty, which can take few cells for pure noise.
+  [[nodiscard]] bool is_lenient() const {
+    return fit_.stage.start == 1 && learns_penalty(fit_.options);
+  }
 
   void back_up();
   void swap_with_backup();
@@ -54,6 +69,7 @@ class ObservedModel : public CpMethod<T> {
   // What is learnt beside the factors.
   struct Estimates {
     std::vector<ColumnPrior> priors;  // Mode by mode.
+    std::vector<double> sizes;        // Of the columns, as roots of their means' mean squares.
     double noise = 0;                 // A variance.
     double error = 0;                 // A mean square.
   };
@@ -62,8 +78,8 @@ class ObservedModel : public CpMethod<T> {
   [[nodiscard]] std::vector<T> absent_row(std::size_t mode) const override;
 
   [[nodiscard]] const Bitif& training() const { return part_ != nullptr ? *part_ : *fit_.cells; }
-  // For one of `rank` components that together have the values' mean square.
-  [[nodiscard]] double typical_weight() const;
+  // Of a component whose cells have this mean square.
+  [[nodiscard]] double weight_for(double mean_square) const;
   [[nodiscard]] Matrix<double> leading_columns(const Bitif& data, std::size_t mode,
                                                std::size_t count, std::uint64_t seed) const;
   // Gives a unit column its share of a weight, and a prior to match.

@@ -18,6 +18,10 @@ constexpr int kInnerSteps = 10;
 // A mode is done once a step moves less than this share of the count between components.
 constexpr double kSettled = 1e-7;
 constexpr double kRevival = 1e-3;
+// For an iteration with momentum.
+constexpr int kSweeps = 2;
+constexpr double kMomentum = 0.9;
+constexpr double kBoldRevival = 0.03;
 // An attempt ends at a step of this much for each event, and has failed unless it gains ten steps.
 constexpr double kAttemptTol = 1e-4;
 // It ends sooner if this many more steps like its last would not catch up with the best.
@@ -30,7 +34,9 @@ class Poisson final : public CpMethod<T> {
   MODEWEAVE_USE_CP_METHOD;
 
  public:
-  Poisson(Engine<T>& engine, const Fit& fit) : Base(engine, fit), column_sums_(shape_.size()) {}
+  Poisson(Engine<T>& engine, const Fit& fit) : Base(engine, fit), column_sums_(shape_.size()) {
+    this->restart_momentum(fresh_momentum());
+  }
 
   void start() override {
     for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
@@ -46,21 +52,30 @@ class Poisson final : public CpMethod<T> {
     }
   }
 
+  // With momentum, one step for each mode in turn gains more than ten steps for one. An iteration
+  // still has several of each, since judging it costs as much as a few.
   void update(std::size_t mode) override {
-    std::vector<double> others = sums_without(mode);
-    for (std::size_t r = 0; r < rank_; ++r) others.push_back(others[r] > 0 ? 1 / others[r] : 0);
-    for (int step = 0; step < kInnerSteps; ++step) {
-      const MultiplicativeStep rule{rank_, step == 1 ? kRevival : 0, others.data()};
-      const std::vector<double> totals = engine_.update(mode, rule, nullptr).totals;
-      column_sums_[mode].assign(totals.data(), &totals[rank_]);
-      const double moved = std::inner_product(others.data(), &others[rank_], &totals[rank_], 0.0);
-      if (step != 0 && moved < kSettled * stored_.values) break;
+    if (!this->extrapolates()) {
+      for (int step = 0; step < kInnerSteps; ++step) {
+        if (multiply(mode, step == 1 ? kRevival : 0) < kSettled * stored_.values && step != 0)
+          break;
+      }
+      return;
+    }
+    for (int sweep = 0; sweep < kSweeps; ++sweep) {
+      for (const std::size_t next : free_) {
+        if (const std::optional<std::size_t> last = this->lagging_mode(next))
+          column_sums_[*last] =
+              this->extrapolate(*last, Extrapolation::Path::geometric, column_sums_[*last]).totals;
+        multiply(next, kBoldRevival);
+      }
     }
   }
 
   // While it searches, this gives the best so far.
   double end_iteration(std::span<const double> history) override {
     const double found = log_likelihood();
+    momentum_.judge(found);
     if (!is_searching()) return found;
     const std::uint64_t done = history.size() + 1;
     const double step = std::max(fit_.options.tol, kAttemptTol) * events();
@@ -82,9 +97,9 @@ class Poisson final : public CpMethod<T> {
       search_.ended_at = done;
       best_.clear();
     } else if (search_.failures == splits) {
-      blur(next, fit_.options.seed + done);
+      blur(next, fit_.seed() + done);
     } else {
-      merge_and_split(next, search_.failures, fit_.options.seed + done, fit_.threads);
+      merge_and_split(next, search_.failures, fit_.seed() + done, fit_.threads);
     }
     set_factors(std::move(next));
     return search_.best;
@@ -102,6 +117,7 @@ class Poisson final : public CpMethod<T> {
   }
 
   void keep_state(SavedState& state) override {
+    this->keep_momentum(state);
     state.keep(&stored_);
     state.keep(&search_);
     for (std::vector<double>& sums : column_sums_) state.keep(sums.data(), rank_);
@@ -121,12 +137,19 @@ class Poisson final : public CpMethod<T> {
     restore_model(std::move(saved));
   }
 
-  [[nodiscard]] RawModel<T> finish(Trace trace) override {
+  [[nodiscard]] double merit(std::span<const double> history) const override {
+    return history.back();
+  }
+
+  void wind_up(std::vector<double>& history) override {
     // A checkpoint that is resumed with fewer iterations can end in the middle of an attempt.
     if (!best_.empty() && is_searching() && search_.previous < search_.best) {
-      set_factors(std::move(best_));
-      trace.history.back() = log_likelihood();
+      set_factors(std::exchange(best_, {}));
+      history.back() = log_likelihood();
     }
+  }
+
+  [[nodiscard]] RawModel<T> finish(Trace trace) override {
     RawModel<T> model = this->take_model(std::move(trace));
     const std::vector<Matrix<double>> grams = grams_of(model.factors, fit_.threads);
     weigh(model, grams);
@@ -146,8 +169,20 @@ class Poisson final : public CpMethod<T> {
 
   [[nodiscard]] bool is_searching() const {
     const CpOptions& options = fit_.options;
-    return search_.ended_at == 0 && rank_ > 1 && options.tol > 0 && options.frozen.empty() &&
-           options.max_iters > 2 * kLastIterations;
+    return search_.ended_at == 0 && fit_.stage.narrow_iterations == 0 && rank_ > 1 &&
+           options.tol > 0 && options.frozen.empty() && options.max_iters > 2 * kLastIterations;
+  }
+
+  static Momentum fresh_momentum() { return Momentum(kMomentum, kMomentum); }
+
+  // Gives how much of the count moved between components.
+  double multiply(std::size_t mode, double revival) {
+    std::vector<double> others = sums_without(mode);
+    for (std::size_t r = 0; r < rank_; ++r) others.push_back(others[r] > 0 ? 1 / others[r] : 0);
+    const MultiplicativeStep rule{rank_, revival, others.data()};
+    const std::vector<double> totals = engine_.update(mode, rule, nullptr).totals;
+    column_sums_[mode].assign(totals.data(), &totals[rank_]);
+    return std::inner_product(others.data(), &others[rank_], &totals[rank_], 0.0);
   }
 
   double log_likelihood() {
@@ -169,6 +204,7 @@ class Poisson final : public CpMethod<T> {
     for (std::size_t mode = 0; mode < factors.size(); ++mode)
       set_factor(mode, converted<T>(std::move(factors[mode])).view());
     search_.previous = -HUGE_VAL;
+    this->restart_momentum(fresh_momentum());
   }
 
   [[nodiscard]] std::vector<double> sums_without(std::size_t skipped) const {

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <numeric>
 
+#include "core/host_device.hpp"
+#include "core/simd.hpp"
 #include "modeweave/cp.hpp"
 #include "sparse/entries.hpp"
 #include "sparse/select.hpp"
@@ -19,15 +22,31 @@ Shape shape_of(const CpView<T>& model) {
 // `cells` has one array of indices a mode.
 template <class T>
 void evaluate(const CpView<T>& model, const Batch& cells, T* out) {
-  std::vector<double> terms(model.weights.size());
-  for (std::size_t i = 0; i < cells.count; ++i) {
-    std::ranges::copy(model.weights, terms.begin());
-    for (std::size_t mode = 0; mode < model.factors.size(); ++mode) {
-      for (std::size_t r = 0; r < terms.size(); ++r)
-        terms[r] *= model.factors[mode](cells.index[mode][i], r);
+  constexpr std::size_t kLine = 8;
+  const std::size_t rank = model.weights.size();
+  const bool by_rows = std::ranges::all_of(model.factors, [](auto f) { return f.col_stride == 1; });
+  vectorized([&, rank, lined = by_rows ? rank / kLine * kLine : 0] {
+    for (std::size_t i = 0; i < cells.count; ++i) {
+      double sums[kLine] = {};
+      for (std::size_t first = 0; first < lined; first += kLine) {
+        double terms[kLine];
+        for (std::size_t j = 0; j < kLine; ++j) terms[j] = model.weights[first + j];
+        for (std::size_t mode = 0; mode < model.factors.size(); ++mode) {
+          const T* const row = &model.factors[mode](cells.index[mode][i], first);
+          MODEWEAVE_VECTOR_LOOP
+          for (std::size_t j = 0; j < kLine; ++j) terms[j] *= row[j];
+        }
+        for (std::size_t j = 0; j < kLine; ++j) sums[j] += terms[j];
+      }
+      for (std::size_t r = lined; r < rank; ++r) {
+        double term = model.weights[r];
+        for (std::size_t mode = 0; mode < model.factors.size(); ++mode)
+          term *= model.factors[mode](cells.index[mode][i], r);
+        sums[r % kLine] += term;
+      }
+      out[i] = static_cast<T>(std::reduce(sums, sums + kLine));
     }
-    out[i] = static_cast<T>(std::reduce(terms.begin(), terms.end()));
-  }
+  });
 }
 
 // At the stored cells.

@@ -10,4 +10,7 @@ namespace modeweave::detail {
 void turn_to_leading_subspace(const Bitif& tensor, double scale, LossFunction loss,
                               std::size_t mode, Matrix<double>& factor, const Fit& fit);
 
+// Each unfolding's leading left singular vectors. Columns past a mode's dimension are random.
+std::vector<Matrix<double>> svd_start(const Bitif& tensor, const Fit& fit);
+
 }  // namespace modeweave::detail

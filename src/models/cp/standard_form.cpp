@@ -9,6 +9,8 @@
 #include "core/threads.hpp"
 #include "models/cp/arguments.hpp"
 #include "models/cp/columns.hpp"
+#include "models/cp/least_squares.hpp"
+#include "models/cp/warnings.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -35,7 +37,7 @@ std::vector<double> signed_squares(const Matrix<T>& factor, int threads) {
 }
 
 // What to multiply each mode's columns by. If the flips would be odd in number, the column that
-// leans least is the one left balance negative.
+// leans least is the one left leaning negative.
 template <class T>
 Matrix<double> column_multipliers(const CpModel<T>& model,
                                   const std::vector<std::vector<double>>& norms, const Fit& fit) {
@@ -66,7 +68,7 @@ void put_in_standard_form(CpModel<T>& model, const std::vector<double>& weights,
                           const std::vector<std::vector<double>>& norms, const Fit& fit) {
   const int threads = fit.threads;
   const std::size_t rank = weights.size();
-  if (weights[ranking[0]] > std::numeric_limits<T>::max()) {
+  if (std::ranges::max(weights) > std::numeric_limits<T>::max()) {
     refuse("the model's weights overflow ", sizeof(T) == 4 ? "float32" : "float64",
            "; scale the values down");
   }
@@ -90,6 +92,13 @@ void put_in_standard_form(CpModel<T>& model, const std::vector<double>& weights,
   }
 }
 
+template <class T>
+bool has_unit_columns(MatrixView<double> factor) {
+  const std::vector<double> norms = norms_from(gram_of(converted<double>(factor).view(), 1));
+  const double slack = sizeof(T) == 4 ? 1e-5 : 1e-12;
+  return std::ranges::all_of(norms, [&](double norm) { return std::abs(norm - 1) < slack; });
+}
+
 }  // namespace
 
 template <class T>
@@ -99,6 +108,10 @@ void weigh(RawModel<T>& model, const std::vector<Matrix<double>>& grams) {
     const std::vector<double>& norms = model.norms.emplace_back(norms_from(gram));
     for (std::size_t r = 0; r < norms.size(); ++r) model.weights[r] *= norms[r];
   }
+  model.congruences = gram_without(grams, grams.size());
+  std::vector<double> inverses;
+  for (const double weight : model.weights) inverses.push_back(weight > 0 ? 1 / weight : 0);
+  scale_sides(model.congruences, inverses, inverses);
   for (double& weight : model.weights) weight /= model.scale;
 }
 
@@ -106,7 +119,9 @@ template <class Result, class T>
 CpModel<Result> in_standard_form(RawModel<T> raw, const Fit& fit) {
   const CpOptions& options = fit.options;
   std::vector<std::size_t> ranking = natural_order(raw.weights.size());
-  std::ranges::stable_sort(ranking, std::greater{}, [&](std::size_t r) { return raw.weights[r]; });
+  if (options.frozen.empty())
+    std::ranges::stable_sort(ranking, std::greater{},
+                             [&](std::size_t r) { return raw.weights[r]; });
   CpModel<Result> model;
   model.data = {
       options.loss, is_nonnegative(options), options.missing, raw.noise, options.reg, options.l1,
@@ -130,6 +145,11 @@ CpModel<Result> in_standard_form(RawModel<T> raw, const Fit& fit) {
     }
   }
   put_in_standard_form(model, raw.weights, ranking, raw.norms, fit);
+  for (const std::size_t mode : options.frozen) {
+    if (has_unit_columns<Result>(options.init[mode]))
+      model.factors[mode] = converted<Result>(options.init[mode]);
+  }
+  model.warnings = warnings_about(raw.weights, raw.congruences, ranking, raw.trace, options);
   model.fit = raw.fit;
   model.history = std::move(raw.trace.history);
   model.iterations = model.history.size();

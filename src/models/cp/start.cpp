@@ -36,9 +36,11 @@ Matrix<T> starting_factor(std::size_t mode, std::size_t rows, const Fit& fit) {
   const std::size_t rank = fit.rank;
   const bool keeps_signs = !is_nonnegative(options);
   const MatrixView<double> given =
-      options.init.empty() ? MatrixView<double>{nullptr, 0, rank} : options.init[mode];
+      fit.is_given(mode) ? options.init[mode] : MatrixView<double>{nullptr, 0, rank};
   const ColumnSizes sizes(given);
-  const std::uint64_t stream = mix(mix(options.seed) + mode);
+  const std::uint64_t stream = mix(mix(fit.seed()) + mode);
+  // Positive starts, on data of both signs or with a large mean, tend to stall at one saddle.
+  const double centre = keeps_signs && fit.stage.start % 2 == 1 ? 0.5 : 0;
   const double random_scale = fit.is_frozen(mode) ? 0 : std::sqrt(3.0 / static_cast<double>(rows));
   Matrix<T> factor(rows, rank);
   parallel_chunks(rows, kStartGrain, fit.threads, [&](auto, auto begin, auto end) {
@@ -48,7 +50,7 @@ Matrix<T> starting_factor(std::size_t mode, std::size_t rows, const Fit& fit) {
         // ALS could never revive a zero column, so that starts random too.
         const double number = sizes.largest[r] > 0
                                   ? given(row, r) / sizes.largest[r] / sizes.relative_norm[r]
-                                  : uniform(row_stream + r) * random_scale;
+                                  : (uniform(row_stream + r) - centre) * random_scale;
         factor(row, r) = static_cast<T>(keeps_signs ? number : std::abs(number));
       }
     }
@@ -70,7 +72,8 @@ std::vector<Matrix<double>> signed_start(const Shape& shape, std::size_t rank, s
 }
 
 std::vector<double> starting_weights(const Fit& fit) {
-  std::vector<double> weights(fit.rank, fit.options.init.empty() ? 0 : 1);
+  const bool is_given = !fit.options.init.empty() && fit.stage.start == 0;
+  std::vector<double> weights(fit.rank, is_given ? 1 : 0);
   for (const MatrixView<double>& factor : fit.options.init) {
     const ColumnSizes sizes(factor);
     for (std::size_t r = 0; r < fit.rank; ++r)

@@ -227,7 +227,8 @@ TuckerModel fit_tucker(Engine<double>& engine, const std::vector<std::size_t>& r
   require_nonzero(engine.value_scale());
   const SerialBlas serial_blas;
   Hooi hooi(engine, ranks, options, team, tensor_fingerprint);
-  return hooi.finish(solve(hooi, {shortest_first(engine.shape()), options}, team));
+  return hooi.finish(solve({[&](Stage) -> Method& { return hooi; }},
+                           {shortest_first(engine.shape()), options}, team));
 }
 
 }  // namespace modeweave::detail

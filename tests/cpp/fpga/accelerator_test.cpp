@@ -117,9 +117,10 @@ TEST_P(Kernel, AlsReachesTheCpusFit) {
   const CpOptions options{.max_iters = 8, .tol = 0};
   const auto card = open({});
   EngineCounts counts;
-  const auto engine = make_fpga_engine(Bitif::of(x), 5, *card, counts, 1);
+  const auto make = [&] { return make_fpga_engine(Bitif::of(x), 5, *card, counts, 1); };
   Team alone;
-  EXPECT_NEAR(fit_cp(*engine, {5, options, 1, alone}).fit, cp(x, 5, options).fit, 1e-4);
+  EXPECT_NEAR(fit_cp<float>(shape, {make}, {5, options, 1, alone}).fit, cp(x, 5, options).fit,
+              1e-4);
 }
 
 INSTANTIATE_TEST_SUITE_P(Fpga, Kernel, ::testing::Values("Hls", "Rtl"),

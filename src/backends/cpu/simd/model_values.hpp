@@ -33,7 +33,7 @@ template <class T, std::size_t Count, class Make>
 template <class T, std::size_t Order = 2>
 void dot_rows(const T* (*rows)[kBlockRoom], std::size_t order, std::size_t count,
               std::size_t stride, T* out) {
-  if constexpr (Order <= 4) {
+  if constexpr (Order <= 5) {
     if (order != Order) return dot_rows<T, Order + 1>(rows, order, count, stride, out);
     order = Order;
   }
@@ -44,6 +44,7 @@ void dot_rows(const T* (*rows)[kBlockRoom], std::size_t order, std::size_t count
 #pragma GCC unroll 16
       for (std::size_t i = 0; i < kLanes; ++i) {
         Vector<T> product = *reinterpret_cast<const Vector<T>*>(rows[0][first + i] + column);
+#pragma GCC unroll 4
         for (std::size_t l = 1; l < order; ++l)
           product *= *reinterpret_cast<const Vector<T>*>(rows[l][first + i] + column);
         sums[i] += product;

@@ -22,11 +22,17 @@ void add_outer(const T* left, std::size_t left_stride, const T* right, std::size
 template <class T>
 void add_observations(const Observations<T>& seen, T* scratch, double* out) {
   using Line = Panel<T, 1>;
+  constexpr std::size_t kAhead = 24;
   const std::size_t stride = seen.layout.stride;
   for (std::size_t column = 0; column < stride; column += kLineItems<T>) {
     Line weighted = Line::filled(0);
     Line spread = Line::filled(0);
     for (std::size_t i = 0; i < seen.count; ++i) {
+      for (std::size_t m = 0; i + kAhead < seen.fetchable && m < seen.others; ++m) {
+        const std::size_t later = seen.rows[m][i + kAhead] * stride + column;
+        __builtin_prefetch(seen.means[m] + later);
+        __builtin_prefetch(seen.variances[m] + later);
+      }
       std::size_t at = seen.rows[0][i] * stride + column;
       Line mean = Line::load(seen.means[0] + at);
       Line variance = Line::load(seen.variances[0] + at);

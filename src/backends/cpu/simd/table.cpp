@@ -21,7 +21,7 @@ std::size_t distinct_indices(const std::byte* block, std::size_t order, std::siz
 }
 
 template <class T>
-constexpr TypedKernels<T> kTyped = {accumulate<T>,   add_rows<T>,  solve_rows<T>,
+constexpr TypedKernels<T> kTyped = {accumulate<T>,   add_rows<T>,  solve_rows<T>,      add_gram<T>,
                                     model_values<T>, add_outer<T>, add_observations<T>};
 
 }  // namespace

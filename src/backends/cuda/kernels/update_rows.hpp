@@ -18,7 +18,8 @@ struct UpdateRows : FlatKernel<UpdateRows<Rule>> {
   Rule rule;
   void* rows;
   void* variances;
-  void* sums;  // Beside the rows or, for a PosteriorStep, their normal equations.
+  void* sums;  // Beside the rows. Or a PosteriorStep's equations, or an Extrapolation's previous
+               // rows.
   double* totals;
 
   template <class N>
@@ -32,7 +33,7 @@ struct UpdateRows : FlatKernel<UpdateRows<Rule>> {
       rule.apply(row, static_cast<T*>(variances) + item * stride,
                  static_cast<double*>(sums) + item * layout.size(), layout, add);
     } else {
-      rule.apply(row, static_cast<const T*>(sums) + item * stride, add);
+      rule.apply(row, static_cast<T*>(sums) + item * stride, add);
     }
   }
 };

@@ -1,0 +1,53 @@
+#include "models/cp/warnings.hpp"
+
+#include <cmath>
+
+#include "models/cp/arguments.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+// Of the largest weight.
+constexpr double kDeadWeight = 1e-8;
+// A cosine between whole components, below which they mostly cancel.
+constexpr double kCancelling = -0.85;
+
+}  // namespace
+
+std::vector<std::string> warnings_about(const std::vector<double>& weights,
+                                        const Matrix<double>& congruences,
+                                        const std::vector<std::size_t>& ranking, const Trace& trace,
+                                        const CpOptions& options) {
+  std::vector<std::string> warnings;
+  const std::size_t rank = weights.size();
+  if (options.tol > 0 && trace.stop_reason == StopReason::max_iters && !trace.history.empty()) {
+    warnings.push_back(concat("the fit had not converged after ", trace.history.size(),
+                              " iterations; raise max_iters"));
+  }
+  const double least = kDeadWeight * std::ranges::max(weights);
+  if (const auto dead = std::ranges::count_if(weights, [&](double w) { return w <= least; })) {
+    warnings.push_back(concat(dead, " of the ", rank, " components died; lower the rank",
+                              is_penalised(options) ? " or the penalty" : ""));
+  }
+  std::pair<std::size_t, std::size_t> worst;
+  double lowest = kCancelling;
+  for (std::size_t a = 0; a < rank; ++a) {
+    for (std::size_t b = a + 1; b < rank; ++b) {
+      const auto [light, heavy] = std::minmax(weights[ranking[a]], weights[ranking[b]]);
+      const double cosine = congruences(ranking[a], ranking[b]);
+      if (light > least && 2 * light > heavy && cosine < lowest) {
+        lowest = cosine;
+        worst = {a + 1, b + 1};
+      }
+    }
+  }
+  if (worst.first != 0) {
+    warnings.push_back(concat(
+        "components ", worst.first, " and ", worst.second,
+        " (counted from 1) diverge and cancel, with a cosine of ", std::round(1000 * lowest) / 1000,
+        ", so neither has a meaning alone; lower the rank, or use nonnegative or reg"));
+  }
+  return warnings;
+}
+
+}  // namespace modeweave::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+
+#include "rules/losses.hpp"
+
+namespace modeweave::detail {
+
+// Carries a row on by `step` times its last change, and keeps the row as it was for next time.
+// Changes in a column's size do not count, and a zero stays zero. The totals are each column's sum
+// of magnitudes.
+struct Extrapolation {
+  enum class Path { straight, clipped_at_zero, geometric };
+
+  std::size_t rank;
+  double step;
+  Path path;
+  // Each column's size, and then its inverse.
+  const double* coefficients;
+
+  [[nodiscard]] std::size_t coefficient_count() const { return 2 * rank; }
+  [[nodiscard]] MODEWEAVE_SHARED std::size_t total_count() const { return rank; }
+
+  // One number, given its last value at today's size.
+  template <Path Along, class T>
+  [[nodiscard]] MODEWEAVE_SHARED static T carried_on(T now, T before, T step) {
+    if constexpr (Along == Path::geometric) {
+      // Pade's form of (now / before)^step, which is bounded.
+      const T sum = now + before + kLeastModelValue<T>;
+      const T push = step * (now - before);
+      return now * ((sum + push) / (sum - push));
+    } else {
+      const T next = now + step * (now - before);
+      return now == 0 || (Along == Path::clipped_at_zero && next < 0) ? 0 : next;
+    }
+  }
+
+  template <class T, class Add>
+  MODEWEAVE_SHARED void apply(T* row, T* previous, const Add& add) const {
+    for (std::size_t r = 0; r < rank; ++r) {
+      const T before = previous[r] * static_cast<T>(coefficients[r]);
+      const auto by = static_cast<T>(step);
+      previous[r] = row[r] * static_cast<T>(coefficients[rank + r]);
+      row[r] = path == Path::straight    ? carried_on<Path::straight>(row[r], before, by)
+               : path == Path::geometric ? carried_on<Path::geometric>(row[r], before, by)
+                                         : carried_on<Path::clipped_at_zero>(row[r], before, by);
+      add(r, std::fabs(row[r]));
+    }
+  }
+};
+
+}  // namespace modeweave::detail
