@@ -12,6 +12,9 @@ import modeweave as mw
 import numpy as np
 
 DENSE_CELL_LIMIT = 3e8
+# Its defaults take minutes. Of the rates 0.001, 0.01 and 0.1, this gets furthest on flights3.
+GCP_OPTIONS = {"maxiters": 5, "rate": 1e-3, "printitn": 0}
+GCP_OPTIONS |= {"num_samples_nonzeros_grad": 2000, "num_samples_zeros_grad": 2000}
 
 
 def per_iteration(fit: Callable[[int], object], iterations: int) -> float:
@@ -62,7 +65,26 @@ def time_pygenten(x: mw.SparseTensor, rank: int, iterations: int) -> float:
     return min(times)
 
 
+def genten_gcp(x: mw.SparseTensor, rank: int) -> tuple[float, float]:
+    """Its seconds for a Poisson model, by Adam on sampled cells, and the log-likelihood it ends at."""
+    import pygenten
+
+    coords, counts = x.to_coo()
+    tensor = pygenten.Sptensor(x.shape, coords, counts)
+    started = time.perf_counter()
+    model = pygenten.gcp_sgd(tensor, rank=rank, type="poisson", **GCP_OPTIONS)[0]
+    seconds = time.perf_counter() - started
+    weights, factors = np.array(model.weights), [np.array(model[m]) for m in range(len(x.shape))]
+    rates = math.prod(f[i] for f, i in zip(factors, coords.T, strict=True)) @ weights
+    return seconds, counts @ np.log(rates + 1e-10) - math.prod(
+        f.sum(axis=0) for f in factors
+    ) @ weights
+
+
 if __name__ == "__main__":
     name, path, rank, iterations = sys.argv[1:]
+    if name == "GCP":
+        print("\nGCP", *genten_gcp(mw.read(path, traversal="lexicographic"), int(rank)))
+        sys.exit()
     timer = {"pyttb": time_pyttb, "TensorLy": time_tensorly, "pygenten": time_pygenten}[name]
     print("\nseconds", timer(mw.read(path, traversal="lexicographic"), int(rank), int(iterations)))

@@ -139,6 +139,17 @@ def test_few_gaps_give_the_fit_that_the_known_cells_give(shape, kind):
     np.testing.assert_allclose(dense.predict(known), plain.predict(known), atol=10 * tolerance)
 
 
+def test_no_huge_cell_of_a_sparse_tensor_is_missed():
+    rng = np.random.default_rng(0)
+    coords, values = rng.integers(0, 3000, (20_000, 3)), np.ones(20_000)
+    values[:40] = 1000 * 0.9 ** np.arange(40)
+    best = 1 - np.linalg.norm(values[8:]) / np.linalg.norm(values)
+    x = mw.SparseTensor(coords, values)
+    fits = [mw.cp(x, 8, seed=seed, starts=1).fit for seed in range(5)]
+    assert np.median(fits) == pytest.approx(best, abs=1e-4)
+    assert min(fits) > max(mw.cp(x, 8, seed=seed, tol=0).fit for seed in range(5))
+
+
 def test_frozen_factors_keep_their_order_and_their_bits():
     model = mw.cp(full([5, 3, 1], random_factors((8, 9, 10), 3)), 3)
     reweighted = full([1, 3, 50], model.factors)

@@ -1,10 +1,12 @@
 // Normalising a factor would take a second pass over it. So the engine's columns keep norms near
 // 1 rather than exactly 1, and the small matrices here make up the difference.
+#include <bit>
 #include <cmath>
 #include <limits>
 
 #include "core/converted.hpp"
 #include "models/cp/columns.hpp"
+#include "models/cp/large_cells.hpp"
 #include "models/cp/least_squares.hpp"
 #include "models/cp/method.hpp"
 #include "models/cp/start.hpp"
@@ -54,6 +56,7 @@ class Als final : public CpMethod<T> {
 
   void update(std::size_t mode) override {
     if (std::exchange(is_dominated_, 0) != 0) start_around_largest();
+    if (std::exchange(looks_at_cells_, 0) != 0) take_up_large_cells();
     if (const std::optional<std::size_t> last = this->lagging_mode(mode))
       columns_[*last] = Columns(
           this->extrapolate(*last, Extrapolation::Path::straight, columns_[*last].norms).gram);
@@ -68,6 +71,13 @@ class Als final : public CpMethod<T> {
     momentum_.judge(fit);
     const bool is_first = history.empty() && this->extrapolates() && fit_.options.init.empty();
     is_dominated_ = is_first && rank_ > 1 && fit > kDominatedFit && fit < 1 - 1e-6 ? 1 : 0;
+    const std::size_t done = history.size() + 1;
+    const double tol = fit_.options.tol;
+    const bool slows = done > 2 && std::abs(fit - history[done - 2]) < tol &&
+                       std::abs(history[done - 2] - history[done - 3]) >= tol;
+    looks_at_cells_ =
+        (slows || (done % 3 == 0 && std::has_single_bit(done / 3))) && may_move_components() ? 1
+                                                                                             : 0;
     return fit;
   }
 
@@ -93,6 +103,7 @@ class Als final : public CpMethod<T> {
   void keep_state(SavedState& state) override {
     this->keep_momentum(state);
     state.keep(&is_dominated_);
+    state.keep(&looks_at_cells_);
     state.keep(weights_.data(), rank_);
     for (Columns& columns : columns_) {
       state.keep(columns.norms.data(), rank_);
@@ -180,6 +191,25 @@ class Als final : public CpMethod<T> {
     this->restart_momentum();
   }
 
+  // In a dense tensor, a lone large cell is more likely an outlier than a pattern.
+  [[nodiscard]] bool may_move_components() const {
+    constexpr double kMostStored = 0.01;
+    return this->extrapolates() && fit_.options.init.empty() && fit_.cells != nullptr &&
+           fit_.count(*fit_.cells) < kMostStored * cells_in(shape_);
+  }
+
+  void take_up_large_cells() {
+    std::vector<double> weights = weights_;
+    for (double& weight : weights) weight /= values_.scale;
+    Pruning pruning(std::move(weights), product_without(shape_.size()).cosines);
+    std::vector<LargeCell> cells = large_cells(fit_, pruning.cheapest().second);
+    if (cells.empty()) return;
+    SavedModel model = save_model();
+    if (!move_to_large_cells(model, std::move(pruning), std::move(cells))) return;
+    restore_model(std::move(model));
+    this->restart_momentum();
+  }
+
   // The columns of the other modes' Khatri-Rao product.
   [[nodiscard]] Columns product_without(std::size_t skipped) const {
     Columns product;
@@ -195,6 +225,7 @@ class Als final : public CpMethod<T> {
   }
 
   std::uint64_t is_dominated_ = 0;
+  std::uint64_t looks_at_cells_ = 0;
   std::vector<Columns> columns_;
   std::vector<double> weights_;  // For columns of unit norm.
   double inner_product_ = 0;     // Of the tensor and the model.
