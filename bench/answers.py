@@ -49,7 +49,8 @@ def race_table(suite: str, results: dict[str, Any], apart: list[str]) -> str:
             if suite == "poisson":
                 seconds, found = results.get("genten", {}).get(name, [math.nan] * 2)
                 target = median(run["target"] for run in runs)
-                note = f"{number(seconds)}; {(found - target) / abs(target):+.1%}"
+                gap = f"{number(seconds)}; {(found - target) / abs(target):+.1%}"
+                note = "not run" if math.isnan(seconds) else gap
             ratios = [number(times_sooner(runs, threads)) for threads in (1, 2)]
             rows.append([name, f"{reached} of {len(runs)}", *ratios, note])
         if chosen:

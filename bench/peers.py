@@ -66,7 +66,7 @@ def time_pygenten(x: mw.SparseTensor, rank: int, iterations: int) -> float:
 
 
 def genten_gcp(x: mw.SparseTensor, rank: int) -> tuple[float, float]:
-    """Its seconds for a Poisson model, by Adam on sampled cells, and the log-likelihood it ends at."""
+    """Its seconds for a Poisson model, by Adam on sampled cells, and its log-likelihood."""
     import pygenten
 
     coords, counts = x.to_coo()

@@ -3,16 +3,6 @@
 namespace modeweave::python {
 namespace {
 
-using Factors = std::vector<InMatrix<double>>;
-
-struct Model {
-  InVector<double> weights;
-  Factors factors;
-  DataModel data;
-
-  [[nodiscard]] CpView<double> get() const { return {view(weights), view(factors), data}; }
-};
-
 template <class T>
 using InArray = nb::ndarray<const T, nb::c_contig, nb::device::cpu>;
 using SparseOrDense = std::variant<SparseTensor, InArray<double>, InArray<float>>;
@@ -81,15 +71,6 @@ void bind_analysis(nb::module_& module) {
              return to_numpy(with_tensor(
                  x, [&](const auto& t) { return slice_errors(model.get(), t, mode, on); }));
            })
-      .def(
-          "surprise",
-          [](const Model& model, const InVector<double>& expected,
-             const std::optional<InVector<double>>& observed) {
-            const auto values = observed ? std::optional(view(*observed)) : std::nullopt;
-            return to_numpy(
-                without_gil([&] { return surprise(model.get(), view(expected), values); }));
-          },
-          nb::arg("expected"), nb::arg("observed").none())
       .def("strangest", strange_cells);
   module.def("choose_rank", compare_ranks);
   module.def("tucker", fit_tucker);

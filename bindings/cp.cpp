@@ -26,18 +26,18 @@ nb::tuple standard_form(const std::vector<InMatrix<double>>& factors) {
 
 template <class T>
 void bind_fits(nb::module_& module, const char* sparse_name) {
-  using Factors = std::vector<InMatrix<T>>;
+  using TypedFactors = std::vector<InMatrix<T>>;
   module.def(sparse_name, fit<T, SparseTensor>);
   module.def("cp_dense", [](const InVector<T>& cells, const Shape& shape, std::size_t rank,
                             const CpSettings& settings, const Resources& resources) {
     return fit<T>(DenseView<T>{cells.data(), shape}, rank, settings, resources);
   });
-  module.def("predict", [](const InVector<T>& weights, const Factors& factors,
+  module.def("predict", [](const InVector<T>& weights, const TypedFactors& factors,
                            const InCoordinates& coords, const Resources& resources) {
     return to_numpy(without_gil(
         [&] { return predict<T>({view(weights), view(factors)}, view(coords), resources); }));
   });
-  module.def("export_splatt", [](const InVector<T>& weights, const Factors& factors,
+  module.def("export_splatt", [](const InVector<T>& weights, const TypedFactors& factors,
                                  const std::filesystem::path& directory) {
     without_gil([&] { export_splatt<T>({view(weights), view(factors)}, directory); });
   });

@@ -38,6 +38,16 @@ struct CpSettings {
   }
 };
 
+using Factors = std::vector<InMatrix<double>>;
+
+struct Model {
+  InVector<double> weights;
+  Factors factors;
+  DataModel data;
+
+  [[nodiscard]] CpView<double> get() const { return {view(weights), view(factors), data}; }
+};
+
 inline const char* name_of(StopReason reason) {
   return std::array{"converged", "max_iters", "validation"}[static_cast<std::size_t>(reason)];
 }

@@ -8,6 +8,7 @@
 #include "modeweave/matrix.hpp"
 #include "modeweave/products.hpp"
 #include "modeweave/resources.hpp"
+#include "modeweave/scoring.hpp"
 #include "modeweave/sparse_tensor.hpp"
 #include "modeweave/tubal.hpp"
 #include "modeweave/tucker.hpp"

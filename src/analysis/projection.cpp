@@ -56,28 +56,6 @@ Matrix<double> refit_rows(const CpView<double>& model, const Bitif& tensor, std:
   return std::move(raw.factors[mode]);
 }
 
-// The coefficients of a PosteriorStep. A learnt penalty draws new rows towards the mean of the
-// model's own, as far as the noise warrants.
-Matrix<double> row_penalties(const CpView<double>& model, std::size_t mode, double scale) {
-  const MatrixView<double> known = model.factors[mode];
-  const std::vector<double> sums = column_sums(known);
-  Matrix<double> coefficients(3, known.cols, 0);
-  for (std::size_t r = 0; r < known.cols; ++r) {
-    if (learns_penalty(model.data)) {
-      double squares = 0;
-      for (std::size_t i = 0; i < known.rows; ++i) squares += known(i, r) * known(i, r);
-      const ColumnPrior prior = ColumnPrior::of(sums[r], squares, static_cast<double>(known.rows));
-      coefficients(0, r) = prior.mean;
-      coefficients(1, r) = std::max(std::pow(model.data.noise * scale, 2), 1e-24) / prior.variance;
-    } else {
-      const double norm = penalised_norm(model, mode, r) * scale;
-      coefficients(1, r) = model.data.reg.value_or(0) * norm * norm;
-      coefficients(2, r) = model.data.l1 * norm * scale;
-    }
-  }
-  return coefficients;
-}
-
 Matrix<double> solve_rows(const CpView<double>& model, std::size_t mode, Engine<double>& engine) {
   constexpr int kMostReweightings = 200;
   const std::size_t rank = model.weights.size();
@@ -108,6 +86,26 @@ Matrix<double> solve_rows(const CpView<double>& model, std::size_t mode, Engine<
 }
 
 }  // namespace
+
+Matrix<double> row_penalties(const CpView<double>& model, std::size_t mode, double scale) {
+  const MatrixView<double> known = model.factors[mode];
+  const std::vector<double> sums = column_sums(known);
+  Matrix<double> coefficients(3, known.cols, 0);
+  for (std::size_t r = 0; r < known.cols; ++r) {
+    if (learns_penalty(model.data)) {
+      double squares = 0;
+      for (std::size_t i = 0; i < known.rows; ++i) squares += known(i, r) * known(i, r);
+      const ColumnPrior prior = ColumnPrior::of(sums[r], squares, static_cast<double>(known.rows));
+      coefficients(0, r) = prior.mean;
+      coefficients(1, r) = std::max(std::pow(model.data.noise * scale, 2), 1e-24) / prior.variance;
+    } else {
+      const double norm = penalised_norm(model, mode, r) * scale;
+      coefficients(1, r) = model.data.reg.value_or(0) * norm * norm;
+      coefficients(2, r) = model.data.l1 * norm * scale;
+    }
+  }
+  return coefficients;
+}
 
 Matrix<double> project_rows(const CpView<double>& model, const Bitif& tensor, std::size_t mode,
                             const EngineMaker& make_engine, int threads) {

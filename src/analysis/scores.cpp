@@ -53,6 +53,13 @@ std::vector<double> squared_slice_norms(const CpView<double>& model, std::size_t
   return norms;
 }
 
+double sum_of_cells(const CpView<double>& model) {
+  std::vector<double> totals(model.weights.begin(), model.weights.end());
+  for (const MatrixView<double>& factor : model.factors)
+    std::ranges::transform(totals, column_sums(factor), totals.begin(), std::multiplies{});
+  return std::reduce(totals.begin(), totals.end());
+}
+
 void keep_strangest(std::vector<StrangeCell>& cells, std::size_t count) {
   std::ranges::sort(cells, [](const StrangeCell& a, const StrangeCell& b) {
     return std::tie(b.surprise, a.coords) < std::tie(a.surprise, b.coords);
@@ -62,16 +69,13 @@ void keep_strangest(std::vector<StrangeCell>& cells, std::size_t count) {
 
 }  // namespace
 
-Surprise::Surprise(const CpView<double>& model) : data_(model.data) {
-  std::vector<double> totals(model.weights.begin(), model.weights.end());
-  double cells = 1;
-  for (const MatrixView<double>& factor : model.factors) {
-    std::ranges::transform(totals, column_sums(factor), totals.begin(), std::multiplies{});
-    cells *= static_cast<double>(factor.rows);
-  }
-  total_ = std::reduce(totals.begin(), totals.end());
-  floor_ = std::max(1e-4 * std::abs(total_) / cells, 1e-300);
-}
+Surprise::Surprise(const CpView<double>& model)
+    : Surprise(model.data, sum_of_cells(model), cells_in(shape_of(model))) {}
+
+Surprise::Surprise(DataModel data, double total, double cells)
+    : data_(std::move(data)),
+      total_(total),
+      floor_(std::max(1e-4 * std::abs(total) / cells, 1e-300)) {}
 
 double Surprise::stored_deviance(double observed, double expected) const {
   if (observed <= 0) return 0;

@@ -9,6 +9,7 @@ namespace modeweave::detail {
 class Surprise {
  public:
   explicit Surprise(const CpView<double>& model);
+  Surprise(DataModel data, double total, double cells);
 
   [[nodiscard]] double of_value(double observed, double expected) const;
   [[nodiscard]] double of_event(double expected) const;

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import modeweave as mw
 import numpy as np
+import pandas as pd
 
 ROOT = Path(__file__).resolve().parents[2]
 TRAVERSALS = ["auto", "lexicographic", "z", "hilbert", "tiled"]
@@ -30,6 +31,28 @@ def sparse(dense, **options):
 def skewed_counts(shape, events):
     draws = np.random.default_rng(0).random((events, len(shape))) ** 2
     return mw.SparseTensor((draws * shape).astype(int), np.ones(events), shape)
+
+
+def office_log(days, rate=1.0, drift=0, clumping=0, seed=0):
+    """Three teams of ten users and four hosts, each with its own eight hours of the day.
+
+    Each cell has a mean of `rate` events an hour, and a variance of m + clumping m + drift m^2.
+    """
+    rng, days = np.random.default_rng([seed, *days]), np.array(days)
+    day, team, user, host, hour = np.indices((len(days), 3, 10, 4, 8)).reshape(5, -1)
+    odds = clumping + drift * rate
+    counts = rng.poisson(
+        rng.gamma(rate / odds, odds, len(day)) if odds else np.full(len(day), rate)
+    )
+    hours, minutes = 24 * days[day] + 8 * team + hour, rng.integers(0, 60, counts.sum())
+    return pd.DataFrame(
+        {
+            "user": np.array([f"u{n}" for n in range(30)])[(10 * team + user).repeat(counts)],
+            "host": np.array([f"h{n}" for n in range(12)])[(4 * team + host).repeat(counts)],
+            "time": pd.Timestamp("2024-01-01")
+            + pd.to_timedelta(60 * hours.repeat(counts) + minutes, "min"),
+        }
+    )
 
 
 @cache

@@ -61,7 +61,7 @@ def test_the_report_lists_a_planted_outlier_first(cli, log):
     fit(cli, "--loss", "poisson", "--report", "r.html")
     texts = Page("r.html").texts
     first = texts.index("Surprise") + 1
-    assert texts[first : first + 4] == ["NA", "db", str(log.time[0].date()), "9"]
+    assert texts[first : first + 5] == ["NA", "db", str(log.time[0].date()), "<b>host", "9"]
 
 
 def test_exported_labels_cannot_run_as_formulas(cli, log):

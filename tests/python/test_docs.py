@@ -108,6 +108,13 @@ def test_the_anomaly_example_finds_the_new_destinations(tmp_path):
     assert "surprise" in header and len(strangest) == 5
 
 
+def test_the_daily_job_example_scores_and_takes_in_each_day(tmp_path):
+    out = subprocess.check_output([ROOT / "examples/daily_job.sh"], cwd=tmp_path, text=True)
+    assert out.count("Took in") == 3 and out.splitlines()[-3].split()[0] == "ATL"
+    bursts = pd.read_csv(tmp_path / "bursts-2013-02-03.csv")
+    assert bursts.observed.sum() == len(pd.read_csv(tmp_path / "strange-2013-02-03.csv")) > 700
+
+
 def test_the_components_example_finds_deltas_hub(tmp_path):
     assert re.search("^DL to ATL", run_example("read_components.py", tmp_path), re.M)
     assert "ATL" in (tmp_path / "flights.html").read_text()

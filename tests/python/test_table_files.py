@@ -278,7 +278,7 @@ def test_scoring_in_batches_shows_and_saves_what_one_frame_gives(cli, small_bloc
     _, out, _ = cli.run("score", "m.npz", "t.csv", "--out", "s.parquet")
     assert out.splitlines()[4].split()[2] == "902"
     expected = mw.load("m.npz").score(pd.read_csv("t.csv"))
-    pd.testing.assert_frame_equal(pd.read_parquet("s.parquet")[["surprise", "unseen"]], expected)
+    pd.testing.assert_frame_equal(pd.read_parquet("s.parquet")[expected.columns], expected)
 
 
 def test_memory_follows_the_distinct_cells_and_not_the_text(cli):

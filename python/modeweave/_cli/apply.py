@@ -7,8 +7,6 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .._common import arguments
 from .._common.paths import naming, shown_name
 from .._models.cp_model import CPModel
@@ -16,9 +14,9 @@ from .._models.factor_model import FactorModel
 from .._models.model_files import load
 from .._tensors.files import read
 from .._tensors.labels import mode_names
-from .inputs import table_rows, tensor_file
+from .inputs import read_like, table_rows, tensor_file
 from .outputs import check_outputs
-from .text import Outcome, columns
+from .text import Outcome, cell_texts, columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,26 +55,29 @@ def _beside(rows: "pd.DataFrame", found: "pd.DataFrame") -> "pd.DataFrame":
     return pd.concat([kept.reset_index(drop=True), found], axis=1)
 
 
-def _finish(batches: "Iterable[tuple[Located, pd.DataFrame]]", args: Namespace) -> Outcome:
+def _finish(
+    batches: "Iterable[tuple[Located, pd.DataFrame]]", args: Namespace, model: FactorModel
+) -> Outcome:
     """Saves each batch of rows and results, and shows the strangest, or else the first."""
     from .._tables.export import writing_table
+    from .strangest import Strangest
 
     count, unseen, results = 0, 0, []
-    shown: list[tuple[float, list[str]]] = []
+    strangest, firsts = Strangest(SHOWN_ROWS), list[list[str]]()
     with ExitStack() as stack:
         write = args.out and stack.enter_context(writing_table(args.out))
         for located, found in batches:
             table, is_scored = _beside(located.rows.frame, found), "surprise" in found
             count += len(table)
             unseen += int((found["unseen"] if is_scored else found["prediction"].isna()).sum())
-            places = -found["surprise"].to_numpy() if is_scored else np.zeros(len(found))
-            best = np.argsort(places, kind="stable")[:SHOWN_ROWS]
-            shown += zip(places[best], _texts(table.iloc[best]), strict=True)
-            shown = sorted(shown, key=lambda row: row[0])[:SHOWN_ROWS]
+            if is_scored:
+                strangest.add(table, _label_columns(model, located.rows.frame))
+            else:
+                firsts += cell_texts(table.head(SHOWN_ROWS - len(firsts)))
             if write:
                 write(table)
             elif args.json:
-                results += json.loads(found.to_json(orient="records", double_precision=15))
+                results += _records(found)
     facts: dict[str, Any] = {"rows": count, "unseen": unseen}
     lines = [f"{count:,} rows, of which {unseen:,} have a label that the model has not seen"]
     if args.out:
@@ -84,19 +85,44 @@ def _finish(batches: "Iterable[tuple[Located, pd.DataFrame]]", args: Namespace) 
     else:
         facts["results"] = results
         lines += ["Add --out FILE to save them all"] * (count > SHOWN_ROWS)
-    header = [str(name) for name in table.columns]
-    return facts, [*lines, "", *columns([header, *(cells for _, cells in shown)])]
+    header = [str(name) for name in table.columns] + ["rows"] * is_scored
+    return facts, [*lines, "", *columns([header, *firsts, *strangest.rows()])]
 
 
-def _texts(table: "pd.DataFrame") -> list[list[str]]:
-    import pandas as pd
+def _label_columns(model: FactorModel, rows: "pd.DataFrame") -> "pd.DataFrame":
+    """Those of the modes that are not binned. A tensor's cells are all different."""
+    from .._tables.columns import find_column, has_column
 
-    def text(cell: object) -> str:
-        if isinstance(cell, float | np.floating):
-            return f"{cell:.6g}"
-        return "" if cell is None or cell is pd.NA else str(cell)
+    names, modes = list(rows.columns), model._labelling.modes if model._labelling else ()
+    if not modes or not all(has_column(mode.column, names) for mode in modes):
+        return rows
+    return rows.iloc[:, [find_column(mode.column, names) for mode in modes if not mode.bins]]
 
-    return [[text(cell) for cell in row] for row in table.itertuples(index=False, name=None)]
+
+def _records(table: "pd.DataFrame") -> list[Any]:
+    return list(json.loads(table.to_json(orient="records", date_format="iso", double_precision=15)))
+
+
+def _score_windows(model: CPModel, args: Namespace) -> Outcome:
+    from .._models.scoring import burst_scores, windows_for
+    from .._tables.export import writing_table
+
+    with naming(args.model):
+        windows = windows_for(model, args.window)
+    if path := tensor_file(args, True):
+        raise ValueError(f"{shown_name(path)}: --window needs each row's time, so give a table")
+    x = read_like(windows.request.like, args, "sum")
+    table = burst_scores(model, windows, x, arguments.resources(args.threads, args.device))
+    facts: dict[str, Any] = {"rows": len(table)}
+    lines = [f"{len(table):,} cells and windows of {args.window} have events"]
+    if args.out:
+        with writing_table(args.out) as write:
+            write(table)
+        lines.append(f"Wrote {args.out}")
+    elif args.json:
+        facts["results"] = _records(table)
+    shown = cell_texts(table.nlargest(SHOWN_ROWS, "surprise"))
+    return facts, [*lines, "", *columns([list(table.columns), *shown])]
 
 
 def _load(args: Namespace) -> Any:
@@ -108,8 +134,14 @@ def run_score(args: Namespace) -> Outcome:
     model, resources = _load(args), arguments.resources(args.threads, args.device)
     if not isinstance(model, CPModel):
         raise ValueError(f"{args.model}: this is a Tucker model, and only CP models score")
-    batches = _located(model, args, True)
-    return _finish(((rows, model._scores_at(rows, resources)) for rows in batches), args)
+    if args.window is not None:
+        return _score_windows(model, args)
+    from .._models.scoring import Scoring
+
+    scoring = Scoring(model, resources, not tensor_file(args, model._labelling is not None))
+    outcome = _finish(((rows, scoring(rows)) for rows in _located(model, args, True)), args, model)
+    scoring.conclude()
+    return outcome
 
 
 def run_predict(args: Namespace) -> Outcome:
@@ -120,4 +152,6 @@ def run_predict(args: Namespace) -> Outcome:
     def predictions(rows: "Located") -> pd.DataFrame:
         return pd.DataFrame({"prediction": model._expected_at(rows.coords, resources)})
 
-    return _finish(((rows, predictions(rows)) for rows in _located(model, args, False)), args)
+    return _finish(
+        ((rows, predictions(rows)) for rows in _located(model, args, False)), args, model
+    )

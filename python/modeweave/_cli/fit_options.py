@@ -104,3 +104,38 @@ def add_apply(parser: ArgumentParser) -> None:
     add("--out", type=Path, metavar="FILE", help="save the rows and results: CSV, .parquet, .jsonl")
     add_reading(parser)
     add_device(parser)
+
+
+def add_update(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="from --out")
+    add("files", type=Path, nargs="+", metavar="FILE", help="tables with the model's columns")
+    add("--out", type=Path, required=True, metavar="MODEL", help="the new model; it may be MODEL")
+    add("--forget", type=float, default=1.0, metavar="X", help="multiplies the past (default: 1)")
+    add_reading(parser)
+
+
+def add_top(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="from --out")
+    add("--mode", required=True, metavar="NAME", help="the mode whose labels are ranked")
+    add(
+        "--given",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME=LABEL",
+        help="other modes' labels",
+    )
+    add("-k", type=int, default=10, metavar="N", help="how many (default: 10)")
+    add(
+        "--exclude",
+        dest="files",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="known cells",
+    )
+    add("--out", type=Path, metavar="FILE", help="save the list: CSV, .parquet, .jsonl")
+    add_reading(parser)

@@ -2,6 +2,7 @@
 
 import time
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 from .. import _core
@@ -17,6 +18,7 @@ from .._models.tucker import tucker
 from .._report.components import top_labels
 from .._tensors.labels import mode_names
 from .._tensors.shares import Share, failing_as_one, thread_share
+from .daily import digest
 from .inputs import input_name, read_input, read_input_share
 from .launch import leads, world
 from .outputs import check_outputs
@@ -105,6 +107,8 @@ def run_cp(args: Namespace) -> Outcome:
         lines.append(f"{comm.size} processes exchanged {facts['exchanged_bytes']:,} bytes of rows")
     if not leads():
         return {}, []
+    if args.out:
+        model = replace(model, _sources=tuple(filter(None, map(digest, args.files))))
     _save(model, args)
     if args.export_splatt:
         _core.export_splatt(model.weights, model.factors, args.export_splatt)

@@ -13,7 +13,7 @@ from .. import _core
 from .._common import arguments
 from .._common.paths import STDIN, extension, shown_name
 from .._tensors.files import BINARY_EXTENSIONS, TEXT_EXTENSIONS, read
-from .._tensors.labels import Dialect
+from .._tensors.labels import Dialect, Labelling
 from .._tensors.shares import Share, as_share, failing_as_one, read_share
 from .._tensors.tensor import SparseTensor
 from .text import describe, note
@@ -98,6 +98,21 @@ def read_input(args: Namespace) -> tuple[SparseTensor, dict[str, Any]]:
     if args.verbose:
         note(f"read {describe(x)} in {time.perf_counter() - started:.3f} s")
     return x, {"shape": list(x.shape), "nnz": x.nnz, **facts}
+
+
+def read_like(labelling: Labelling | None, args: Namespace, duplicates: str) -> SparseTensor:
+    """Tables as a tensor that has these labels first, or else a tensor file as it is."""
+    if path := tensor_file(args, labelling is not None):
+        return read(path, args.index_base, threads=args.threads, mmap=not args.no_mmap)
+    if labelling is None:
+        raise ValueError(f"{args.model}: this model has no labels, so it needs a tensor file")
+    from .._tables.request import Request
+    from .._tables.to_tensor import table_to_tensor
+
+    batches, request = table_rows(args, Request(value=labelling.value_column, like=labelling))
+    return table_to_tensor(
+        batches, request, arguments.build_options(duplicates, "auto", None, args.threads)
+    )[0]
 
 
 def _read_on_each(args: Namespace, comm: Any) -> tuple[SparseTensor, dict[str, Any]]:

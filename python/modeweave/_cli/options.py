@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__, _core
-from . import apply, commands, fit_options, fits, table_options, tubal, tubal_options
+from . import apply, commands, daily, fit_options, fits, table_options, tubal, tubal_options
 from .text import Outcome, note
 
 
@@ -86,7 +86,13 @@ def build_parser() -> Parser:
         sub = command(name, run, summary)
         _add_input(sub)
         add_own(sub)
-    fit_options.add_apply(command("score", apply.run_score, "Find the rows that surprise a model."))
+    score = command("score", apply.run_score, "Find the rows that surprise a model.")
+    fit_options.add_apply(score)
+    score.add_argument(
+        "--window", metavar="1h", help="find bursts: score each cell's count in each window"
+    )
+    fit_options.add_update(command("update", daily.run_update, "Take new rows into a CP model."))
+    fit_options.add_top(command("top", daily.run_top, "List the labels that a model expects most."))
     fit_options.add_apply(
         command("predict", apply.run_predict, "Give a model's value at each row.")
     )

@@ -2,12 +2,15 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TextIO, TypeAlias
+from typing import TYPE_CHECKING, Any, TextIO, TypeAlias
 
 from .._common.notes import InputNote, shortened
 from .._tensors.labels import mode_names
 from .._tensors.tensor import SparseTensor
 from .launch import leads
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # What a command found: the object for --json, and the lines for people.
 Outcome: TypeAlias = tuple[dict[str, Any], list[str]]
@@ -40,6 +43,18 @@ def printing_notes() -> Iterator[None]:
 def describe(x: SparseTensor, nnz: int | None = None) -> str:
     names = "" if x.labels is None else f" ({' x '.join(mode_names(x._labelling, 0))})"
     return f"{' x '.join(map(str, x.shape))}{names}, {x.nnz if nnz is None else nnz:,} nonzeros"
+
+
+def cell_texts(table: "pd.DataFrame") -> list[list[str]]:
+    import numpy as np
+    import pandas as pd
+
+    def text(cell: object) -> str:
+        if isinstance(cell, float | np.floating):
+            return f"{cell:.6g}"
+        return "" if cell is None or cell is pd.NA else str(cell)
+
+    return [[text(cell) for cell in row] for row in table.itertuples(index=False, name=None)]
 
 
 def columns(rows: list[list[str]]) -> list[str]:

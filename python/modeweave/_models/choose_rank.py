@@ -30,7 +30,8 @@ class RankChoice:
     """Why it chose that rank."""
 
     def __repr__(self) -> str:
-        return f"{self.table.to_string(index=False)}\nRecommended rank: {self.best}\n{self.reason}".rstrip()
+        table = self.table.to_string(index=False)
+        return f"{table}\nRecommended rank: {self.best}\n{self.reason}".rstrip()
 
 
 def choose_rank(

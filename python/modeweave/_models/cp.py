@@ -24,16 +24,53 @@ from .fit_options import (
 )
 
 
-def _start(init: object, labelling: Labelling | None, frozen: list[int]) -> list[Array]:
+def _matched_factors(
+    model: CPModel, labelling: Labelling | None, shape: tuple[int, ...], frozen: list[int]
+) -> list[Array]:
+    """Each label gets its row in the model, or the mean row if the model lacks it."""
+    factors = list(model.factors)
+    for place, (factor, size) in enumerate(zip(model.factors, shape, strict=False)):
+        rows = np.where(np.arange(size) < len(factor), np.arange(size), -1)
+        if labelling and model._labelling:
+            from .._tables.keys import KnownLabels
+
+            known, mode = model._labelling.modes[place], labelling.modes[place]
+            rows = KnownLabels(known).places(mode.labels)
+            if known.bins != mode.bins or (rows.max() < 0 and mode.labels.dtype.kind != "M"):
+                raise ValueError(f"the model in init has other labels for {mode.name!r}")
+        elif size < len(factor):
+            continue  # The engine says that the sizes differ.
+        if place in frozen and rows.min() < 0:
+            raise ValueError(
+                f"the model in init has other labels for mode {place}, which is frozen"
+            )
+        if not np.array_equal(rows, np.arange(len(factor))):
+            factors[place] = np.pad(factor, [(0, 1), (0, 0)], "mean")[rows]
+    return factors
+
+
+def _marginals(x: object, loss: str, missing: str) -> tuple[Array, ...]:
+    """Kept only where scores or updates need what the factors do not say."""
+    if not isinstance(x, SparseTensor):
+        return ()
+    counts_rows = x._labelling is not None and x._labelling.value_column is None
+    if missing != "unknown" and (is_for_counts(loss) or not counts_rows):
+        return ()
+    own = _core.marginals(x._tensor, _core.Missing[missing])
+    return tuple(map(x.comm.allreduce, own) if isinstance(x, shares.Share) else own)
+
+
+def _start(
+    init: object, labelling: Labelling | None, shape: tuple[int, ...], frozen: list[int]
+) -> list[Array]:
     """The starting factors, with any weights in the first free one, or none if init is a name."""
     if isinstance(init, str):
         return []
     if isinstance(init, CPModel):
-        if labelling and init.labels:
-            for mode, labels in zip(labelling.modes, init.labels, strict=False):
-                if not np.array_equal(mode.labels, labels):
-                    raise ValueError(f"the model in init has other labels for {mode.name!r}")
-        weights, init = init.weights.astype(np.float64), list(init.factors)
+        weights, init = (
+            init.weights.astype(np.float64),
+            _matched_factors(init, labelling, shape, frozen),
+        )
         free = next((mode for mode in range(len(init)) if mode not in frozen), 0)
         init[free] = init[free] * weights
     factors = arguments.items("init", init)
@@ -93,7 +130,8 @@ def cp(
     loss: "gaussian" for least squares, "poisson" for counts, or "huber" for data with outliers.
     missing: "zero" if cells that are not stored are zeros. "unknown" fits only the stored cells,
         or those that are not NaN, and holds out the share `validation` to learn when to stop.
-    init: "random", "svd", a model or a list of factors. The modes in `frozen` keep theirs.
+    init: "random", "svd", a model or a list of factors. A model may have fewer labels. The
+        modes in `frozen` keep theirs.
     starts: how many to try; the best is kept. By default up to 8, if the problem is small.
     tol: it stops once iterations change the fit by less than tol * 4 * fit * (1 - fit). Zero runs
         all of `max_iters` by the textbook method, with one start and no extrapolation.
@@ -128,7 +166,7 @@ def cp(
         set_search(options, init, starts, validation, mode_order)
         options.frozen = arguments.modes("frozen", frozen)
         set_checkpoint(options, checkpoint, resume)
-        start = _start(init, labelling, options.frozen)
+        start = _start(init, labelling, data.shape, options.frozen)
     status = "log-likelihood {:.8g}" if counts else "fit {:.6f}"
     with reporting(progress, max_iters, "CP", status, comm) as report:
         settings = _core.CpSettings(options, start, report)
@@ -153,4 +191,5 @@ def cp(
         _column_norms=tuple(norms),
         _fit=fit,
         _noise=noise,
+        _marginals=_marginals(data, loss, missing),
     )

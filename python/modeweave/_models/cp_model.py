@@ -1,8 +1,9 @@
 import math
-from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, fields
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -10,14 +11,13 @@ from .. import _core
 from .._common import arguments
 from .._common.arguments import Array, PathLike
 from .._tensors.files import TensorLike, read_if_path
-from .._tensors.labels import Labelling
+from .._tensors.labels import Labelling, mode_place
 from .._tensors.tensor import SparseTensor, dense_cells
+from . import updating
 from .factor_model import FactorModel
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from .._tables.locating import Located
 
 
 def _engine_data(x: SparseTensor | Array) -> _core.Tensor | Array:
@@ -41,7 +41,7 @@ class CPModel(FactorModel):
     history: list[float]
     """The fit after each iteration or, for a Poisson model, the log-likelihood."""
     stop_reason: str
-    """"converged", "max_iters", "validation" or "imported"."""
+    """"converged", "max_iters", "validation", "imported" or "updated"."""
     _labelling: Labelling | None
     cycles_per_nonzero: float | None = None
     """From a fit on "fpga-sim": an MTTKRP's mean cycles over the nonzeros. It is not saved."""
@@ -56,6 +56,8 @@ class CPModel(FactorModel):
     _column_norms: tuple[float, ...] = ()
     _fit: float | None = None
     _noise: float = 1.0
+    _marginals: tuple[Array, ...] = ()
+    _sources: tuple[str, ...] = ()
 
     @property
     def fit(self) -> float:
@@ -80,32 +82,101 @@ class CPModel(FactorModel):
     def __repr__(self) -> str:
         return f"CPModel(shape={self.shape}, rank={self.rank}, fit={self.fit:.6g})"
 
-    def score(
-        self, df: "pd.DataFrame | TensorLike", *, threads: int | None = None, device: str = "cpu"
-    ) -> "pd.DataFrame":
-        """How strange each row is: a frame with df's index, and columns surprise and unseen.
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
-        If the model counted rows, surprise is minus the log of the row's cell's share of the model.
-        Otherwise it is the value's distance from the model's, in standard deviations. It is always
-        finite. `unseen` marks a label that the model has never met, where it expects zero. A tensor
-        gets one row for each of the cells of `to_coo()`, and an array one for each of `ravel()`.
+    def score(
+        self,
+        df: "pd.DataFrame | TensorLike",
+        *,
+        window: str | None = None,
+        threads: int | None = None,
+        device: str = "cpu",
+    ) -> "pd.DataFrame":
+        """How strange each row is: its surprise, unseen, expected and reason, with df's index.
+
+        If the model counted rows, surprise is minus the log of the event's smoothed probability.
+        Otherwise it is the value's distance from the expected one, in standard deviations. It is
+        always finite. `unseen` marks a label that the model has never met, and `reason` names the
+        mode that is most at odds. A tensor gets one row for each of the cells of `to_coo()`, and an
+        array one for each of `ravel()`.
+
+        With a window, such as "1h", it gives a row for each cell and window that has events: the
+        labels, window, observed, expected, and minus the log of the chance of so many or more.
         """
         from .._tables.locating import located_cells, located_frame
-        from .scoring import located_array
+        from .scoring import Scoring, burst_scores, located_array, windows_for
 
-        resources = arguments.resources(threads, device)
-        if hasattr(df, "columns") and hasattr(df, "index"):
-            frame: Any = df
-            found = located_frame(self._labelling, frame, True)
-            return self._scores_at(found, resources).set_axis(frame.index)
-        x = self._data(df, threads)
-        if not isinstance(x, SparseTensor):
-            return self._scores_at(located_array(x, self.shape, self.missing), resources)
-        self._is_extended_by(x)
-        return self._scores_at(located_cells(*x.to_coo()), resources)
+        resources, given = arguments.resources(threads, device), cast(Any, df)
+        is_frame = hasattr(df, "columns") and hasattr(df, "index")
+        if window is not None:
+            from .._tables.rows import rows_of_frame
+            from .._tables.to_tensor import table_to_tensor
+
+            if not is_frame:
+                raise ValueError("a window needs each row's time, so give a data frame")
+            windows, options = (
+                windows_for(self, window),
+                arguments.build_options("sum", "auto", None, threads),
+            )
+            cells = table_to_tensor(iter([rows_of_frame(given)]), windows.request, options)[0]
+            return burst_scores(self, windows, cells, resources)
+        if is_frame:
+            found = located_frame(self._labelling, given, True)
+        elif isinstance(x := self._data(given, threads), SparseTensor):
+            self._is_extended_by(x)
+            found = located_cells(*x.to_coo())
+        else:
+            found = located_array(x, self.shape, self.missing)
+        scoring = Scoring(self, resources, is_frame)
+        scores = scoring(found)
+        scoring.conclude()
+        return scores.set_axis(given.index) if is_frame else scores
+
+    def update(
+        self, df: "pd.DataFrame | TensorLike", forget: float = 1.0, *, threads: int | None = None
+    ) -> "CPModel":
+        """A new model that has taken in df's rows, labels and time bins, without the old rows.
+
+        It is for Gaussian and Poisson models. The past is first multiplied by `forget`. New values
+        add to their cells or, if missing="unknown", are further observations. A tensor must have
+        the model's labels first, as `from_frame(df, like=model)` makes it.
+        """
+        updating.check_updatable(self)
+        share, x = arguments.number("forget", forget), updating.new_tensor(self, df, threads)
+        return cast(CPModel, updating.updated(self, x, share, arguments.resources(threads, "cpu")))
+
+    def with_rows(
+        self, df: "pd.DataFrame | TensorLike", mode: int | str, *, threads: int | None = None
+    ) -> "CPModel":
+        """A new model with `project`'s rows for df's new labels in `mode`, and all else the same."""
+        place, x = self._place(mode), updating.new_tensor(self, df, threads)
+        return cast(CPModel, updating.with_new_rows(self, x, place, threads))
+
+    def top(
+        self,
+        mode: int | str,
+        given: "Mapping[Any, Any] | pd.DataFrame | None" = None,
+        k: int = 10,
+        exclude: "pd.DataFrame | TensorLike | None" = None,
+        *,
+        threads: int | None = None,
+    ) -> "pd.DataFrame":
+        """The k labels of `mode` that the model expects most of, best first, and their `expected`.
+
+        given: labels of other modes, such as {"user": "al"}, or a frame with one query a row. The
+            remaining modes are summed over or, if missing="unknown", averaged.
+        exclude: a tensor or frame of known cells. A label that one of them has with the given
+            labels is left out.
+        """
+        from .recommending import top_frame
+
+        return top_frame(
+            self, self._place(mode), given, arguments.integer("k", k, 1), exclude, threads
+        )
 
     def project(
-        self, x_new: TensorLike, mode: int, *, threads: int | None = None, device: str = "cpu"
+        self, x_new: TensorLike, mode: int | str, *, threads: int | None = None, device: str = "cpu"
     ) -> Array:
         """Rows for `mode` that fit x_new with the other modes frozen, such as new users' rows.
 
@@ -113,17 +184,17 @@ class CPModel(FactorModel):
         `from_frame(df, like=model)`. Its cells with a new label in another mode are passed over.
         The model's loss, bound and penalties hold.
         """
-        mode = arguments.integer("mode", mode, 0, len(self.factors) - 1)
+        mode = self._place(mode)
         x = self._data(x_new, threads)
         model = self._engine_model(x, free_mode=mode)
         rows = model.project(_engine_data(x), mode, arguments.resources(threads, device))
         return arguments.as_dtype(rows, self.weights.dtype)
 
     def slice_errors(
-        self, x: TensorLike, mode: int, *, threads: int | None = None, device: str = "cpu"
+        self, x: TensorLike, mode: int | str, *, threads: int | None = None, device: str = "cpu"
     ) -> Array:
         """|X - M| within each slice along `mode`; over stored cells if missing="unknown"."""
-        mode = arguments.integer("mode", mode, 0, len(self.factors) - 1)
+        mode = self._place(mode)
         resources, data = arguments.resources(threads, device), self._data(x, threads)
         return self._engine_model(data).slice_errors(_engine_data(data), mode, resources)
 
@@ -167,6 +238,8 @@ class CPModel(FactorModel):
             "fit": self.fit,
             "noise": self._noise,
             "column_norms": self._column_norms,
+            "marginals": np.concatenate([[], *self._marginals]),
+            "sources": np.array(self._sources, str),
         } | {name: [] if number is None else [number] for name, number in optional.items()}
 
     def _centre_table(self, modes: list[str]) -> "dict[str, pd.DataFrame]":
@@ -175,10 +248,36 @@ class CPModel(FactorModel):
         numbers = np.arange(self.rank) + 1
         return {"weights": pd.DataFrame({"component": numbers, "weight": self.weights})}
 
-    def _scores_at(self, found: "Located", resources: _core.Resources) -> "pd.DataFrame":
-        from .scoring import scores_of
+    def _place(self, mode: int | str) -> int:
+        return mode_place(self._labelling, len(self.factors), mode)
 
-        return scores_of(self._engine_model(), found, self._expected_at(found.coords, resources))
+    @property
+    def _counts_rows(self) -> bool:
+        return self._labelling is not None and self._labelling.value_column is None
+
+    @cached_property
+    def _scorer(self) -> _core.Scorer:
+        return _core.Scorer(self._engine_model(), list(self._marginals) * (self.missing == "zero"))
+
+    @cached_property
+    def _row_scorer(self) -> _core.Scorer:
+        """Of a rank-one model that holds the labelling's row means."""
+        found = self._labelling and self._labelling.row_means
+        assert found
+        factors = [np.ones((size, 1)) for size in self.shape]
+        added = self.shape[found.mode] - len(found.means)
+        factors[found.mode] = np.pad(found.means, (0, added), "mean")[:, None]
+        plain = CPModel(
+            np.ones(1),
+            factors,
+            [],
+            "",
+            None,
+            loss=self.loss,
+            missing="unknown",
+            _noise=found.deviation,
+        )
+        return plain._scorer
 
     def _data(self, given: TensorLike, threads: int | None) -> SparseTensor | Array:
         x = read_if_path(given, threads)

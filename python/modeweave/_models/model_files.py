@@ -56,6 +56,14 @@ def _cp_penalties(stored: Any, columns: int) -> dict[str, Any]:
     }
 
 
+def _cp_past(stored: Any, shape: list[int]) -> dict[str, Any]:
+    marginals = arguments.real_array("marginals", stored["marginals"], ndim=1).astype(float)
+    if marginals.size not in (0, sum(shape)) or not np.isfinite(marginals).all():
+        raise ValueError("its marginals are impossible")
+    by_mode = np.split(marginals, np.cumsum(shape)[:-1]) if marginals.size else []
+    return {"_marginals": tuple(by_mode), "_sources": tuple(map(str, stored["sources"].ravel()))}
+
+
 def _from_arrays(stored: Any) -> CPModel | TuckerModel:
     version, kind = stored["format_version"].item(), str(stored["kind"])
     if version not in range(1, FORMAT_VERSION + 1) or kind not in ("cp", "tucker"):
@@ -78,6 +86,7 @@ def _from_arrays(stored: Any) -> CPModel | TuckerModel:
     facts = _cp_facts(stored) if version > 1 else {}
     if version > 2:
         facts |= _cp_penalties(stored, order * len(centre))
+        facts |= _cp_past(stored, [len(factor) for factor in factors])
     return CPModel(*shared, **facts)
 
 

@@ -1,12 +1,21 @@
-"""Each row's surprise, as a data frame."""
+"""Each row's surprise, or each cell's in each window, as a data frame."""
+
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from .. import _core
 from .._common.arguments import Array
+from .._common.notes import notify
 from .._tables.locating import Located, located_cells
 from .._tables.rows import RowError, entries_as_rows
+from .._tables.windows import Windows
+from .._tensors.labels import mode_names
+from .._tensors.tensor import SparseTensor
+
+# A CPModel. Its module imports this one.
+Model: TypeAlias = Any
 
 
 def located_array(dense: Array, shape: tuple[int, ...], missing: str) -> Located:
@@ -20,17 +29,103 @@ def located_array(dense: Array, shape: tuple[int, ...], missing: str) -> Located
     return located_cells(np.indices(shape).reshape(len(shape), -1).T, dense.ravel())
 
 
-def scores_of(model: _core.Model, found: Located, expected: Array) -> pd.DataFrame:
-    """A row whose observed value is NaN is no surprise."""
-    observed, unseen, numbers = found.observed, np.isnan(expected), found.rows.frame.index
-    judged = np.flatnonzero(np.ones(len(expected)) if observed is None else ~np.isnan(observed))
-    surprise = np.zeros(len(expected))
-    with (
-        found.rows.origin.naming(),
-        entries_as_rows(lambda entry, cause: RowError(numbers[judged[entry]], cause)),
-    ):
-        surprise[judged] = model.surprise(
-            np.where(unseen, 0, expected)[judged].astype(np.float64),
-            None if observed is None else observed[judged].astype(np.float64),
+class Scoring:
+    """Scores batches of a table's rows, or of a tensor's cells. `conclude` gives its notes."""
+
+    def __init__(self, model: Model, resources: _core.Resources, are_rows: bool) -> None:
+        labelling = model._labelling
+        self._resources, self._shape = resources, model.shape
+        self._names = pd.array(mode_names(labelling, len(model.shape)), str)
+        modes = labelling.modes if labelling else ()
+        self._dated = [place for place, mode in enumerate(modes) if mode.labels.dtype.kind == "M"]
+        self._are_events = model._counts_rows
+        self._means = labelling.row_means if labelling and are_rows else None
+        self._scorer = model._row_scorer if self._means else model._scorer
+        self._later_rows = 0
+
+    def __call__(self, found: Located) -> pd.DataFrame:
+        inside = (found.coords >= 0) & (found.coords < self._shape)
+        cells = np.where(inside, found.coords, _core.UNSEEN).astype(np.int64, copy=False)
+        for place in self._dated:
+            cells[~inside[:, place], place] = _core.AVERAGE
+        self._later_rows += int((cells == _core.AVERAGE).any(axis=1).sum())
+        observed = (
+            None if self._are_events or found.observed is None else found.observed.astype(float)
         )
-    return pd.DataFrame({"surprise": surprise, "unseen": unseen})
+        numbers = found.rows.frame.index
+        with (
+            found.rows.origin.naming(),
+            entries_as_rows(lambda entry, cause: RowError(numbers[entry], cause)),
+        ):
+            surprise, expected, reason = self._scorer.score(cells, observed, self._resources)
+        if self._are_events and found.observed is not None:
+            surprise[~(found.observed > 0)] = 0  # Such a cell has no event.
+        unseen = (cells == _core.UNSEEN).any(axis=1)
+        columns = {"surprise": surprise, "unseen": unseen, "expected": expected}
+        return pd.DataFrame(columns | {"reason": self._names.take(reason)}, copy=False)
+
+    def conclude(self) -> None:
+        if self._later_rows:
+            notify(
+                f"{self._later_rows:,} rows have a time outside the model's "
+                f"{self._names[self._dated[0]]} bins, so they are scored on the other modes; "
+                "cyclic bins, such as time:hour, carry over to later days"
+            )
+        if self._means:
+            notify(
+                f"the model's cells are sums of rows, so each row is compared with the mean of its "
+                f"{self._names[self._means.mode]}; "
+                "to model single rows, fit with duplicates='mean' and missing='unknown'"
+            )
+
+
+def windows_for(model: Model, size: object) -> Windows:
+    if model._labelling is None:
+        raise ValueError("a window needs a model that was fitted to a table")
+    if model.missing != "zero" or not (model._counts_rows or model.log_likelihood is not None):
+        raise ValueError(
+            "a window compares counts, so it needs a model that counted rows or "
+            "has loss='poisson', with missing='zero'"
+        )
+    return Windows(model._labelling, size)
+
+
+def burst_scores(
+    model: Model, windows: Windows, x: SparseTensor, resources: _core.Resources
+) -> pd.DataFrame:
+    """x is from the windows' request, so its last mode is theirs."""
+    assert x._labelling is not None
+    coords, counts = x.to_coo()
+    order = np.lexsort(np.roll(coords, 1, axis=1).T[::-1])
+    coords, counts, modes = coords[order], counts[order].astype(float), x._labelling.modes
+    cells = np.full((len(coords), len(model.shape)), _core.EVERY)
+    for own, place in enumerate(windows.others):
+        cells[:, place] = np.where(
+            coords[:, own] < model.shape[place], coords[:, own], _core.UNSEEN
+        )
+    used, numbers = np.unique(coords[:, -1], return_inverse=True)
+    starts = modes[-1].labels[used]
+    timing = (
+        windows.clocks,
+        windows.exposures,
+        windows.ticks(starts),
+        windows.ticks_each,
+        windows.seconds,
+    )
+    surprise, expected, _ = model._scorer.bursts(cells, numbers, counts, *timing, resources)
+    if len(cells) < _core.LEAST_COUNTS_FOR_OVERDISPERSION:
+        notify(
+            f"{len(cells)} cells are too few to show how much counts vary, "
+            "so they are taken to be Poisson"
+        )
+    results = {
+        "window": windows.shown(starts)[numbers],
+        "observed": counts,
+        "expected": expected,
+        "surprise": surprise,
+    }
+    labels = {
+        f"input {mode.name}" if mode.name in results else mode.name: mode.labels[indices]
+        for mode, indices in zip(modes[:-1], coords.T, strict=False)
+    }
+    return pd.DataFrame(labels | results)

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -38,6 +38,10 @@ class TuckerModel(FactorModel):
 
     def __repr__(self) -> str:
         return f"TuckerModel(shape={self.shape}, ranks={self.ranks}, fit={self.fit:.6g})"
+
+    def update(self, df: object, forget: float = 1.0, *, threads: int | None = None) -> NoReturn:
+        """Refuses, since only CP models can be updated."""
+        raise ValueError("a Tucker model cannot be updated; only Gaussian and Poisson CP can")
 
     def to_pyttb(self) -> Any:
         """As a pyttb.ttensor."""

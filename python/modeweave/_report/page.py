@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .. import _core
+from .._common.arguments import resources
 from .._common.paths import replacing
 from .._tensors.labels import mode_names
 from .._tensors.tensor import SparseTensor
@@ -57,16 +59,29 @@ def _convergence(model: Model) -> str:
 
 def _strangest(model: Model, x: SparseTensor | None, cells: Cells, names: list[str]) -> str:
     labels = model.labels if x is None or x.labels is None else x.labels
+    places = np.array([cell[0] for cell in cells], np.int64).reshape(-1, len(names))
+    places[places >= model.shape] = _core.UNSEEN
+    values = None if model._counts_rows else np.array([cell[1] for cell in cells], float)
+    reasons = model._scorer.score(places, values, resources(1, "cpu"))[2]
     rows = [
         [
             *(label_texts(labels, m, np.array([index]))[0] for m, index in enumerate(coords)),
+            names[reason],
             *(f"{observed:.6g}", f"{expected:.3g}", f"{surprise:.1f}"),
         ]
-        for coords, observed, expected, surprise in cells
+        for (coords, observed, expected, surprise), reason in zip(cells, reasons, strict=True)
     ]
-    listing = charts.table([*names, "Observed", "Expected", "Surprise"], rows, len(names))
+    listing = charts.table(
+        [*names, "Most at odds", "Observed", "Expected", "Surprise"], rows, len(names) + 1
+    )
     heading = "Strangest cells <small>in standard deviations</small>"
     return f"<section><h2>{heading}</h2>{listing}</section>"
+
+
+def _sizes(model: Model) -> list[str]:
+    if model.log_likelihood is None:
+        return [f"weight {weight:,.6g}" for weight in model.weights]
+    return [f"{events:,.0f} events" for events in model._scorer.component_sums()]
 
 
 def write_report(model: Model, x: SparseTensor | None, cells: Cells | None, path: Path) -> None:
@@ -82,9 +97,9 @@ def write_report(model: Model, x: SparseTensor | None, cells: Cells | None, path
     strangest = "" if cells is None else _strangest(model, x, cells, names)
     by_mode = [_panels(model, mode, name) for mode, name in enumerate(names)]
     components = [
-        f"<section><h2>Component {number} <small>weight {weight:,.6g}</small></h2>"
+        f"<section><h2>Component {number} <small>{size}</small></h2>"
         f'<div class="modes">{"".join(panels)}</div></section>'
-        for number, (weight, *panels) in enumerate(zip(model.weights, *by_mode, strict=True), 1)
+        for number, (size, *panels) in enumerate(zip(_sizes(model), *by_mode, strict=True), 1)
     ]
     page = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',

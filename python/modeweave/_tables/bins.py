@@ -8,15 +8,15 @@ import pandas as pd
 from .._common.arguments import Array
 from .._common.notes import notify
 from .._common.zones import offset_name
-from .._tensors.labels import Mode
+from .._tensors.labels import Calendar, Mode
 from .clocks import Clock, Times
 from .rows import Origin, cell_error
 from .time_formats import directives
 from .time_parsing import EPOCHS
 
 CYCLES = {"hour": range(24), "weekday": range(7), "month": range(1, 13)}
-DAY = 86400
-SECONDS = {"s": 1, "min": 60, "h": 3600, "d": DAY}
+HOUR, DAY = 3600, 86400
+SECONDS = {"s": 1, "min": 60, "h": HOUR, "d": DAY}
 MAX_BINS = 50_000_000
 
 
@@ -31,7 +31,7 @@ def _step(column: str, bins: str) -> int:
 
 
 def _seconds(times: Array) -> Array:
-    return times.astype("datetime64[s]").view(np.int64)
+    return times.astype("datetime64[s]", copy=False).view(np.int64)
 
 
 def check_format(column: str, bins: str | None, time_format: str | None) -> None:
@@ -64,7 +64,7 @@ class Bins:
             return np.asarray(times.astype("datetime64[M]").view(np.int64) % 12 + 1)
         if self.name == "weekday":
             return np.asarray((seconds // DAY + 3) % 7)  # 1970 began on a Thursday.
-        return seconds // 3600 % 24 if self.name == "hour" else seconds // self.step
+        return seconds // HOUR % 24 if self.name == "hour" else seconds // self.step
 
     def labelled(self, numbers: Array) -> Array:
         return (numbers * self.step).astype("datetime64[s]") if self.step else numbers
@@ -79,15 +79,22 @@ class Bins:
 class CycleAxis:
     def __init__(self, bins: Bins) -> None:
         self._bins = bins
+        self._days: set[int] = set()
+        self._ends: list[int] = []
 
     def codes(self, times: Times, origin: Origin) -> Array:
-        return self._bins.number(self._bins.clock.show(times, origin).wall)
+        wall = self._bins.clock.show(times, origin).wall.astype("datetime64[s]", copy=False)
+        seconds = wall.view(np.int64)
+        self._days.update(pd.unique(seconds // DAY).tolist())
+        self._ends += [int(seconds.min()), int(seconds.max())]
+        return self._bins.number(wall)
 
     def finish(self) -> tuple[int, Array, Mode]:
         """The first code, each code's index, and the mode."""
         bins = self._bins
         labels = np.array(CYCLES[bins.name or ""], np.int64)
-        mode = Mode(bins.column, labels, bins.name, bins.clock.zone)
+        calendar = Calendar(tuple(sorted(self._days)), min(self._ends), max(self._ends))
+        mode = Mode(bins.column, labels, bins.name, bins.clock.zone, calendar=calendar)
         return int(labels[0]), np.arange(len(labels)), mode
 
 
@@ -103,7 +110,11 @@ class SpanAxis:
         self._width = 1 if bins.follows_utc else 3
         self._zero: int | None = None
         # The earliest and latest bins, by UTC and by the wall clock.
-        spanned = [] if known is None else [known.labels.min(), known.labels.max()]
+        spanned = (
+            []
+            if known is None or not known.labels.size
+            else [known.labels.min(), known.labels.max()]
+        )
         self._ends = [list(bins.number(np.array(spanned, "datetime64[s]")))] * 2
         self._extremes: list[tuple[int, str]] = []
         self._sample: list[Array] = []

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from dataclasses import replace
-from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -134,6 +134,9 @@ class _Places:
         return self._places[self._index.get_indexer(pd.Index(keys, dtype=keys.dtype))]
 
 
+_INDICES: WeakKeyDictionary[Mode, dict[str, _Places]] = WeakKeyDictionary()
+
+
 class KnownLabels:
     """Finds keys among a mode's labels, however they are typed."""
 
@@ -154,11 +157,11 @@ class KnownLabels:
             texts: pd.Series = pd.Series(keys)
             keys = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").to_numpy(float)
         if _kind(keys) == _kind(self._labels) != "O":
-            return self._as_typed(keys)
+            return self._index("typed")(keys)
         keys = _texts(keys)
-        places = self._as_text(keys)
+        places = self._index("text")(keys)
         if len(missed := np.flatnonzero(places < 0)):
-            places[missed] = self._as_usual(self._usual(keys[missed]))
+            places[missed] = self._index("usual")(self._usual(keys[missed]))
         return places
 
     def extended(self, keys: Array) -> tuple[Array, Mode]:
@@ -177,14 +180,10 @@ class KnownLabels:
         spell = str.title if self._labels.dtype == bool else usual_spelling
         return np.array([spell(str(text)) for text in texts], object)
 
-    @cached_property
-    def _as_typed(self) -> _Places:
-        return _Places(self._labels)
-
-    @cached_property
-    def _as_text(self) -> _Places:
-        return _Places(_texts(self._labels))
-
-    @cached_property
-    def _as_usual(self) -> _Places:
-        return _Places(self._usual(_texts(self._labels)))
+    def _index(self, spelling: str) -> _Places:
+        """Each is built once for a mode, so that a later row costs only its look-up."""
+        built = _INDICES.setdefault(self._mode, {})
+        if spelling not in built:
+            labels = self._labels if spelling == "typed" else _texts(self._labels)
+            built[spelling] = _Places(self._usual(labels) if spelling == "usual" else labels)
+        return built[spelling]

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._common.arguments import Array, precision
+from .._common.arguments import Array, build_options, precision
 from .._common.notes import notify
-from .._tensors.labels import Labelling, Mode
+from .._tensors.labels import Labelling, Mode, RowMeans
 from .._tensors.tensor import SparseTensor
 from .bins import Bins, CycleAxis, SpanAxis
 from .columns import select_column
@@ -19,6 +19,9 @@ from .oddities import note_look_alikes
 from .parsing import Parsed, RowParser
 from .request import Request
 from .rows import Origin, Rows, entries_as_rows
+
+# From this many rows in the average cell, a cell's sum says little of one row.
+SUMMED_ROWS = 1.5
 
 
 class _InstantAxis(LabelAxis):
@@ -48,10 +51,17 @@ class _Cells:
         self._sums = _core.CellSums(order, options.duplicates.name == "mean")
         self._kept: list[tuple[list[Array], Array, Array, Origin]] = []
         self._dtypes: set[np.dtype[Any]] = set()
+        self._rows_of_labels = [_core.CellSums(1, False) for _ in range(order)]
+        self._squares = 0.0
 
     def add(self, codes: list[Array], parsed: Parsed) -> None:
         codes, values = [column.astype(np.int32, copy=False) for column in codes], parsed.values
         self._dtypes.add(np.dtype(float) if values is None else values.dtype)
+        if self._options.duplicates.name == "sum" and values is not None:
+            with np.errstate(over="ignore"):
+                self._squares += float(np.square(values, dtype=float).sum())
+            for counter, column in zip(self._rows_of_labels, codes, strict=True):
+                counter.add([column], None)
         if self._options.duplicates.name != "error":
             return self._sums.add(
                 codes, None if values is None else values.astype(float, copy=False)
@@ -59,6 +69,20 @@ class _Cells:
         rows = parsed.rows.frame.index.to_numpy()[parsed.filled[0]]
         values = np.ones(len(rows)) if values is None else values
         self._kept.append((codes, values, rows, parsed.rows.origin))
+
+    def row_means(
+        self, tensor: _core.Tensor, numberings: list[tuple[int, Array]], rows: int
+    ) -> RowMeans | None:
+        if not 0 < self._squares < np.inf or rows < SUMMED_ROWS * tensor.nnz:
+            return None
+        options, counts = build_options("sum", "auto", None, 1), []
+        for counter, numbering, size in zip(
+            self._rows_of_labels, numberings, tensor.shape, strict=True
+        ):
+            counts += _core.marginals(
+                counter.to_tensor([numbering], [size], False, options), _core.Missing.zero
+            )
+        return RowMeans(*_core.row_means(tensor, counts, self._squares))
 
     def to_tensor(self, numberings: list[tuple[int, Array]], shape: list[int]) -> _core.Tensor:
         if not self._kept:
@@ -106,7 +130,8 @@ def table_to_tensor(
     for place, axis in enumerate(axes):
         first_code, indices, mode = axis.finish()
         if known := request.known_mode(place):
-            places, mode = KnownLabels(known).extended(mode.labels)
+            places, longer = KnownLabels(known).extended(mode.labels)
+            mode = replace(longer, calendar=mode.calendar, exposure=None)
             indices = places.take(indices, mode="clip")
         note_look_alikes(mode, whole)
         numberings.append((first_code, indices))
@@ -116,4 +141,5 @@ def table_to_tensor(
     value = None if request.value is None else str(select_column(first.frame, request.value).name)
     dialect = first.origin.dialect if first.origin.file else request.saved
     labelling = Labelling(tuple(modes), value, replace(dialect, decimal=parser.numbers.decimal))
+    labelling = replace(labelling, row_means=cells.row_means(tensor, numberings, kept))
     return SparseTensor._wrap(tensor, labelling), rows - kept

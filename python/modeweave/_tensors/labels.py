@@ -4,11 +4,12 @@ import json
 import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from .._common.arguments import Array
+from .._common.arguments import Array, integer
 from .._common.zones import portable_name
 
 VERSION = 2
@@ -26,6 +27,24 @@ class Dialect:
     """Their names, for a file with no header."""
 
 
+@dataclass(frozen=True)
+class Calendar:
+    """The days with rows, and the first and last row's second, since 1970 by the wall clock."""
+
+    days: tuple[int, ...]
+    first: int
+    last: int
+
+
+@dataclass(frozen=True, eq=False)
+class RowMeans:
+    """If cells are sums of rows: each label's mean row, in the mode that tells most about them."""
+
+    mode: int
+    means: Array
+    deviation: float
+
+
 @dataclass(frozen=True, eq=False)
 class Mode:
     """A table's column as a mode. `bins` is what followed the colon in "time:1h"."""
@@ -35,6 +54,10 @@ class Mode:
     bins: str | None = None
     timezone: str | None = None
     time_format: str | None = None
+    calendar: Calendar | None = None
+    """For cyclic bins."""
+    exposure: Array | None = None
+    """The seconds that each label was watched for, once an update has faded or added some."""
 
     @property
     def name(self) -> str:
@@ -46,9 +69,10 @@ class Labelling:
     modes: tuple[Mode, ...]
     value_column: str | None
     dialect: Dialect = Dialect()
+    row_means: RowMeans | None = None
 
     def without(self, mode: int) -> "Labelling":
-        return replace(self, modes=self.modes[:mode] + self.modes[mode + 1 :])
+        return replace(self, modes=self.modes[:mode] + self.modes[mode + 1 :], row_means=None)
 
 
 def labels_of(labelling: Labelling | None) -> list[Array] | None:
@@ -61,10 +85,42 @@ def mode_names(labelling: Labelling | None, order: int) -> list[str]:
     return [mode.name for mode in labelling.modes]
 
 
+def mode_places(
+    labelling: Labelling | None, order: int, key: object, is_strict: bool = True
+) -> list[int]:
+    """The modes with this number, this name or else this column, in any letter case."""
+    names = mode_names(labelling, order)
+    columns = [mode.column for mode in labelling.modes] if labelling else []
+    for plain in (str, lambda name: str(name).strip().casefold().replace("_", " ")):
+        for choices in (names, columns):
+            if isinstance(key, str) and (
+                places := [p for p, name in enumerate(choices) if plain(name) == plain(key)]
+            ):
+                return places
+    is_number = (
+        isinstance(key, Integral | str) and not isinstance(key, bool) and str(key).isdecimal()
+    )
+    if is_number and int(str(key)) < order:
+        return [int(str(key))]
+    if is_strict:
+        raise ValueError(f"there is no mode {key!r}; the modes are {', '.join(names)}")
+    return []
+
+
+def mode_place(labelling: Labelling | None, order: int, key: object) -> int:
+    if not isinstance(key, str):
+        return integer("mode", key, 0, order - 1)
+    first, *others = mode_places(labelling, order, key)
+    if others:
+        name = mode_names(labelling, order)[first]
+        raise ValueError(f"several modes are made from {key!r}; name one, such as {name!r}")
+    return first
+
+
 def fingerprint(labelling: Labelling | None) -> int:
     """Of the labels, however their table was written."""
     if labelling is not None:
-        modes = tuple(replace(mode, time_format=None) for mode in labelling.modes)
+        modes = tuple(replace(mode, time_format=None, calendar=None) for mode in labelling.modes)
         labelling = Labelling(modes, labelling.value_column)
     return zlib.crc32(encode(labelling).encode())
 
@@ -76,6 +132,8 @@ def _encode_mode(mode: Mode) -> dict[str, Any]:
         "bins": mode.bins,
         "timezone": mode.timezone,
         "time_format": mode.time_format,
+        "calendar": mode.calendar and asdict(mode.calendar),
+        "exposure": None if mode.exposure is None else mode.exposure.tolist(),
         "dtype": mode.labels.dtype.name,
         "labels": (mode.labels.astype(np.int64) if is_time else mode.labels).tolist(),
     }
@@ -84,11 +142,13 @@ def _encode_mode(mode: Mode) -> dict[str, Any]:
 def encode(labelling: Labelling | None) -> str:
     if labelling is None:
         return ""
+    means = labelling.row_means
     return json.dumps(
         {
             "version": VERSION,
             "value": labelling.value_column,
             "dialect": asdict(labelling.dialect),
+            "row_means": means and asdict(means) | {"means": means.means.tolist()},
             "modes": [_encode_mode(mode) for mode in labelling.modes],
         }
     )
@@ -100,14 +160,28 @@ def _text(stored: object) -> str | None:
     return stored
 
 
+def _numbers(stored: object, most: int) -> Array:
+    numbers = np.array(stored, float)
+    if numbers.ndim != 1 or not 0 < len(numbers) <= most or not np.isfinite(numbers).all():
+        raise ValueError("a list of numbers does not match its mode")
+    return numbers
+
+
+def _decode_row_means(shape: Sequence[int], mode: int, means: object, deviation: float) -> RowMeans:
+    place = integer("a mode", mode, 0, len(shape) - 1)
+    return RowMeans(place, _numbers(means, shape[place]), float(deviation))
+
+
 def _decode_mode(stored: dict[str, Any]) -> Mode:
-    zone = _text(stored["timezone"])
+    zone, dates, seconds = _text(stored["timezone"]), stored.get("calendar"), stored.get("exposure")
     return Mode(
         str(stored["column"]),
         np.array(stored["labels"], stored["dtype"]),
         _text(stored["bins"]),
         zone and portable_name(zone),
         _text(stored.get("time_format")),
+        dates and Calendar(tuple(map(int, dates["days"])), int(dates["first"]), int(dates["last"])),
+        None if seconds is None else _numbers(seconds, len(stored["labels"])),
     )
 
 
@@ -126,6 +200,9 @@ def decode(text: bytes, shape: Sequence[int]) -> Labelling | None:
         modes = tuple(_decode_mode(mode) for mode in stored["modes"])
         if [mode.labels.shape for mode in modes] != [(size,) for size in shape]:
             raise ValueError("they do not match the shape")
-        return Labelling(modes, stored["value"], _decode_dialect(**stored.get("dialect", {})))
+        means = stored.get("row_means") and _decode_row_means(shape, **stored["row_means"])
+        return Labelling(
+            modes, stored["value"], _decode_dialect(**stored.get("dialect", {})), means
+        )
     except (KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
         raise ValueError(f"its labels cannot be read: {error}") from None

@@ -11,6 +11,10 @@ template <class T>
 std::unique_ptr<Engine<T>> make_dense_engine(const DenseView<T>& tensor, std::size_t rank,
                                              int threads);
 
+// Its tensor is the model, padded with zeros, plus the cells. It serves the same rules.
+std::unique_ptr<Engine<double>> make_sum_engine(const CpView<double>& model, const Bitif& tensor,
+                                                ValueScale values, int threads);
+
 std::unique_ptr<TtmChain> make_cpu_ttm_chain(const Bitif& tensor, double scale,
                                              const std::vector<std::size_t>& ranks, DType precision,
                                              int threads);

@@ -157,6 +157,11 @@ class Completion final : public ObservedModel<T> {
            !this->is_exact() && !this->dead_components().empty();
   }
 
+  // It does if the held-out errors are more than twice the size of the others.
+  [[nodiscard]] bool overfits() const override {
+    return std::isfinite(search_.best_error) && search_.best_error > 4 * this->training_error();
+  }
+
   void hold_out_cells() {
     if (!searching_) return;
     split_ = hold_out(*fit_.cells, fit_.options.validation, fit_.options.seed, fit_.threads);

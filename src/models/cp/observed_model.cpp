@@ -147,7 +147,7 @@ void ObservedModel<T>::update(std::size_t mode) {
   constexpr double kStiffest = sizeof(T) == 4 ? 1e30 : HUGE_VAL;
   // On noisy data it would only hasten the fitting of noise.
   const bool is_close = 1 - std::sqrt(estimates_.error / mean_square_) > kCloseFit;
-  if (!is_close) this->restart_momentum();
+  if (!is_close || overfits()) this->restart_momentum();
   if (const std::optional<std::size_t> last = this->lagging_mode(mode)) {
     using Path = Extrapolation::Path;
     const double* const sizes = &estimates_.sizes[*last * rank_];

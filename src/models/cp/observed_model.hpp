@@ -62,6 +62,8 @@ class ObservedModel : public CpMethod<T> {
     return fit_.stage.start == 1 && learns_penalty(fit_.options);
   }
 
+  [[nodiscard]] virtual bool overfits() const { return false; }
+
   void back_up();
   void swap_with_backup();
 

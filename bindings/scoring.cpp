@@ -1,0 +1,99 @@
+#include "analysis/count_tails.hpp"
+#include "analysis/row_means.hpp"
+#include "api/checks.hpp"
+#include "cp_settings.hpp"
+
+namespace modeweave::python {
+namespace {
+
+using InCells = InMatrix<std::int64_t>;
+using InMarginals = std::vector<InVector<double>>;
+
+Marginals copied(const InMarginals& arrays) {
+  Marginals all;
+  for (const InVector<double>& array : arrays)
+    all.emplace_back(view(array).begin(), view(array).end());
+  return all;
+}
+
+nb::list marginals_to_numpy(Marginals all) {
+  nb::list arrays;
+  for (std::vector<double>& mode : all) arrays.append(to_numpy(std::move(mode)));
+  return arrays;
+}
+
+nb::tuple scores_to_numpy(Scores scores) {
+  return nb::make_tuple(to_numpy(std::move(scores.surprise)), to_numpy(std::move(scores.expected)),
+                        to_numpy(std::move(scores.reason)));
+}
+
+// A Scorer, with the arrays that it reads.
+struct HeldScorer {
+  Model model;
+  Scorer scorer;
+
+  HeldScorer(Model given, const InMarginals& marginals)
+      : model(std::move(given)), scorer(model.get(), copied(marginals)) {}
+};
+
+nb::tuple score_cells(const HeldScorer& held, const InCells& cells,
+                      const std::optional<InVector<double>>& observed, const Resources& on) {
+  detail::require_support(detail::Work::analysis, on);
+  return scores_to_numpy(without_gil([&] {
+    return observed ? held.scorer.values(view(cells), view(*observed), on)
+                    : held.scorer.events(view(cells), on);
+  }));
+}
+
+nb::tuple score_bursts(const HeldScorer& held, const InCells& cells,
+                       const InVector<std::int64_t>& window_of_cell, const InVector<double>& counts,
+                       const std::vector<std::size_t>& modes, const InMarginals& exposures,
+                       const InCells& ticks, std::size_t ticks_per_window, double seconds,
+                       const Resources& on) {
+  detail::require_support(detail::Work::analysis, on);
+  Windows windows{modes, {}, view(ticks), ticks_per_window, seconds};
+  for (const InVector<double>& mode : exposures) windows.exposures.push_back(view(mode));
+  return scores_to_numpy(without_gil([&] {
+    return held.scorer.bursts(view(cells), view(window_of_cell), view(counts), windows);
+  }));
+}
+
+nb::tuple top_indices(const HeldScorer& held, std::size_t mode, const InCells& queries,
+                      std::size_t count, const std::vector<std::size_t>& given,
+                      const InCells& excluded, const Resources& on) {
+  detail::require_support(detail::Work::analysis, on);
+  TopIndices best = without_gil(
+      [&] { return held.scorer.top(mode, view(queries), count, given, view(excluded), on); });
+  return nb::make_tuple(to_numpy(std::move(best.indices)), to_numpy(std::move(best.expected)));
+}
+
+}  // namespace
+
+void bind_scoring(nb::module_& module) {
+  module.attr("UNSEEN") = kUnseenIndex;
+  module.attr("AVERAGE") = kAverageIndex;
+  module.attr("EVERY") = kEveryIndex;
+  module.attr("LEAST_COUNTS_FOR_OVERDISPERSION") = detail::kLeastCountsForOverdispersion;
+  nb::class_<HeldScorer>(module, "Scorer")
+      .def(nb::init<Model, const InMarginals&>())
+      .def("score", score_cells, nb::arg("cells"), nb::arg("observed").none(), nb::arg("on"))
+      .def("component_sums", [](const HeldScorer& held) { return held.scorer.component_sums(); })
+      .def("bursts", score_bursts)
+      .def("top", top_indices);
+  module.def("marginals", [](const SparseTensor& x, Missing missing) {
+    return marginals_to_numpy(without_gil([&] { return marginals(x, missing); }));
+  });
+  module.def("row_means", [](const SparseTensor& x, const InMarginals& rows, double squares) {
+    detail::RowMeans best = detail::best_row_means(marginals(x), copied(rows), squares);
+    return nb::make_tuple(best.mode, to_numpy(std::move(best.means)), best.deviation);
+  });
+  module.def("update", [](const Model& model, const SparseTensor& x, double forget, double fit,
+                          const InMarginals& marginals, const Resources& on) {
+    const UpdateOptions options{forget, fit, copied(marginals)};
+    UpdatedModel next = without_gil([&] { return update(model.get(), x, options, on); });
+    return nb::make_tuple(to_python(std::move(next.model)),
+                          marginals_to_numpy(std::move(next.marginals)));
+  });
+}
+
+}  // namespace modeweave::python

@@ -1,0 +1,84 @@
+"""The commands that keep a saved model up to date, and that ask it for its best labels."""
+
+import hashlib
+import json
+import time
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from .._common import arguments
+from .._common.paths import STDIN, naming
+from .._models.cp_model import CPModel
+from .._models.model_files import load
+from .._models.updating import check_updatable, repeated_cells
+from .inputs import input_name, read_like
+from .outputs import check_outputs
+from .text import Outcome, cell_texts, columns, note
+
+
+def digest(path: Path) -> str | None:
+    """Of a file's bytes, or of a folder's files. A pipe can be read only once, so it has none."""
+    if path == STDIN or not (path.is_file() or path.is_dir()):
+        return None
+    total = hashlib.sha256()
+    for part in sorted(p for p in path.rglob("*") if p.is_file()) if path.is_dir() else [path]:
+        with part.open("rb") as file:
+            while chunk := file.read(1 << 20):
+                total.update(chunk)
+    return total.hexdigest()[:32]
+
+
+def run_update(args: Namespace) -> Outcome:
+    check_outputs({"--out": args.out}, args.files)
+    model, started = load(args.model), time.perf_counter()
+    with naming(args.model):
+        check_updatable(model) if isinstance(model, CPModel) else model.update(None)
+    sources, fresh, skipped = list(model._sources), [], []
+    for path in args.files:
+        if (found := digest(path)) in sources:
+            note(f"{path}: the model has already taken in this file, so it is left out")
+            skipped.append(str(path))
+        else:
+            fresh.append(path)
+            sources += [found] if found else []
+    newer, cells = model, 0
+    if fresh:
+        args.files = fresh
+        x = read_like(model._labelling, args, repeated_cells(model))
+        with naming(input_name(args)):
+            newer = model.update(x, forget=args.forget, threads=args.threads)
+        cells = x.nnz
+    replace(newer, _sources=tuple(sources)).save(args.out)
+    added = [new - old for old, new in zip(model.shape, newer.shape, strict=True)]
+    seconds = time.perf_counter() - started
+    facts: dict[str, Any] = {"shape": list(newer.shape), "nnz": cells, "new_labels": added}
+    facts |= {"skipped": skipped, "fit": newer.fit, "seconds": seconds, "processes": 1}
+    return facts, [
+        f"Took in {cells:,} cells and {sum(added):,} new labels in {seconds:.2f} s",
+        f"Wrote {args.out}",
+    ]
+
+
+def run_top(args: Namespace) -> Outcome:
+    check_outputs({"--out": args.out}, [args.model, *args.files])
+    model, given = load(args.model), {}
+    if not isinstance(model, CPModel):
+        raise ValueError(f"{args.model}: this is a Tucker model, and only CP models rank labels")
+    for pair in args.given:
+        name, equals, label = pair.partition("=")
+        if not equals or name in given:
+            raise ValueError(f"--given {pair}: write each mode once, as in --given user=al")
+        given[name] = label
+    k = arguments.integer("-k", args.k, 1)
+    exclude = read_like(model._labelling, args, "sum") if args.files else None
+    with naming(args.model):
+        best = model.top(args.mode, given, k, exclude, threads=args.threads)
+    if args.out:
+        from .._tables.export import writing_table
+
+        with writing_table(args.out) as write:
+            write(best)
+    records = json.loads(best.to_json(orient="records", date_format="iso", double_precision=15))
+    return {"results": records}, columns([list(best.columns), *cell_texts(best)])

@@ -1,0 +1,98 @@
+"""New models that know more rows or more labels."""
+
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .. import _core
+from .._common import arguments
+from .._tensors.files import read_if_path
+from .._tensors.tensor import SparseTensor, as_sparse
+
+# A CPModel. Its module imports this one.
+Model: TypeAlias = Any
+
+
+def repeated_cells(model: Model) -> str:
+    """What becomes of new rows that share a cell."""
+    return "mean" if model.missing == "unknown" and not model._counts_rows else "sum"
+
+
+def new_tensor(model: Model, rows: Any, threads: int | None) -> SparseTensor:
+    if not (hasattr(rows, "columns") and hasattr(rows, "index")):
+        return as_sparse(read_if_path(rows, threads), model.missing, threads)
+    from .._tables.from_frame import from_frame
+
+    if model._labelling is None:
+        raise ValueError("the model has no labels, since it was not fitted to a table")
+    return from_frame(rows, like=model, duplicates=repeated_cells(model), threads=threads)
+
+
+def check_updatable(model: Model) -> None:
+    if model.loss not in ("gaussian", "poisson"):
+        raise ValueError(
+            f"a model with the loss {model.loss!r} cannot be updated; "
+            "only 'gaussian' and 'poisson' can"
+        )
+    if model.missing == "unknown" and not model._marginals:
+        raise ValueError(
+            "this model does not know how many cells each label had, which an update needs; "
+            "fit it again, from a table or a sparse tensor"
+        )
+
+
+def updated(model: Model, x: SparseTensor, forget: float, resources: _core.Resources) -> Model:
+    model._is_extended_by(x)
+    labelling = model._labelling
+    if labelling is not None and x._labelling is not None:
+        from .._tables.calendars import continued
+
+        pairs = zip(labelling.modes, x._labelling.modes, strict=True)
+        labelling = replace(
+            labelling, modes=tuple(continued(old, new, forget) for old, new in pairs)
+        )
+    elif labelling is not None and x.shape != model.shape:
+        raise ValueError(
+            "the tensor has new indices but no labels for them; use from_frame(df, like=model)"
+        )
+    fit = model.fit if np.isfinite(model.fit) else 1.0
+    result, marginals = _core.update(
+        model._engine_model(), x._tensor, forget, fit, list(model._marginals), resources
+    )
+    weights, factors, _, _, _, fit, noise, _, norms, _ = result
+    dtype = model.weights.dtype
+    return replace(
+        model,
+        weights=arguments.as_dtype(weights, dtype),
+        factors=[arguments.as_dtype(factor, dtype) for factor in factors],
+        history=[],
+        stop_reason="updated",
+        cycles_per_nonzero=None,
+        _labelling=labelling,
+        _column_norms=tuple(norms),
+        _fit=fit,
+        _noise=noise,
+        _marginals=tuple(marginals),
+    )
+
+
+def with_new_rows(model: Model, x: SparseTensor, place: int, threads: int | None) -> Model:
+    model._is_extended_by(x, None if x.labels is not None else place)
+    known, labelling = model.shape[place], model._labelling
+    if x.shape[place] <= known:
+        return model
+    factors, marginals = list(model.factors), list(model._marginals)
+    factors[place] = np.vstack([factors[place], model.project(x, place, threads=threads)[known:]])
+    if marginals:
+        added = _core.marginals(x._tensor, _core.Missing[model.missing])[place][known:]
+        marginals[place] = np.append(marginals[place], added)
+    if labelling is not None:
+        from .._tables.calendars import continued
+
+        if x._labelling is None:
+            raise ValueError("the tensor has no labels; make it with from_frame(df, like=model)")
+        modes = list(labelling.modes)
+        modes[place] = continued(modes[place], x._labelling.modes[place], 1)
+        labelling = replace(labelling, modes=tuple(modes))
+    return replace(model, factors=factors, _labelling=labelling, _marginals=tuple(marginals))
