@@ -95,7 +95,7 @@ test-cpp: native
 
 test-sanitize: native
 	cmake --preset sanitize
-	nice cmake --build build/sanitize --target modeweave_tests --parallel $(shell nproc)
+	nice cmake --build build/sanitize --target modeweave_tests program_569191d --parallel $(shell nproc)
 	nice ctest --test-dir build/sanitize --output-on-failure
 
 test-python: native install .venv/.group-test

@@ -149,7 +149,7 @@ class CPModel(FactorModel):
     def with_rows(
         self, df: "pd.DataFrame | TensorLike", mode: int | str, *, threads: int | None = None
     ) -> "CPModel":
-        """A new model with `project`'s rows for df's new labels in `mode`, and all else the same."""
+        """A new model with `project`'s rows for df's new labels in `mode`. The rest is frozen."""
         place, x = self._place(mode), updating.new_tensor(self, df, threads)
         return cast(CPModel, updating.with_new_rows(self, x, place, threads))
 
