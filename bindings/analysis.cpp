@@ -7,7 +7,7 @@ template <class T>
 using InArray = nb::ndarray<const T, nb::c_contig, nb::device::cpu>;
 using SparseOrDense = std::variant<SparseTensor, InArray<double>, InArray<float>>;
 
-const SparseTensor& tensor_view(const SparseTensor& x) { return x; }
+SparseTensor tensor_view(const SparseTensor& x) { return x; }
 template <class T>
 DenseView<T> tensor_view(const InArray<T>& x) {
   return {x.data(), Shape(x.shape_ptr(), x.shape_ptr() + x.ndim())};

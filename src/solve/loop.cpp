@@ -11,11 +11,15 @@ void require_nonzero(ValueScale values) {
   if (values.squared_norm == 0) refuse("the tensor is all zeros: there is nothing to fit");
 }
 
-std::optional<StopReason> Method::reason_to_stop(std::span<const double> history,
-                                                 double tol) const {
+std::optional<StopReason> stop_at_change(std::span<const double> history, double tol) {
   if (history.size() < 2 || !(std::abs(history.back() - history[history.size() - 2]) < tol))
     return std::nullopt;
   return StopReason::converged;
+}
+
+std::optional<StopReason> Method::reason_to_stop(std::span<const double> history,
+                                                 double tol) const {
+  return stop_at_change(history, tol);
 }
 
 namespace {

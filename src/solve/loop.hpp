@@ -6,6 +6,9 @@
 
 namespace modeweave::detail {
 
+// Converged, if the last iteration changed the figure by less than `tol`.
+std::optional<StopReason> stop_at_change(std::span<const double> history, double tol);
+
 class Method {
  public:
   virtual ~Method() = default;

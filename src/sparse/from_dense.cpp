@@ -27,8 +27,9 @@ Bitif from_dense(const DenseView<T>& dense, LeftOut left_out, int threads) {
     for (std::size_t mode = order, rest = begin; mode-- > 0; rest /= dense.shape[mode])
       place[mode] = static_cast<Index>(rest % dense.shape[mode]);
     const auto advance = [&] {
-      for (std::size_t mode = order; mode-- > 0 && ++place[mode] == dense.shape[mode];)
-        place[mode] = 0;
+      for (std::size_t mode = order; mode-- > 0; place[mode] = 0) {
+        if (++place[mode] < dense.shape[mode]) break;
+      }
     };
     for (std::size_t cell = begin; cell < end; ++cell, advance()) {
       const T value = dense.data[cell];

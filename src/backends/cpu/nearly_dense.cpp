@@ -81,7 +81,8 @@ void NearlyDense<T>::find_gaps(const std::vector<std::uint8_t>& is_known) {
         for (std::size_t l = order - 1, rest = fiber; l-- > 0; rest /= rows_[l])
           std::fill_n(&batch.index[l][batch.count], more, static_cast<Index>(rest % rows_[l]));
         done += more;
-        if ((batch.count += more) < kBlockCapacity) continue;
+        batch.count += more;
+        if (batch.count < kBlockCapacity) continue;
         runs[chunk].append(batch, order, DType::float64);
         batch.count = 0;
       }

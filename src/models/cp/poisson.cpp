@@ -108,7 +108,7 @@ class Poisson final : public CpMethod<T> {
   [[nodiscard]] std::optional<StopReason> reason_to_stop(std::span<const double> history,
                                                          double tol) const override {
     if (is_searching() || history.size() == search_.ended_at) return std::nullopt;
-    return Method::reason_to_stop(history, tol * events());
+    return stop_at_change(history, tol * events());
   }
 
   void restore_model(SavedModel saved) override {
