@@ -56,6 +56,7 @@ NB_MODULE(_core, module) {
   bind_cp(module);
   bind_analysis(module);
   bind_scoring(module);
+  bind_fill(module);
   bind_mpi(module);
   bind_tubal(module);
 }

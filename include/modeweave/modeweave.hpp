@@ -4,6 +4,7 @@
 #include "modeweave/analysis.hpp"
 #include "modeweave/cp.hpp"
 #include "modeweave/errors.hpp"
+#include "modeweave/fill.hpp"
 #include "modeweave/io.hpp"
 #include "modeweave/matrix.hpp"
 #include "modeweave/products.hpp"

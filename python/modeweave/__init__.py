@@ -5,6 +5,7 @@ from ._models.choose_rank import RankChoice, choose_rank
 from ._models.convert import from_pyttb, from_scipy, from_tensorly
 from ._models.cp import cp
 from ._models.cp_model import CPModel
+from ._models.fill import FillInfo, fill
 from ._models.model_files import load
 from ._models.tucker import tucker
 from ._models.tucker_model import TuckerModel
@@ -17,12 +18,14 @@ __version__ = "0.1.0"
 
 __all__ = [
     "CPModel",
+    "FillInfo",
     "RankChoice",
     "SemiSparseTensor",
     "SparseTensor",
     "TuckerModel",
     "choose_rank",
     "cp",
+    "fill",
     "from_frame",
     "from_pyttb",
     "from_scipy",

@@ -181,6 +181,13 @@ class Scorer:
         /,
     ) -> tuple[_Array, _Array]: ...
 
+def fill(
+    cells: _Array,
+    shape: list[int],
+    seed: int,
+    progress: Callable[[int, float], object] | None,
+    on: Resources,
+) -> tuple[_Array, float, list[tuple[str, float, float]], list[str]]: ...
 def marginals(x: Tensor, missing: Missing, /) -> list[_Array]: ...
 def row_means(x: Tensor, rows: list[_Array], squares: float, /) -> tuple[int, _Array, float]: ...
 def update(

@@ -15,10 +15,16 @@
 namespace modeweave::detail {
 namespace {
 
-// A forked child has none of its parent's workers, and GCC's runtime would wait for them for ever.
-// Retiring them before the fork lets both sides start new ones. LLVM's runtime does this itself.
-void retire_workers_before_fork() {
-#ifndef KMP_VERSION_MAJOR
+std::atomic<bool> has_lost_workers = false;
+
+// A forked child has none of its parent's workers, and the runtime would wait for them for ever.
+// GCC's can retire them before the fork, so that both sides start new ones. LLVM's hangs even so,
+// and there the child does every task itself.
+void prepare_for_forks() {
+#ifdef __clang__
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { has_lost_workers = true; });
+#else
   [[maybe_unused]] static const int registered =
       pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
 #endif
@@ -30,7 +36,7 @@ int resolve_threads(int requested) {
   if (requested < 0 || requested > kMaxThreads) {
     refuse("threads is ", requested, ", but must be 1 to ", kMaxThreads);
   }
-  retire_workers_before_fork();
+  prepare_for_forks();
   if (requested != 0) return requested;
   // Threads past a quota would only wait for each other while they are throttled.
   static const double quota = std::min<double>(std::ceil(cgroup_limits().cores), kMaxThreads);
@@ -39,7 +45,7 @@ int resolve_threads(int requested) {
 
 void parallel_for(std::size_t tasks, int threads,
                   const std::function<void(std::size_t, std::size_t)>& body) {
-  if (tasks <= 1 || threads == 1) {
+  if (tasks <= 1 || threads == 1 || has_lost_workers) {
     for (std::size_t task = 0; task < tasks; ++task) {
       check_interrupt();
       body(task, 0);

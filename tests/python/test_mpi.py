@@ -91,6 +91,14 @@ def test_the_poisson_search_takes_the_same_turns_on_several_processes(x):
     )
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_large_default_fit_is_alike_on_several_processes(cli, kind):
+    x, options = skewed_counts((6000, 300, 200), 200_000), {"max_iters": 20, **kind}
+    mw.write(x, "x.bitif")
+    found = reports(3, f"report(mw.cp('x.bitif', 16, comm=comm, **{options}).history[-1])")
+    assert found == pytest.approx([mw.cp(x, 16, **options).history[-1]] * 3, rel=1e-3)
+
+
 def test_more_processes_than_nonzeros_still_agree(cli):
     Path("few.tns").write_text("1 1 1 3\n2 2 3 4\n")
     found = reports(

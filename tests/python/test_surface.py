@@ -32,7 +32,7 @@ def parameters(name, function):
 
 
 def members(cls):
-    declared = [name for base in cls.__mro__ for name in vars(base).get("__annotations__", {})]
+    declared = [name for base in cls.__mro__ for name in inspect.get_annotations(base)]
     names = {*dir(cls), *declared} - set(dir(Warning))
     return [name for name in sorted(names) if not name.startswith("_")]
 

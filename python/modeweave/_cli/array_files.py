@@ -1,4 +1,4 @@
-"""Dense third-order arrays in .npy, .npz and MATLAB's .mat files."""
+"""Dense arrays in .npy, .npz and MATLAB's .mat files."""
 
 import io
 from collections.abc import Mapping
@@ -44,8 +44,8 @@ def _variables(path: Path) -> Mapping[str, Any]:
         return {name: _from_hdf5(x) for name, x in file.items() if isinstance(x, h5py.Dataset)}
 
 
-def read_array(path: Path, variable: str | None, ndim: int = 3) -> Array:
-    """The named variable, or else the file's only array of numbers with `ndim` dimensions."""
+def read_array(path: Path, variable: str | None, ndims: tuple[int, ...] = (3,)) -> Array:
+    """The named variable, or else the file's only array of numbers with such dimensions."""
     kind = array_format(path)
     path.open("rb").close()  # So that a missing file is reported as one.
     with naming(path):
@@ -63,9 +63,12 @@ def read_array(path: Path, variable: str | None, ndim: int = 3) -> Array:
             if variable not in arrays:
                 raise ValueError(f"there is no array {variable!r}; it holds {listing}")
             arrays = {variable: arrays[variable]}
-        fitting = [x for x in arrays.values() if x.ndim == ndim]
+        fitting = [x for x in arrays.values() if x.ndim in ndims]
+        # MATLAB saves a number or a list as a matrix.
+        fitting = [x for x in fitting if x.ndim > 2 or min(x.shape) > 1] or fitting
         if not fitting:
-            raise ValueError(f"an array of {ndim} dimensions is needed, but it holds {listing}")
+            needed = " or ".join(map(str, ndims))
+            raise ValueError(f"an array of {needed} dimensions is needed, but it holds {listing}")
         if len(fitting) > 1:
             raise ValueError(f"it holds {listing}; name the one to use")
         return fitting[0]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__, _core
-from . import apply, commands, daily, fit_options, fits, table_options, tubal, tubal_options
+from . import apply, commands, daily, fill, fit_options, fits, table_options, tubal, tubal_options
 from .text import Outcome, note
 
 
@@ -96,6 +96,9 @@ def build_parser() -> Parser:
     fit_options.add_apply(
         command("predict", apply.run_predict, "Give a model's value at each row.")
     )
+    filling = command("fill", fill.run, "Fill the gaps of an array (.npy, .npz, .mat) or a table.")
+    _add_input(filling)
+    fill.add_options(filling)
     summary = "Compress, complete or clean a dense third-order array."
     group = subparsers.add_parser("tubal", help=summary, description=summary, allow_abbrev=False)
     methods = group.add_subparsers(required=True, metavar="METHOD")

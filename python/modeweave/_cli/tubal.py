@@ -137,7 +137,7 @@ def run(method: Method, args: Namespace) -> Outcome:
             f"--transform is {args.transform!r}, but must be fft, dct or a matrix's file"
         )
     options = Options(
-        transform=args.transform.lower() if named else read_array(Path(args.transform), None, 2),
+        transform=args.transform.lower() if named else read_array(Path(args.transform), None, (2,)),
         axis=args.axis,
         threads=args.threads,
         device=args.device,

@@ -1,0 +1,22 @@
+#include "cp_settings.hpp"
+
+namespace modeweave::python {
+
+void bind_fill(nb::module_& module) {
+  module.def(
+      "fill",
+      [](const InVector<double>& cells, const Shape& shape, std::uint64_t seed,
+         const std::optional<nb::callable>& progress, const Resources& on) {
+        const FillOptions options{seed, calling(progress)};
+        Filled found = without_gil([&] { return fill({cells.data(), shape}, options, on); });
+        nb::list methods;
+        for (const FillMethod& method : found.methods)
+          methods.append(nb::make_tuple(method.name, method.rmse, method.weight));
+        return nb::make_tuple(to_numpy(std::move(found.cells)), found.expected_rmse, methods,
+                              found.warnings);
+      },
+      nb::arg("cells"), nb::arg("shape"), nb::arg("seed"), nb::arg("progress").none(),
+      nb::arg("on"));
+}
+
+}  // namespace modeweave::python

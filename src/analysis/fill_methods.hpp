@@ -1,0 +1,57 @@
+// The methods that `fill` chooses among.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "analysis/gappy_array.hpp"
+#include "engine/tubal_backend.hpp"
+#include "modeweave/fill.hpp"
+
+namespace modeweave::detail {
+
+struct FillTools {
+  TubalBackend& backend;
+  std::function<CpModel<double>(const DenseView<double>&, std::size_t rank, const CpOptions&)>
+      fit_cp;
+  std::uint64_t seed;
+};
+
+struct Filler {
+  enum class Kind { interpolation, average, unfoldings, cp, tubal_fft, tubal_learnt };
+
+  Kind kind;
+  std::size_t axis = 0;
+  // Square roots steady the variance of counts.
+  bool takes_roots = false;
+
+  [[nodiscard]] std::string name() const;
+};
+
+// Runs methods on one array, and keeps what they share.
+class FillRunner {
+ public:
+  FillRunner(GappyArray x, const FillTools& tools) : x_(std::move(x)), tools_(tools) {}
+
+  [[nodiscard]] GappyArray run(const Filler& method);
+
+ private:
+  struct Prepared {
+    GappyArray x;
+    GappyArray by_unfoldings;
+  };
+
+  const Prepared& prepared(bool takes_roots);
+  [[nodiscard]] GappyArray by_cp(const GappyArray& x) const;
+
+  GappyArray x_;
+  const FillTools& tools_;
+  std::array<std::optional<Prepared>, 2> prepared_;
+};
+
+// x has a gap and a known cell, and its values are at most 1 in size.
+Filled fill_by_best_blend(const GappyArray& x, const FillTools& tools,
+                          const std::function<void(std::size_t, double)>& progress);
+
+}  // namespace modeweave::detail

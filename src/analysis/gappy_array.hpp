@@ -1,0 +1,48 @@
+// A dense array in which NaN marks a gap, and the plain ways to fill it.
+#pragma once
+
+#include <cmath>
+#include <vector>
+
+#include "core/shape.hpp"
+
+namespace modeweave::detail {
+
+struct GappyArray {
+  Shape shape;
+  std::vector<double> cells;
+
+  [[nodiscard]] bool is_gap(std::size_t cell) const { return std::isnan(cells[cell]); }
+  [[nodiscard]] std::size_t gaps() const;
+  [[nodiscard]] std::size_t stride(std::size_t axis) const;
+  [[nodiscard]] std::size_t index(std::size_t cell, std::size_t axis) const {
+    return cell / stride(axis) % shape[axis];
+  }
+  // Calls visit(first) for each fiber along the axis.
+  template <class Visit>
+  void for_each_fiber(std::size_t axis, const Visit& visit) const {
+    const std::size_t step = stride(axis);
+    for (std::size_t block = 0; block < cells.size(); block += step * shape[axis]) {
+      for (std::size_t first = block; first < block + step; ++first) visit(first);
+    }
+  }
+  // Whether each slice of the axis has no known cell.
+  [[nodiscard]] std::vector<bool> empty_slices(std::size_t axis) const;
+  // A block from the middle, of at most this many cells.
+  [[nodiscard]] GappyArray middle(std::size_t most) const;
+};
+
+// Straight lines between known cells, and the nearest one past the ends. Empty fibers stay empty.
+GappyArray interpolated(GappyArray x, std::size_t axis);
+
+// Each fiber's mean. Along days, that is the historical average. Empty fibers stay empty.
+GappyArray averaged(GappyArray x, std::size_t axis);
+
+// Fills whatever is left, by averages along each axis in turn.
+GappyArray with_no_gaps(GappyArray x);
+
+// Some known cells, about a tenth, in the pattern of the gaps: single cells, runs, fibers or
+// blocks.
+std::vector<std::size_t> cells_to_hide(const GappyArray& x, std::uint64_t seed);
+
+}  // namespace modeweave::detail
