@@ -164,8 +164,9 @@ def test_bad_input_on_one_process_ends_all_with_one_message(x, arguments, cause)
     Path("flipped.bitif").write_bytes(stored[:-99] + bytes([stored[-99] ^ 1]) + stored[-98:])
     Path("cut.tns.gz").write_bytes(Path("x.tns.gz").read_bytes()[:-999])
     result = launch(3, "-m", "modeweave", "cp", *arguments, "--rank", 2)
-    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1), result
-    assert cause in result.stderr
+    ours = result.stderr.split("-" * 70)[0]  # Open MPI adds a notice of the exit status.
+    assert (result.returncode, result.stdout, ours.count("\n")) == (2, "", 1), result
+    assert cause in ours
 
 
 def test_an_error_on_one_process_is_raised_on_all(x):

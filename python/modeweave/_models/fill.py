@@ -36,7 +36,7 @@ def fill(
     """Fills the NaN or masked cells of an array with 2 to 4 dimensions, or of an xarray.DataArray.
 
     It hides some known cells in the pattern of the gaps, tries several methods on those, and blends
-    the ones that help. Known cells come back unchanged. With `return_info`, it gives a FillInfo too.
+    the ones that help. Known cells come back unchanged. `return_info` adds a FillInfo.
 
     >>> a = np.outer(np.arange(1.0, 9), np.arange(1.0, 7))
     >>> a[2, 3] = np.nan

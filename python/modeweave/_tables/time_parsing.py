@@ -61,6 +61,9 @@ def formatted_times(text: pa.Array, time_format: str) -> Array:
         text = pc.ascii_lpad(text, len(time_format), "0")
     if ARROWS_DIRECTIVES.issuperset(directives(time_format)):
         return _arrow_times(text, time_format)
+    if set(directives(time_format)).isdisjoint("YyGxcFD"):
+        # Python 3.15 refuses a day with no year, which earlier ones put in 1900.
+        text, time_format = pc.utf8_replace_slice(text, 0, 0, "1900 "), f"%Y {time_format}"
     try:
         times = pd.to_datetime(text.to_pandas(), format=time_format, errors="coerce")
     except (re.error, ValueError) as error:
