@@ -78,9 +78,15 @@ def test_a_model_of_each_version_opens_and_predicts_its_table(name, tmp_path):
         assert getattr(opened, "loss", None) == {"cp": "gaussian", "po": "poisson"}.get(name[:2])
 
 
-def test_a_checkpoint_of_version_1_resumes(tmp_path):
+def test_a_model_of_version_3_opens_with_what_an_update_needs():
+    model = mw.load(STORED / "completion-3.npz").update(TABLE)
+    np.testing.assert_allclose(model.predict(TABLE), TABLE["size"], rtol=1e-4)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_checkpoint_of_each_version_resumes(version, tmp_path):
     dense, done = np.arange(24.0).reshape(2, 3, 4) % 5, []
-    saved = shutil.copy(STORED / "two-iterations-1.checkpoint", tmp_path)
+    saved = shutil.copy(STORED / f"two-iterations-{version}.checkpoint", tmp_path)
     options = {"tol": 0, "max_iters": 4, "progress": lambda iteration, _: done.append(iteration)}
     resumed = mw.cp(dense, 2, checkpoint=saved, resume=True, **options)
     assert done == [3, 4]
