@@ -103,7 +103,7 @@ def test_init_takes_a_model_with_fewer_labels():
         mw.cp(x, 3).fit, abs=1e-3
     )
     with pytest.raises(ValueError, match="other labels for mode 0, which is frozen"):
-        mw.cp(x, 3, init=model, frozen=[0])
+        mw.cp(x, 3, init=model, frozen=["user"])
 
 
 def test_with_rows_adds_new_users_and_changes_nothing_else():

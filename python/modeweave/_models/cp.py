@@ -11,7 +11,7 @@ from .._common.notes import FitWarning, notify
 from .._common.progress import Report, reporting
 from .._tensors import shares
 from .._tensors.files import TensorLike
-from .._tensors.labels import Labelling
+from .._tensors.labels import Labelling, mode_place
 from .._tensors.tensor import SparseTensor, dense_cells
 from .cp_model import CPModel
 from .fit_options import (
@@ -114,7 +114,7 @@ def cp(
     reg: float | None = None,
     l1: float = 0.0,
     huber_delta: float | None = None,
-    frozen: Iterable[int] = (),
+    frozen: Iterable[int | str] = (),
     validation: float = 0.1,
     mode_order: Iterable[int] | None = None,
     dtype: DTypeLike | None = None,
@@ -164,7 +164,11 @@ def cp(
             seed, max_iters, tol, loss, nonnegative, missing, reg, l1, huber_delta
         )
         set_search(options, init, starts, validation, mode_order)
-        options.frozen = arguments.modes("frozen", frozen)
+        places = [
+            mode_place(labelling, len(data.shape), mode) if isinstance(mode, str) else mode
+            for mode in arguments.items("frozen", () if frozen is None else frozen)
+        ]
+        options.frozen = arguments.modes("frozen", places)
         set_checkpoint(options, checkpoint, resume)
         start = _start(init, labelling, data.shape, options.frozen)
     status = "log-likelihood {:.8g}" if counts else "fit {:.6f}"
