@@ -21,13 +21,13 @@ def outer(factors: list[np.ndarray]) -> np.ndarray:
     return np.ascontiguousarray(tl.cp_to_tensor((None, factors)))
 
 
-def collinear(seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rank 5 with cosines of 0.9 in every mode, and then the same with 0.1% of noise."""
+def collinear(seed: int) -> np.ndarray:
+    """Rank 5 with cosines of 0.9 in every mode, and 0.1% of noise."""
     rng = np.random.default_rng(seed)
     mixing = np.linalg.cholesky(0.9 + 0.1 * np.eye(5)).T
     truth = outer([np.linalg.qr(rng.standard_normal((60, 5)))[0] @ mixing for _ in range(3)])
     noise = rng.standard_normal(truth.shape)
-    return truth, truth + 1e-3 * noise * np.linalg.norm(truth) / np.linalg.norm(noise)
+    return truth + 1e-3 * noise * np.linalg.norm(truth) / np.linalg.norm(noise)
 
 
 def seconds_to_fit(target: float, fit: Any) -> float:
@@ -46,9 +46,7 @@ def seconds_to_fit(target: float, fit: Any) -> float:
 
 def traps(amino_acids: Path | None) -> str:
     rows = [["Problem", "Seeds that succeed", "Seconds", "TensorLy's seeds", "TensorLy's seconds"]]
-    problems = {
-        "Cosines of 0.9, rank 5, to 0.999": ([collinear(s)[1] for s in range(20)], 5, 0.999)
-    }
+    problems = {"Cosines of 0.9, rank 5, to 0.999": ([collinear(s) for s in range(20)], 5, 0.999)}
     if amino_acids:
         x = scipy.io.loadmat(amino_acids, squeeze_me=True)["X"]["data"].item().astype(float)
         problems["Amino acids, rank 3, to 0.9748"] = ([np.ascontiguousarray(x)] * 100, 3, 0.9748)

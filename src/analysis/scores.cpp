@@ -54,9 +54,7 @@ std::vector<double> squared_slice_norms(const CpView<double>& model, std::size_t
 }
 
 double sum_of_cells(const CpView<double>& model) {
-  std::vector<double> totals(model.weights.begin(), model.weights.end());
-  for (const MatrixView<double>& factor : model.factors)
-    std::ranges::transform(totals, column_sums(factor), totals.begin(), std::multiplies{});
+  const std::vector<double> totals = component_totals(model);
   return std::reduce(totals.begin(), totals.end());
 }
 

@@ -9,7 +9,6 @@
 #include "core/blas.hpp"
 #include "core/converted.hpp"
 #include "core/errors.hpp"
-#include "core/interrupts.hpp"
 #include "core/memory.hpp"
 #include "core/simd.hpp"
 #include "core/threads.hpp"
@@ -101,7 +100,6 @@ TopIndices Scorer::top(std::size_t mode, CellIndices queries, std::size_t count,
   const SerialBlas serial_blas;
   parallel_chunks(queries.rows, kTileQueries, blas_callers(resolve_threads(resources.threads)),
                   [&](auto, auto begin, auto end) {
-                    check_interrupt();
                     Matrix<double> terms(end - begin, factor.cols);
                     std::vector<Leaders> leaders;
                     for (std::size_t i = begin; i < end; ++i) {

@@ -6,7 +6,6 @@
 #include "core/interrupts.hpp"
 #include "core/simd.hpp"
 #include "models/cp/columns.hpp"
-#include "sparse/cell_list.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -52,15 +51,13 @@ std::vector<Matrix<double>> split_events(const CellList& cells, const std::vecto
 
 }  // namespace
 
-std::vector<Matrix<double>> add_events(const CpView<double>& faded, const Bitif& tensor) {
+std::vector<Matrix<double>> add_events(const CpView<double>& faded, const Shape& shape,
+                                       CellList cells) {
   const std::size_t rank = faded.weights.size();
-  const std::size_t order = tensor.order();
-  CellList cells(tensor);
+  const std::size_t order = shape.size();
   if (const auto negative = std::ranges::count_if(cells.values, [](double x) { return x < 0; }))
     refuse("a Poisson model needs counts, but ", negative, " of the values are negative");
-  std::vector<double> old_totals(faded.weights.begin(), faded.weights.end());
-  for (const MatrixView<double>& factor : faded.factors)
-    std::ranges::transform(old_totals, column_sums(factor), old_totals.begin(), std::multiplies{});
+  const std::vector<double> old_totals = component_totals(faded);
   std::vector<Matrix<double>> events;
   std::vector<std::vector<Index>> used;
   std::vector<Matrix<double>> fresh;
@@ -69,11 +66,11 @@ std::vector<Matrix<double>> add_events(const CpView<double>& faded, const Bitif&
     std::vector<double> scales = column_sums(factor);
     for (std::size_t r = 0; r < rank; ++r)
       scales[r] = scales[r] > 0 ? old_totals[r] / scales[r] : 0;
-    events.emplace_back(tensor.shape[m], rank, 0.0);
+    events.emplace_back(shape[m], rank, 0.0);
     for (std::size_t i = 0; i < factor.rows; ++i) {
       for (std::size_t r = 0; r < rank; ++r) events[m](i, r) = factor(i, r) * scales[r];
     }
-    used.push_back(renumber(cells.indices[m], tensor.shape[m]));
+    used.push_back(renumber(cells.indices[m], shape[m]));
     fresh.emplace_back(used[m].size(), rank, 0.0);
   }
 

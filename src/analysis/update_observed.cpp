@@ -8,7 +8,6 @@
 #include "core/interrupts.hpp"
 #include "models/cp/columns.hpp"
 #include "models/cp/least_squares.hpp"
-#include "sparse/cell_list.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -29,16 +28,16 @@ Matrix<double> mean_outer_product(MatrixView<double> factor, const std::vector<d
 
 }  // namespace
 
-std::vector<Matrix<double>> add_observed_cells(const CpView<double>& model, const Bitif& tensor,
-                                               const UpdateOptions& options, int threads) {
+std::vector<Matrix<double>> add_observed_cells(const CpView<double>& model, const Shape& shape,
+                                               const CellList& cells, const UpdateOptions& options,
+                                               int threads) {
   const std::size_t rank = model.weights.size();
   const NormalEquations layout(rank, round_up(rank, NormalEquations::kLine));
-  const CellList cells(tensor);
-  std::vector<Matrix<double>> factors = extended_factors(model, tensor.shape);
+  std::vector<Matrix<double>> factors = extended_factors(model, shape);
   std::vector<Matrix<double>> moments;
   std::vector<Matrix<double>> penalties;
   std::vector<std::vector<std::size_t>> by_row;
-  for (std::size_t m = 0; m < tensor.order(); ++m) {
+  for (std::size_t m = 0; m < shape.size(); ++m) {
     moments.push_back(mean_outer_product(model.factors[m], options.marginals[m], threads));
     penalties.push_back(row_penalties(model, m, 1));
     by_row.emplace_back(cells.values.size());
@@ -48,7 +47,7 @@ std::vector<Matrix<double>> add_observed_cells(const CpView<double>& model, cons
   }
   std::vector<double> equations(layout.size());
   std::vector<double> terms(rank);
-  const ModeOrder modes = newest_first(model, tensor);
+  const ModeOrder modes = newest_first(model, cells);
   for (std::size_t step = 0; step < kUpdateSweeps * modes.size(); ++step) {
     check_interrupt();
     const std::size_t m = modes[step % modes.size()];

@@ -10,7 +10,6 @@
 #include "models/cp/least_squares.hpp"
 #include "models/cp/predict.hpp"
 #include "models/cp/standard_form.hpp"
-#include "sparse/cell_list.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -22,17 +21,16 @@ struct CellSumsOfModel {
   double squared_errors = 0;
   double outside = 0;  // How many have an index that the model lacks.
 
-  CellSumsOfModel(const CpView<double>& model, const Bitif& tensor, double scale) {
-    const CellList cells(tensor);
+  CellSumsOfModel(const CpView<double>& model, const CellList& cells, double scale) {
+    const std::size_t order = cells.indices.size();
     for (std::size_t cell = 0; cell < cells.values.size(); ++cell) {
       bool is_inside = true;
-      for (std::size_t m = 0; m < tensor.order(); ++m)
+      for (std::size_t m = 0; m < order; ++m)
         is_inside &= cells.indices[m][cell] < model.factors[m].rows;
       double value = 0;
       for (std::size_t r = 0; is_inside && r < model.weights.size(); ++r) {
         double term = model.weights[r] * scale;
-        for (std::size_t m = 0; m < tensor.order(); ++m)
-          term *= model.factors[m](cells.indices[m][cell], r);
+        for (std::size_t m = 0; m < order; ++m) term *= model.factors[m](cells.indices[m][cell], r);
         value += term;
       }
       const double x = cells.values[cell] * scale;
@@ -69,21 +67,21 @@ CpModel<double> from_factors(std::vector<Matrix<double>> factors, const DataMode
   return model;
 }
 
-CpModel<double> refit_sum(const CpView<double>& faded, const Bitif& tensor,
+CpModel<double> refit_sum(const CpView<double>& faded, const Shape& shape, const CellList& cells,
                           const std::function<std::unique_ptr<Engine<double>>()>& make_engine,
                           int threads) {
   constexpr std::size_t kMostIterations = 20;
-  std::vector<Matrix<double>> start = extended_factors(faded, tensor.shape);
+  std::vector<Matrix<double>> start = extended_factors(faded, shape);
   scale_columns(start[0].data(), start[0].rows(), start[0].cols(), faded.weights);
   CpOptions options{.max_iters = kMostIterations,
-                    .mode_order = newest_first(faded, tensor),
+                    .mode_order = newest_first(faded, cells),
                     .nonnegative = faded.data.nonnegative,
                     .reg = faded.data.reg,
                     .l1 = faded.data.l1};
   for (const Matrix<double>& factor : start) options.init.push_back(factor.view());
   Team alone;
   const Fit fit{faded.weights.size(), options, threads, alone};
-  return in_standard_form<double>(fit_cp<double>(tensor.shape, {make_engine}, fit), fit);
+  return in_standard_form<double>(fit_cp<double>(shape, {make_engine}, fit), fit);
 }
 
 }  // namespace
@@ -102,13 +100,12 @@ std::vector<Matrix<double>> extended_factors(const CpView<double>& model, const 
   return factors;
 }
 
-ModeOrder newest_first(const CpView<double>& model, const Bitif& tensor) {
-  const CellList cells(tensor);
+ModeOrder newest_first(const CpView<double>& model, const CellList& cells) {
   std::vector<std::ptrdiff_t> fresh;
-  for (std::size_t m = 0; m < tensor.order(); ++m)
+  for (std::size_t m = 0; m < cells.indices.size(); ++m)
     fresh.push_back(std::ranges::count_if(cells.indices[m],
                                           [&](Index i) { return i >= model.factors[m].rows; }));
-  ModeOrder modes = natural_order(tensor.order());
+  ModeOrder modes = natural_order(fresh.size());
   std::ranges::stable_sort(modes, std::greater{}, [&](std::size_t m) { return fresh[m]; });
   return modes;
 }
@@ -123,13 +120,15 @@ CpModel<double> updated_model(const CpView<double>& model, const Bitif& tensor,
   const double error = std::clamp(1 - options.fit, 1e-12, 1 - 1e-12);
   const double variance = std::pow(model.data.noise * scale, 2);
   const auto added = static_cast<double>(tensor.nnz);
+  const CellList new_cells(tensor);
   CpModel<double> next;
   double residual = 0;  // These two are squared.
   double norm = 0;
   double cells = 0;
   if (model.data.missing == Missing::unknown) {
-    next = from_factors(add_observed_cells(model, tensor, options, threads), model.data, threads);
-    const CellSumsOfModel fresh(next.view(), tensor, scale);
+    next = from_factors(add_observed_cells(model, tensor.shape, new_cells, options, threads),
+                        model.data, threads);
+    const CellSumsOfModel fresh(next.view(), new_cells, scale);
     const double old_cells =
         options.forget * std::reduce(options.marginals[0].begin(), options.marginals[0].end());
     residual = old_cells * variance + fresh.squared_errors;
@@ -140,10 +139,10 @@ CpModel<double> updated_model(const CpView<double>& model, const Bitif& tensor,
     for (double& weight : weights) weight *= options.forget;
     const CpView<double> faded{weights, model.factors, model.data};
     const double explained = squared_norm_of_model(faded, scale, threads);
-    const CellSumsOfModel fresh(faded, tensor, scale);
+    const CellSumsOfModel fresh(faded, new_cells, scale);
     const ValueScale values{scale, explained + 2 * fresh.products + fresh.squares};
     if (is_for_counts(model.data.loss)) {
-      next = from_factors(add_events(faded, tensor), model.data, threads);
+      next = from_factors(add_events(faded, tensor.shape, new_cells), model.data, threads);
       const std::unique_ptr<Engine<double>> engine = make_engine(faded, values);
       std::vector<double> scaled = next.weights;
       for (double& weight : scaled) weight *= scale;
@@ -151,7 +150,8 @@ CpModel<double> updated_model(const CpView<double>& model, const Bitif& tensor,
         engine->set_factor(m, next.factors[m].view(), Moment::mean);
       residual = engine->squared_residual(scaled);
     } else {
-      next = refit_sum(faded, tensor, [&] { return make_engine(faded, values); }, threads);
+      next = refit_sum(
+          faded, tensor.shape, new_cells, [&] { return make_engine(faded, values); }, threads);
       residual = std::pow(1 - next.fit, 2) * values.squared_norm;
     }
     const double unexplained =

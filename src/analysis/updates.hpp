@@ -4,6 +4,7 @@
 #include "engine/engine.hpp"
 #include "models/cp/fit.hpp"
 #include "modeweave/scoring.hpp"
+#include "sparse/cell_list.hpp"
 
 namespace modeweave::detail {
 
@@ -17,15 +18,17 @@ CpModel<double> updated_model(const CpView<double>& model, const Bitif& tensor,
 
 // The steps for each kind of model. Each gives factors that hold the model's whole size.
 
-std::vector<Matrix<double>> add_events(const CpView<double>& faded, const Bitif& tensor);
+std::vector<Matrix<double>> add_events(const CpView<double>& faded, const Shape& shape,
+                                       CellList cells);
 
-std::vector<Matrix<double>> add_observed_cells(const CpView<double>& model, const Bitif& tensor,
-                                               const UpdateOptions& options, int threads);
+std::vector<Matrix<double>> add_observed_cells(const CpView<double>& model, const Shape& shape,
+                                               const CellList& cells, const UpdateOptions& options,
+                                               int threads);
 
 // With the mean row for each new index.
 std::vector<Matrix<double>> extended_factors(const CpView<double>& model, const Shape& shape);
 
 // New rows are only guesses, so the modes that have most of them are updated first.
-ModeOrder newest_first(const CpView<double>& model, const Bitif& tensor);
+ModeOrder newest_first(const CpView<double>& model, const CellList& cells);
 
 }  // namespace modeweave::detail

@@ -1,6 +1,5 @@
 """The commands that apply a saved model to new rows, a batch at a time."""
 
-import json
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -16,7 +15,7 @@ from .._tensors.files import read
 from .._tensors.labels import mode_names
 from .inputs import read_like, table_rows, tensor_file
 from .outputs import check_outputs
-from .text import Outcome, cell_texts, columns
+from .text import Outcome, cell_texts, columns, json_records
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,7 +76,7 @@ def _finish(
             if write:
                 write(table)
             elif args.json:
-                results += _records(found)
+                results += json_records(found)
     facts: dict[str, Any] = {"rows": count, "unseen": unseen}
     lines = [f"{count:,} rows, of which {unseen:,} have a label that the model has not seen"]
     if args.out:
@@ -99,10 +98,6 @@ def _label_columns(model: FactorModel, rows: "pd.DataFrame") -> "pd.DataFrame":
     return rows.iloc[:, [find_column(mode.column, names) for mode in modes if not mode.bins]]
 
 
-def _records(table: "pd.DataFrame") -> list[Any]:
-    return list(json.loads(table.to_json(orient="records", date_format="iso", double_precision=15)))
-
-
 def _score_windows(model: CPModel, args: Namespace) -> Outcome:
     from .._models.scoring import burst_scores, windows_for
     from .._tables.export import writing_table
@@ -120,7 +115,7 @@ def _score_windows(model: CPModel, args: Namespace) -> Outcome:
             write(table)
         lines.append(f"Wrote {args.out}")
     elif args.json:
-        facts["results"] = _records(table)
+        facts["results"] = json_records(table)
     shown = cell_texts(table.nlargest(SHOWN_ROWS, "surprise"))
     return facts, [*lines, "", *columns([list(table.columns), *shown])]
 

@@ -1,7 +1,6 @@
 """The commands that keep a saved model up to date, and that ask it for its best labels."""
 
 import hashlib
-import json
 import time
 from argparse import Namespace
 from dataclasses import replace
@@ -15,7 +14,7 @@ from .._models.model_files import load
 from .._models.updating import check_updatable, repeated_cells
 from .inputs import input_name, read_like
 from .outputs import check_outputs
-from .text import Outcome, cell_texts, columns, note
+from .text import Outcome, cell_texts, columns, json_records, note
 
 
 def digest(path: Path) -> str | None:
@@ -80,5 +79,4 @@ def run_top(args: Namespace) -> Outcome:
 
         with writing_table(args.out) as write:
             write(best)
-    records = json.loads(best.to_json(orient="records", date_format="iso", double_precision=15))
-    return {"results": records}, columns([list(best.columns), *cell_texts(best)])
+    return {"results": json_records(best)}, columns([list(best.columns), *cell_texts(best)])

@@ -1,3 +1,4 @@
+import json
 import sys
 import warnings
 from collections.abc import Iterator
@@ -55,6 +56,10 @@ def cell_texts(table: "pd.DataFrame") -> list[list[str]]:
         return "" if cell is None or cell is pd.NA else str(cell)
 
     return [[text(cell) for cell in row] for row in table.itertuples(index=False, name=None)]
+
+
+def json_records(table: "pd.DataFrame") -> list[Any]:
+    return list(json.loads(table.to_json(orient="records", date_format="iso", double_precision=15)))
 
 
 def columns(rows: list[list[str]]) -> list[str]:

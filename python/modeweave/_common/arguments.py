@@ -91,6 +91,11 @@ def real_array(name: str, value: ArrayLike, ndim: int | None = None) -> Array:
     return array
 
 
+def is_frame(value: object) -> bool:
+    """Told without importing pandas, which is slow to load."""
+    return hasattr(value, "columns") and hasattr(value, "index")
+
+
 def precision(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
     """float32 if all are, and otherwise float64."""
     return np.dtype(np.float32 if all(d.type is np.float32 for d in dtypes) else np.float64)

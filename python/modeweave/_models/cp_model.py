@@ -108,7 +108,7 @@ class CPModel(FactorModel):
         from .scoring import Scoring, burst_scores, located_array, windows_for
 
         resources, given = arguments.resources(threads, device), cast(Any, df)
-        is_frame = hasattr(df, "columns") and hasattr(df, "index")
+        is_frame = arguments.is_frame(df)
         if window is not None:
             from .._tables.rows import rows_of_frame
             from .._tables.to_tensor import table_to_tensor

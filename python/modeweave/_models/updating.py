@@ -20,7 +20,7 @@ def repeated_cells(model: Model) -> str:
 
 
 def new_tensor(model: Model, rows: Any, threads: int | None) -> SparseTensor:
-    if not (hasattr(rows, "columns") and hasattr(rows, "index")):
+    if not arguments.is_frame(rows):
         return as_sparse(read_if_path(rows, threads), model.missing, threads)
     from .._tables.from_frame import from_frame
 

@@ -11,17 +11,18 @@ from .._common.zones import offset_name
 from .._tensors.labels import Calendar, Mode
 from .clocks import Clock, Times
 from .rows import Origin, cell_error
-from .time_formats import directives
+from .time_formats import YEAR_DIRECTIVES, directives
 from .time_parsing import EPOCHS
 
 CYCLES = {"hour": range(24), "weekday": range(7), "month": range(1, 13)}
 HOUR, DAY = 3600, 86400
 SECONDS = {"s": 1, "min": 60, "h": HOUR, "d": DAY}
+BIN_SIZE = re.compile(r"([1-9]\d{0,8})(s|min|h|d)")
 MAX_BINS = 50_000_000
 
 
 def _step(column: str, bins: str) -> int:
-    size = re.fullmatch(r"([1-9]\d{0,8})(s|min|h|d)", bins)
+    size = BIN_SIZE.fullmatch(bins)
     if size is None:
         raise ValueError(
             f"'{column}:{bins}' names no bins: use a size like 30s, 15min, 1h or 1d, "
@@ -39,10 +40,10 @@ def check_format(column: str, bins: str | None, time_format: str | None) -> None
     if time_format is None or time_format in EPOCHS:
         return
     fields = set(directives(time_format))
-    needs = {"hour": ["HIXcTR"], "month": ["mbBjxcFD"], "weekday": ["YyGxcFD", "dejuwxcFD"]}
+    needs = {"hour": ["HIXcTR"], "month": ["mbBjxcFD"], "weekday": [YEAR_DIRECTIVES, "dejuwxcFD"]}
     if any(fields.isdisjoint(any_of) for any_of in needs.get(bins or "", [])):
         raise ValueError(f"'{column}:{bins}' needs more of a time than {time_format!r} gives")
-    if bins not in CYCLES and fields.isdisjoint("YyGxcFD"):
+    if bins not in CYCLES and fields.isdisjoint(YEAR_DIRECTIVES):
         notify(f"the format {time_format!r} has no year, so column {column!r} is put in 1900")
 
 

@@ -15,6 +15,7 @@ WORDS = {
 } | {"sept": "%bt", "tues": "%as", "thurs": "%ars"}
 FILLERS = {*" \t\xa0\u202f,;./-\0", "t", "at", "of", "st", "nd", "rd", "th"}
 SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m/%d/%y", "%e": "%d"}
+YEAR_DIRECTIVES = "YyGxcFD"
 QUARTER = re.compile(r"%Y-?Q([1-4])")
 CLOCK = re.compile(
     r"""(?P<digits> (?<![\d:]) \d\d? (?: (?::\d\d?){1,2} | h\d\d | (?=\s?[AP]\.?M) )

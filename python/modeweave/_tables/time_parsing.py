@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._common.arguments import Array
-from .time_formats import QUARTER, directives
+from .time_formats import QUARTER, YEAR_DIRECTIVES, directives
 
 TIME = np.dtype("datetime64[us]")
 NOT_A_TIME = np.datetime64("NaT", "us")
@@ -61,7 +61,7 @@ def formatted_times(text: pa.Array, time_format: str) -> Array:
         text = pc.ascii_lpad(text, len(time_format), "0")
     if ARROWS_DIRECTIVES.issuperset(directives(time_format)):
         return _arrow_times(text, time_format)
-    if set(directives(time_format)).isdisjoint("YyGxcFD"):
+    if set(directives(time_format)).isdisjoint(YEAR_DIRECTIVES):
         # Python 3.15 refuses a day with no year, which earlier ones put in 1900.
         text, time_format = pc.utf8_replace_slice(text, 0, 0, "1900 "), f"%Y {time_format}"
     try:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._common.arguments import Array
 from .._tensors.labels import Labelling, Mode
-from .bins import CYCLES, DAY, HOUR
+from .bins import BIN_SIZE, CYCLES, DAY, HOUR
 from .calendars import bins_of, exposure
 from .keys import KnownLabels
 from .request import Request
@@ -25,7 +25,7 @@ class Windows:
 
     def __init__(self, labelling: Labelling, size: object) -> None:
         size = re.sub(r"\s", "", size).lower() if isinstance(size, str) else size
-        if not isinstance(size, str) or not re.fullmatch(r"[1-9]\d{0,8}(s|min|h|d)", size):
+        if not isinstance(size, str) or not BIN_SIZE.fullmatch(size):
             raise ValueError(f"window is {size!r}, but must be a size like 30s, 15min, 1h or 1d")
         modes = self._modes = labelling.modes
         timed = [place for place, mode in enumerate(modes) if mode.bins]

@@ -41,7 +41,6 @@ SliceOrder::SliceOrder(std::span<const Bitif* const> tensors,
   cut_ranges();
 
   parallel_for(ranges_.size(), threads, [&](std::size_t number, std::size_t /*worker*/) {
-    check_interrupt();
     Range& range = ranges_[number];
     const std::uint64_t first = row_starts_[range.first_row];
     const std::size_t count = row_starts_[range.end_row] - first;

@@ -56,8 +56,10 @@ LevelFactors<T> SparseEngine<T>::level_factors() const {
 
 template <class T>
 void SparseEngine<T>::set_factor(std::size_t mode, MatrixView<T> factor, Moment moment) {
-  if (moment == Moment::mean) rows_changed(mode);
-  if (moment == Moment::mean) return products_->set_factor(mode, factor);
+  if (moment == Moment::mean) {
+    rows_changed(mode);
+    return products_->set_factor(mode, factor);
+  }
   pad_rows(factor, tensor_.levels[tensor_.level_of(mode)], rows(mode, moment).data, threads_);
 }
 

@@ -1,9 +1,12 @@
 // Sums over factors' columns.
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <span>
 #include <vector>
 
+#include "modeweave/cp.hpp"
 #include "modeweave/matrix.hpp"
 
 namespace modeweave::detail {
@@ -30,6 +33,14 @@ std::vector<double> column_sums(MatrixView<T> factor) {
     for (std::size_t r = 0; r < factor.cols; ++r) sums[r] += factor(row, r);
   }
   return sums;
+}
+
+// Each component's sum over all cells.
+inline std::vector<double> component_totals(const CpView<double>& model) {
+  std::vector<double> totals(model.weights.begin(), model.weights.end());
+  for (const MatrixView<double>& factor : model.factors)
+    std::ranges::transform(totals, column_sums(factor), totals.begin(), std::multiplies{});
+  return totals;
 }
 
 template <class T>
