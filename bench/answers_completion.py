@@ -40,9 +40,18 @@ def problems(tensors: dict[str, mw.SparseTensor]) -> Iterator[tuple[str, Cells]]
     yield "made-up ratings, 1,000,000", ratings(10**6)
 
 
+def held_out(count: int) -> np.ndarray:
+    return np.random.default_rng(1).random(count) < 0.1
+
+
+def error_of_mean(values: np.ndarray) -> float:
+    hidden = held_out(len(values))
+    return float(np.sqrt(np.mean((values[hidden] - values[~hidden].mean()) ** 2)))
+
+
 def fit_once(path: str, seed: int, threads: int) -> None:
     coords, values = np.load(path).values()
-    hidden = np.random.default_rng(1).random(len(values)) < 0.1
+    hidden = held_out(len(values))
     x = mw.SparseTensor(coords[~hidden], values[~hidden], coords.max(axis=0) + 1)
     warnings.simplefilter("ignore")
     started = time.perf_counter()
@@ -71,7 +80,7 @@ def completion(tensors: dict[str, mw.SparseTensor], earlier: str, seeds: int) ->
             ]
             (_, error_before), (seconds, error) = np.median(pairs, axis=0)
             ratio = median(before[0] / now[0] for before, now in pairs)
-            errors = (f"{e:.4g}" for e in (cells[1].std(), error_before, error))
+            errors = (f"{e:.4g}" for e in (error_of_mean(cells[1]), error_before, error))
             rows.append([name, *errors, number(seconds), number(ratio)])
     return markdown(rows)
 
