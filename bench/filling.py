@@ -1,10 +1,12 @@
 """Measures `fill` beside the published method and plain baselines, and redraws docs/filling.md."""
 
 import argparse
+import itertools
 import runpy
 import time
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import modeweave as mw
@@ -12,6 +14,8 @@ import numpy as np
 import pandas as pd
 import scipy.io
 from markdown_tables import geometric_mean, markdown, number, replace_tables
+from matplotlib.figure import Figure
+from tensorly.datasets import load_indian_pines
 from timing import cpu_name, seconds
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -83,57 +87,133 @@ def hangzhou(path: Path) -> str:
     )
 
 
-def masks(shape: tuple[int, ...]) -> Iterator[tuple[str, np.ndarray]]:
-    """For axes of places, days and hours."""
-    rng = np.random.default_rng(0)
-    yield "30% at random", rng.random(shape) < 0.3
-    yield "30% of whole days", np.broadcast_to(rng.random((*shape[:2], 1)) < 0.3, shape)
-    yield (
-        "20% in blocks of 4 hours",
-        np.broadcast_to((rng.random((shape[1], shape[2] // 4)) < 0.2).repeat(4, axis=1), shape),
-    )
+def masks(shape: tuple[int, ...], seed: int) -> Iterator[tuple[str, np.ndarray]]:
+    """The last axis is hours or spectral bands. Blocks hit all of the first axis at once."""
+    rng = np.random.default_rng(seed)
+    yield "50% at random", rng.random(shape) < 0.5
+    yield "30% of fibers", np.broadcast_to(rng.random((*shape[:2], 1)) < 0.3, shape)
+    blocks = (rng.random((shape[1], shape[2] // 4)) < 0.2).repeat(4, axis=1)
+    yield "20% in blocks of 4", np.broadcast_to(blocks, shape)
 
 
-def flights() -> str:
+def hourly_flights() -> np.ndarray:
     log = runpy.run_path(str(ROOT / "examples/flights.py"))["load_flights"]()
     log = log[log.dest.isin(log.dest.value_counts().index[:20]) & log.time.dt.hour.between(6, 21)]
-    truth = np.zeros((20, 365, 16))
+    counts = np.zeros((20, 365, 16))
     np.add.at(
-        truth, (pd.factorize(log.dest)[0], log.time.dt.dayofyear - 1, log.time.dt.hour - 6), 1
+        counts, (pd.factorize(log.dest)[0], log.time.dt.dayofyear - 1, log.time.dt.hour - 6), 1
     )
-    rows = [
-        [
-            "Flights, RMSE",
-            "Interpolation",
-            "Historical average",
-            "`tubal.complete`",
-            "`fill`",
-            "It expected",
-        ]
-    ]
-    for name, gaps in masks(truth.shape):
-        x = np.where(gaps, np.nan, truth)
-        series = pd.DataFrame(x.reshape(len(x), -1).T).interpolate(limit_direction="both")
-        average = np.where(gaps, np.nanmean(x, axis=1, keepdims=True), x)
-        filled, info = mw.fill(x, return_info=True)
-        found = [series.to_numpy().T.reshape(x.shape), average, mw.tubal.complete(x), filled]
-        rows.append(
-            [
-                name,
-                *(f"{e:.3f}" for e in [*(rmse(f, truth, gaps) for f in found), info.expected_rmse]),
+    return counts
+
+
+def interpolated(x: np.ndarray, axis: int) -> np.ndarray:
+    moved = np.moveaxis(x, axis, 0)
+    lines = pd.DataFrame(moved.reshape(len(moved), -1)).interpolate(limit_direction="both")
+    return np.moveaxis(lines.fillna(np.nanmean(x)).to_numpy().reshape(moved.shape), 0, axis)
+
+
+def beside_baselines(arrays: dict[str, np.ndarray], seeds: int) -> str:
+    """Interpolation and the average each get their best axis. Seeds after the first run only fill."""
+    heads = ["Interpolation", "Average", "`tubal.complete`", "`fill`", "It expected", "Seconds"]
+    rows, ratios = [["RMSE", *heads]], []
+    for (name, truth), seed in itertools.product(arrays.items(), range(seeds)):
+        if seed and truth.size > 10**6:
+            continue
+        for pattern, gaps in masks(truth.shape, seed):
+            x = np.where(gaps, np.nan, truth)
+            started = time.perf_counter()
+            filled, info = mw.fill(x, return_info=True)
+            taken, error = time.perf_counter() - started, rmse(filled, truth, gaps)
+            ratios.append(info.expected_rmse / error)
+            if seed:
+                continue
+            means = [np.nan_to_num(np.nanmean(x, axis, keepdims=True)) for axis in range(3)]
+            figures = [
+                min(rmse(interpolated(x, axis), truth, gaps) for axis in range(3)),
+                min(rmse(mean, truth, gaps) for mean in means),
+                rmse(mw.tubal.complete(x.astype(np.float32), tol=1e-4), truth, gaps),
+                *(error, info.expected_rmse, taken),
             ]
+            rows.append([f"{name}, {pattern}", *map(number, figures)])
+            psnr = 20 * np.log10(truth.max() / np.sqrt(np.mean((filled - truth) ** 2)))
+            print(rows[-1], f"{psnr:.1f} dB", info.method, flush=True)
+    close = sum(abs(ratio - 1) < 0.25 for ratio in ratios)
+    return (
+        f"{markdown(rows)}\n\nWith other draws of the flights' gaps, `expected_rmse` was within 25% "
+        f"of the true error in {close} cases of {len(ratios)}."
+    )
+
+
+def video(path: Path) -> str:
+    import imageio.v3 as iio
+    from PIL import Image
+
+    frames = [
+        np.asarray(Image.fromarray(frame).convert("L").resize((80, 60), Image.Resampling.BOX))
+        for frame in iio.imiter(path, plugin="FFMPEG")
+    ]
+    rows = [["100 frames, taking every", "Ghosts, default", 'Ghosts, `"auto"`', "Times faster"]]
+    for step in (8, 4, 1):
+        a = np.stack(frames[: 100 * step : step], 2).astype(float)
+        background = np.median(a, 2, keepdims=True)
+        people = abs(a - background) > 25
+        runs = [
+            partial(mw.tubal.robust_pca, a),
+            partial(mw.tubal.robust_pca, a.astype(np.float32), sparsity="auto"),
+        ]
+        ghosts = [rmse(run()[0], background, people) for run in runs]
+        speed = np.median(
+            [seconds(runs[0]) / seconds(runs[1]) for _ in range(3 if step == 4 else 1)]
         )
-        print(rows[-1], info.method, flush=True)
+        rows.append([{8: "8th", 4: "4th", 1: "one"}[step], *map(number, [*ghosts, speed])])
     return markdown(rows)
+
+
+def draw_methods(path: Path) -> None:
+    rng = np.random.default_rng(0)
+    waves = np.sin(
+        np.arange(200) / rng.uniform(8, 30, (40, 40, 1)) + rng.uniform(0, 6, (40, 40, 1))
+    )
+    pulse = np.convolve(rng.standard_normal(69), np.ones(6), "valid")
+    delays = np.add.outer(rng.integers(0, 32, 40), rng.integers(0, 32, 40))[..., None]
+    arrays = {
+        "Unrelated smooth series": waves[:12, :12],
+        "Flight schedules": hourly_flights()[:, :120],
+        "Hyperspectral image": np.asarray(load_indian_pines().tensor, float)[:48, :48, ::3],
+        "One signal, many delays": pulse[(np.arange(64) - delays) % 64],
+    }
+    kinds = ["interpolation", "average", "unfoldings", "CP", "tubal"]
+    figure = Figure(figsize=(12, 4.6), dpi=80, layout="constrained")
+    for (name, a), (top, bottom) in zip(arrays.items(), figure.subplots(2, 4).T, strict=True):
+        x = np.where(
+            rng.random(a.shape) < 0.3, np.nan, a + 0.02 * a.std() * rng.normal(size=a.shape)
+        )
+        errors = mw.fill(x, return_info=True)[1].errors
+        best = (
+            np.array([min(e for n, e in errors.items() if kind in n) for kind in kinds]) / a.std()
+        )
+        top.imshow(x[..., 20] if "image" in name else x[1], aspect="auto", interpolation="nearest")
+        top.set(title=name, xticks=[], yticks=[])
+        bars = bottom.barh(kinds, best, color=np.where(best == best.min(), "#2f6fde", "#b5bdc9"))
+        bottom.bar_label(bars, fmt="%.2f", padding=2)
+        bottom.set(xlim=(0, 1.3), ylim=(4.6, -0.6), xlabel="RMSE over the standard deviation")
+    figure.savefig(path)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hangzhou", type=Path, help="transdim's file of metro passengers")
+    parser.add_argument("--video", type=Path, help="vtest.avi, from Debian's opencv-doc")
+    parser.add_argument("--seeds", type=int, default=3, help="0 leaves out flights and Pines")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     tables = {"hangzhou": hangzhou(args.hangzhou)} if args.hangzhou else {}
-    tables["flights"] = flights()
+    tables |= {"video": video(args.video)} if args.video else {}
+    if args.seeds:
+        draw_methods(ROOT / "docs/filling.png")
+        pines = np.asarray(load_indian_pines().tensor, float)
+        arrays = {"Flights": hourly_flights(), "Indian Pines": pines}
+        tables["baselines"] = beside_baselines(arrays, args.seeds)
     tables["machine"] = f"Measured on {cpu_name()} ({mw._core.devices()[0][2]})."
     print(*tables.values(), sep="\n\n")
     replace_tables(ROOT / "docs/filling.md", tables)

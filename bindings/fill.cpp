@@ -1,3 +1,5 @@
+#include <nanobind/stl/complex.h>
+
 #include "cp_settings.hpp"
 
 namespace modeweave::python {
@@ -17,6 +19,20 @@ void bind_fill(nb::module_& module) {
       },
       nb::arg("cells"), nb::arg("shape"), nb::arg("seed"), nb::arg("progress").none(),
       nb::arg("on"));
+  nb::enum_<tubal::TubeBasis>(module, "TubeBasis")
+      .value("fft", tubal::TubeBasis::fft)
+      .value("dct", tubal::TubeBasis::dct)
+      .value("learnt", tubal::TubeBasis::learnt);
+  module.def(
+      "choose_tubes",
+      [](const InVector<double>& cells, const Shape& shape, const std::vector<std::size_t>& axes,
+         std::optional<tubal::TubeBasis> basis, const Resources& on) {
+        tubal::TubeChoice found = without_gil(
+            [&] { return tubal::choose_tubes({cells.data(), shape}, {axes, basis}, on); });
+        return nb::make_tuple(found.axes, found.basis, to_numpy(std::move(found.learnt)),
+                              found.rmse);
+      },
+      nb::arg("cells"), nb::arg("shape"), nb::arg("axes"), nb::arg("basis").none(), nb::arg("on"));
 }
 
 }  // namespace modeweave::python

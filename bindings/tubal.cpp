@@ -105,9 +105,10 @@ void bind_binary(nb::module_& module, const char* name, Call call) {
 }
 
 nb::tuple recover(const InTensor& a, bool completion, std::size_t max_iters,
-                  std::optional<double> tol, std::optional<double> sparsity,
-                  const std::optional<nb::callable>& progress, const TubalSettings& settings) {
-  RecoveryOptions options{max_iters, tol, sparsity};
+                  std::optional<double> tol, std::optional<double> sparsity, bool adapt_sparsity,
+                  std::size_t channels, const std::optional<nb::callable>& progress,
+                  const TubalSettings& settings) {
+  RecoveryOptions options{max_iters, tol, sparsity, {}, adapt_sparsity, channels};
   options.progress = [&](std::size_t iteration, double residual) {
     detail::check_interrupt();
     if (!progress) return;
@@ -117,9 +118,9 @@ nb::tuple recover(const InTensor& a, bool completion, std::size_t max_iters,
   const Recovery found = without_gil([&] {
     return (completion ? complete : robust_pca)(operand(a), options, settings.options());
   });
-  return nb::make_tuple(to_python(found.low_rank),
-                        completion ? nb::none() : to_python(found.sparse), found.converged,
-                        found.iterations, found.residual, found.rank);
+  return nb::make_tuple(
+      to_python(found.low_rank), completion ? nb::none() : to_python(found.sparse), found.converged,
+      found.iterations, found.residual, found.rank, found.sparsity, found.empty_slices);
 }
 
 void bind_types(nb::module_& module) {

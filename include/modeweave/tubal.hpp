@@ -5,8 +5,10 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <variant>
+#include <vector>
 
 #include "modeweave/matrix.hpp"
 #include "modeweave/tubal_tensor.hpp"
@@ -139,11 +141,20 @@ struct RecoveryOptions {
   std::size_t max_iters = 500;
   /// Stop at this residual. The default is 1e-7, or 1e-6 in single precision.
   std::optional<double> tol = {};
-  /// Robust PCA's weight on the sparse part. The default is 1 / sqrt(max(rows, columns) l).
+  /// Robust PCA's weight on the sparse part. The default is 1 / sqrt(max(rows, columns) l p),
+  /// where p is the share of cells that are known.
   std::optional<double> sparsity = {};
   /// Called on the caller's thread after each iteration. Throw from it to abandon the work.
   std::function<void(std::size_t iteration, double residual)> progress = {};
+  /// Lower `sparsity` as far as the outliers clump, as moving things in a video do.
+  bool adapt_sparsity = false;
+  /// For order 4, a tube is a matrix with this many columns. The FFT and the DCT then run along
+  /// both of its axes, which hold up to 4096 cells together.
+  std::size_t channels = 1;
 };
+
+/// The indices of the slices with no known cell, along rows, columns, tubes and channels.
+using EmptySlices = std::array<std::vector<std::size_t>, 4>;
 
 struct Recovery {
   /// For completion, the observed cells are the input's.
@@ -155,13 +166,42 @@ struct Recovery {
   /// The larger of the constraint's violation and the last step, relative to the low-rank part.
   double residual = 0;
   std::size_t rank = 0;
+  /// The weight that robust PCA used.
+  double sparsity = 0;
+  /// Their low-rank part comes from the slices beside them, and may be far off.
+  EmptySlices empty_slices = {};
 };
 
 /// Fills the cells that hold NaN so as to minimise the nuclear norm.
 Recovery complete(const View& a, const RecoveryOptions& recovery = {}, const Options& options = {});
 
-/// Splits a into a part of low tubal rank and a sparse part.
+/// Splits a into a part of low tubal rank and a sparse part, which is zero where a holds NaN.
 Recovery robust_pca(const View& a, const RecoveryOptions& recovery = {},
                     const Options& options = {});
+
+/// A learnt transform is the principal axes of the tubes, of up to 1024 cells.
+enum class TubeBasis { fft, dct, learnt };
+
+struct TubeOptions {
+  /// Where the tubes run: one axis for order 3, and two for order 4. Empty: try all.
+  std::vector<std::size_t> axes = {};
+  /// Unset: try all.
+  std::optional<TubeBasis> basis = {};
+  std::uint64_t seed = 0;
+};
+
+struct TubeChoice {
+  std::vector<std::size_t> axes;
+  TubeBasis basis = TubeBasis::fft;
+  /// The matrix, for TubeBasis::learnt.
+  Matrix<std::complex<double>> learnt = {};
+  /// On the hidden cells. NaN if nothing was tested.
+  double rmse = std::numeric_limits<double>::quiet_NaN();
+};
+
+/// Hides some known cells of an array of order 3 or 4, and finds the tubes under which `complete`
+/// restores them best.
+TubeChoice choose_tubes(const DenseView<double>& x, const TubeOptions& options = {},
+                        const Resources& resources = {});
 
 }  // namespace modeweave::tubal

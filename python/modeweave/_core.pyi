@@ -188,6 +188,9 @@ def fill(
     progress: Callable[[int, float], object] | None,
     on: Resources,
 ) -> tuple[_Array, float, list[tuple[str, float, float]], list[str]]: ...
+def choose_tubes(
+    cells: _Array, shape: list[int], axes: list[int], basis: TubeBasis | None, on: Resources
+) -> tuple[list[int], TubeBasis, _Array, float]: ...
 def marginals(x: Tensor, missing: Missing, /) -> list[_Array]: ...
 def row_means(x: Tensor, rows: list[_Array], squares: float, /) -> tuple[int, _Array, float]: ...
 def update(
@@ -250,6 +253,9 @@ class Scalar(Enum):
 class NamedTransform(Enum):
     fft = 0
 
+class TubeBasis(Enum):
+    fft = 0
+
 class Scheme(Enum):
     auto = 0
 
@@ -288,7 +294,9 @@ def t_recover(
     max_iters: int,
     tol: float | None,
     sparsity: float | None,
+    adapt_sparsity: bool,
+    channels: int,
     progress: Callable[[int, float], object] | None,
     settings: TubalSettings,
     /,
-) -> tuple[Any, Any, bool, int, float, int]: ...
+) -> tuple[Any, Any, bool, int, float, int, float, list[list[int]]]: ...

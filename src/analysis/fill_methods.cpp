@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "analysis/low_rank_fills.hpp"
 #include "core/errors.hpp"
 
 namespace modeweave::detail {
@@ -21,23 +20,49 @@ GappyArray with_no_empty_slices(GappyArray x) {
   return x;
 }
 
+// Brings the slices of each axis to one size, and gives what each cell was divided by. CP's prior
+// would otherwise pull a slice that is far larger than the others towards them.
+std::vector<double> balance_slices(GappyArray& x) {
+  std::vector<double> divisors(x.cells.size(), 1);
+  for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
+    std::vector<double> squares(x.shape[axis]);
+    std::vector<double> counts(x.shape[axis]);
+    for (std::size_t cell = 0; cell < x.cells.size(); ++cell) {
+      if (x.is_gap(cell)) continue;
+      squares[x.index(cell, axis)] += x.cells[cell] * x.cells[cell];
+      ++counts[x.index(cell, axis)];
+    }
+    for (std::size_t cell = 0; cell < x.cells.size(); ++cell) {
+      const std::size_t slice = x.index(cell, axis);
+      const double size = squares[slice] > 0 ? std::sqrt(squares[slice] / counts[slice]) : 1;
+      x.cells[cell] /= size;
+      divisors[cell] *= size;
+    }
+  }
+  return divisors;
+}
+
 }  // namespace
 
 std::string Filler::name() const {
   const std::string along = concat(" along axis ", axis);
-  const std::array<std::string, 6> names = {"interpolation" + along, "average" + along,
-                                            "low-rank unfoldings",   "CP",
-                                            "tubal (FFT)" + along,   "tubal (learnt)" + along};
+  const std::array<std::string, 8> names = {"interpolation" + along,
+                                            "average" + along,
+                                            "low-rank unfoldings",
+                                            "truncated unfoldings",
+                                            "CP",
+                                            "balanced CP",
+                                            "tubal (FFT)" + along,
+                                            "tubal (learnt)" + along};
   return names[static_cast<std::size_t>(kind)] + (takes_roots ? " on square roots" : "");
 }
 
-const FillRunner::Prepared& FillRunner::prepared(bool takes_roots) {
+FillRunner::Prepared& FillRunner::prepared(bool takes_roots) {
   std::optional<Prepared>& found = prepared_[takes_roots ? 1 : 0];
   if (found) return *found;
   GappyArray x = with_no_empty_slices(x_);
   for (double& value : x.cells) value = takes_roots ? std::sqrt(value) : value;
-  GappyArray filled = fill_by_unfoldings(tools_.backend, x, with_no_gaps(x));
-  return found.emplace(Prepared{std::move(x), std::move(filled)});
+  return found.emplace(Prepared{std::move(x), {}});
 }
 
 // Fits end at different local minima, and their mean is better than any.
@@ -80,13 +105,27 @@ GappyArray FillRunner::run(const Filler& method) {
   using Kind = Filler::Kind;
   if (method.kind == Kind::interpolation) return with_no_gaps(interpolated(x_, method.axis));
   if (method.kind == Kind::average) return with_no_gaps(averaged(x_, method.axis));
-  const auto& [x, by_unfoldings] = prepared(method.takes_roots);
-  const TubeTransform transform =
-      method.kind == Kind::tubal_fft ? TubeTransform::fft : TubeTransform::learnt;
-  GappyArray filled = method.kind == Kind::unfoldings ? by_unfoldings
-                      : method.kind == Kind::cp
-                          ? by_cp(x)
-                          : fill_by_tubes(tools_.backend, x, by_unfoldings, method.axis, transform);
+  auto& [x, by_unfoldings] = prepared(method.takes_roots);
+  const bool is_tubal = method.kind == Kind::tubal_fft || method.kind == Kind::tubal_learnt;
+  if (by_unfoldings.cells.empty() && (is_tubal || method.kind == Kind::unfoldings))
+    by_unfoldings = fill_by_unfoldings(tools_.backend, x, with_no_gaps(x), Shrinkage::weighted);
+  GappyArray filled;
+  if (method.kind == Kind::unfoldings) {
+    filled = by_unfoldings;
+  } else if (method.kind == Kind::truncated) {
+    filled = fill_by_unfoldings(tools_.backend, x, with_no_gaps(x), Shrinkage::truncated);
+  } else if (method.kind == Kind::cp) {
+    filled = by_cp(x);
+  } else if (method.kind == Kind::balanced_cp) {
+    filled = x;
+    const std::vector<double> sizes = balance_slices(filled);
+    filled = by_cp(filled);
+    std::ranges::transform(filled.cells, sizes, filled.cells.begin(), std::multiplies{});
+  } else {
+    filled = fill_by_tubes(
+        tools_.backend, x, by_unfoldings, method.axis,
+        method.kind == Kind::tubal_fft ? tubal::TubeBasis::fft : tubal::TubeBasis::learnt);
+  }
   for (std::size_t cell = 0; cell < filled.cells.size(); ++cell) {
     double& value = filled.cells[cell];
     if (!x.is_gap(cell)) value = x.cells[cell];

@@ -5,21 +5,29 @@
 #include <optional>
 #include <string>
 
-#include "analysis/gappy_array.hpp"
-#include "engine/tubal_backend.hpp"
+#include "analysis/low_rank_fills.hpp"
 #include "modeweave/fill.hpp"
 
 namespace modeweave::detail {
 
 struct FillTools {
-  TubalBackend& backend;
+  FillBackend backend;
   std::function<CpModel<double>(const DenseView<double>&, std::size_t rank, const CpOptions&)>
       fit_cp;
   std::uint64_t seed;
 };
 
 struct Filler {
-  enum class Kind { interpolation, average, unfoldings, cp, tubal_fft, tubal_learnt };
+  enum class Kind {
+    interpolation,
+    average,
+    unfoldings,
+    truncated,
+    cp,
+    balanced_cp,
+    tubal_fft,
+    tubal_learnt
+  };
 
   Kind kind;
   std::size_t axis = 0;
@@ -27,6 +35,7 @@ struct Filler {
   bool takes_roots = false;
 
   [[nodiscard]] std::string name() const;
+  bool operator==(const Filler&) const = default;
 };
 
 // Runs methods on one array, and keeps what they share.
@@ -39,10 +48,10 @@ class FillRunner {
  private:
   struct Prepared {
     GappyArray x;
-    GappyArray by_unfoldings;
+    GappyArray by_unfoldings;  // Empty until it is needed.
   };
 
-  const Prepared& prepared(bool takes_roots);
+  Prepared& prepared(bool takes_roots);
   [[nodiscard]] GappyArray by_cp(const GappyArray& x) const;
 
   GappyArray x_;

@@ -1,8 +1,8 @@
 // The cheap methods come first, and show whether square roots help. On a large array, the dear ones
 // then compete on a block from its middle, and only the best few go on.
 #include <algorithm>
-#include <numeric>
 
+#include "analysis/blend.hpp"
 #include "analysis/fill_methods.hpp"
 
 namespace modeweave::detail {
@@ -10,17 +10,8 @@ namespace {
 
 using Kind = Filler::Kind;
 
-// An array with fewer cells is tested several times over, and one with twice as many is large.
-constexpr std::size_t kTrialCells = 300'000;
 constexpr std::size_t kMostFolds = 5;
 constexpr std::size_t kFinalists = 2;
-constexpr int kBlendSteps = 10;
-constexpr Index kLongestLearntTube = 1024;
-
-double root_mean_square(const std::vector<double>& errors) {
-  return std::sqrt(std::inner_product(errors.begin(), errors.end(), errors.begin(), 0.0) /
-                   static_cast<double>(errors.size()));
-}
 
 // Copies of an array, each with some known cells hidden.
 class Trial {
@@ -29,8 +20,9 @@ class Trial {
     const bool is_testable = x.gaps() != 0 && x.gaps() != x.cells.size();
     const std::size_t folds = std::clamp<std::size_t>(kTrialCells / x.cells.size(), 1, kMostFolds);
     for (std::size_t fold = 0; is_testable && fold < folds; ++fold) {
-      std::vector<std::size_t> hidden = cells_to_hide(x, kMostFolds * tools.seed + fold);
+      auto [hidden, gaps] = cells_to_hide(x, kMostFolds * tools.seed + fold);
       if (hidden.empty()) continue;
+      for (const std::size_t gap : gaps) gap_of_cell_.push_back(gap * kMostFolds + fold);
       GappyArray rest = x;
       for (const std::size_t cell : hidden) rest.cells[cell] = std::nan("");
       folds_.emplace_back(std::move(hidden), FillRunner(std::move(rest), tools));
@@ -38,6 +30,7 @@ class Trial {
   }
 
   [[nodiscard]] bool is_empty() const { return folds_.empty(); }
+  [[nodiscard]] const std::vector<std::size_t>& gap_of_cell() const { return gap_of_cell_; }
 
   [[nodiscard]] std::vector<double> errors_of(const Filler& method) {
     std::vector<double> errors;
@@ -51,16 +44,27 @@ class Trial {
  private:
   const GappyArray& x_;
   std::vector<std::pair<std::vector<std::size_t>, FillRunner>> folds_;
+  std::vector<std::size_t> gap_of_cell_;
 };
 
-std::vector<Filler> dear_methods(const GappyArray& x, bool takes_roots, const FillTools& tools) {
-  std::vector<Filler> methods = {{Kind::cp, 0, takes_roots}};
+// They did well on every kind of real data that was tried.
+std::vector<Filler> usual_methods(bool has_roots) {
+  std::vector<Filler> methods = {{Kind::truncated}, {Kind::balanced_cp, 0, has_roots}};
+  if (has_roots) methods.push_back({Kind::truncated, 0, true});
+  return methods;
+}
+
+std::vector<Filler> dear_methods(const GappyArray& x, bool has_roots, bool takes_roots,
+                                 const FillTools& tools) {
+  std::vector<Filler> methods = usual_methods(has_roots);
+  // Data that is a sum of products is one no longer once its roots are taken.
+  methods.push_back({Kind::cp});
   for (std::size_t axis = 0; x.shape.size() > 2 && axis < x.shape.size(); ++axis) {
     methods.push_back({Kind::tubal_fft, axis, takes_roots});
     if (x.shape[axis] <= kLongestLearntTube)
       methods.push_back({Kind::tubal_learnt, axis, takes_roots});
   }
-  if (x.cells.size() < 2 * kTrialCells || methods.size() <= kFinalists) return methods;
+  if (x.cells.size() < 2 * kTrialCells) return methods;
   const GappyArray block = x.middle(kTrialCells / 2);
   Trial heat(block, tools);
   std::vector<std::pair<double, std::size_t>> places;
@@ -70,32 +74,6 @@ std::vector<Filler> dear_methods(const GappyArray& x, bool takes_roots, const Fi
   std::vector<Filler> finalists;
   for (std::size_t i = 0; i < kFinalists; ++i) finalists.push_back(methods[places[i].second]);
   return finalists;
-}
-
-struct Blend {
-  std::vector<double> weights;
-  double rmse = HUGE_VAL;
-};
-
-// Adds whichever method helps most, a few times over. Such coarse weights fit little noise.
-Blend best_blend(const std::vector<std::vector<double>>& errors) {
-  Blend best;
-  std::vector<double> votes(errors.size());
-  std::vector<double> sum(errors[0].size());
-  std::vector<double> next(sum.size());
-  for (int step = 1; step <= kBlendSteps; ++step) {
-    std::pair<double, std::size_t> chosen{HUGE_VAL, 0};
-    for (std::size_t method = 0; method < errors.size(); ++method) {
-      std::ranges::transform(sum, errors[method], next.begin(), std::plus{});
-      chosen = std::min(chosen, {root_mean_square(next) / step, method});
-    }
-    std::ranges::transform(sum, errors[chosen.second], sum.begin(), std::plus{});
-    ++votes[chosen.second];
-    if (!(chosen.first < best.rmse)) continue;
-    best = {votes, chosen.first};
-    for (double& weight : best.weights) weight /= step;
-  }
-  return best;
 }
 
 }  // namespace
@@ -127,10 +105,14 @@ Filled fill_by_best_blend(const GappyArray& x, const FillTools& tools,
     const double plain = test({Kind::unfoldings});
     const bool has_roots = std::ranges::none_of(x.cells, [](double value) { return value < 0; });
     const bool takes_roots = has_roots && test({Kind::unfoldings, 0, true}) < plain;
-    for (const Filler& method : dear_methods(x, takes_roots, tools)) test(method);
-    // Data that is a sum of products is one no longer once its roots are taken.
-    if (takes_roots && x.cells.size() < 2 * kTrialCells) test({Kind::cp});
-    blend = best_blend(errors);
+    const std::vector<Filler> defaults = usual_methods(has_roots);
+    std::vector<std::size_t> usual;
+    for (const Filler& method : dear_methods(x, has_roots, takes_roots, tools)) {
+      if (std::ranges::count(defaults, method) != 0) usual.push_back(methods.size());
+      test(method);
+    }
+    if (usual.size() < defaults.size()) usual.clear();
+    blend = best_blend(errors, usual, trial.gap_of_cell());
   }
 
   FillRunner runner(x, tools);

@@ -24,6 +24,27 @@ std::vector<bool> GappyArray::empty_slices(std::size_t axis) const {
   return empty;
 }
 
+GappyArray GappyArray::permuted(const ModeOrder& order) const {
+  GappyArray result;
+  for (const std::size_t axis : order) result.shape.push_back(shape[axis]);
+  for (const std::size_t cell : cells_in_order(order)) result.cells.push_back(cells[cell]);
+  return result;
+}
+
+std::vector<std::size_t> GappyArray::cells_in_order(const ModeOrder& order) const {
+  std::vector<std::size_t> sources = {0};
+  for (const std::size_t axis : order) {
+    const std::size_t step = stride(axis);
+    std::vector<std::size_t> longer;
+    longer.reserve(sources.size() * shape[axis]);
+    for (const std::size_t first : sources) {
+      for (std::size_t i = 0; i < shape[axis]; ++i) longer.push_back(first + i * step);
+    }
+    sources = std::move(longer);
+  }
+  return sources;
+}
+
 GappyArray GappyArray::middle(std::size_t most) const {
   GappyArray block{shape, {}};
   while (cells_in(block.shape) > static_cast<double>(most)) {

@@ -8,6 +8,9 @@
 
 namespace modeweave::detail {
 
+// An array with fewer cells is tested several times over, and one with twice as many is large.
+inline constexpr std::size_t kTrialCells = 300'000;
+
 struct GappyArray {
   Shape shape;
   std::vector<double> cells;
@@ -28,6 +31,10 @@ struct GappyArray {
   }
   // Whether each slice of the axis has no known cell.
   [[nodiscard]] std::vector<bool> empty_slices(std::size_t axis) const;
+  // Axis i of the result is axis order[i] of this.
+  [[nodiscard]] GappyArray permuted(const ModeOrder& order) const;
+  // Where each cell of that result is in this.
+  [[nodiscard]] std::vector<std::size_t> cells_in_order(const ModeOrder& order) const;
   // A block from the middle, of at most this many cells.
   [[nodiscard]] GappyArray middle(std::size_t most) const;
 };
@@ -41,8 +48,13 @@ GappyArray averaged(GappyArray x, std::size_t axis);
 // Fills whatever is left, by averages along each axis in turn.
 GappyArray with_no_gaps(GappyArray x);
 
+struct HiddenCells {
+  std::vector<std::size_t> cells;
+  std::vector<std::size_t> gaps;  // Cells that were hidden together have one number.
+};
+
 // Some known cells, about a tenth, in the pattern of the gaps: single cells, runs, fibers or
 // blocks.
-std::vector<std::size_t> cells_to_hide(const GappyArray& x, std::uint64_t seed);
+HiddenCells cells_to_hide(const GappyArray& x, std::uint64_t seed);
 
 }  // namespace modeweave::detail

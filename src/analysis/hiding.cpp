@@ -9,7 +9,7 @@ namespace modeweave::detail {
 namespace {
 
 constexpr double kHiddenShare = 0.1;
-constexpr int kMostRounds = 200;
+constexpr std::size_t kMostRounds = 200;
 
 // Whether a gap's neighbour is a gap much more often than chance would have it.
 bool gaps_clump(const GappyArray& x, std::size_t axis, double gap_share) {
@@ -40,8 +40,7 @@ std::vector<std::size_t> gap_corners(const GappyArray& x, double gap_share, bool
   return corners;
 }
 
-std::vector<std::size_t> under_moved_gaps(const GappyArray& x, std::uint64_t seed,
-                                          bool are_single) {
+HiddenCells under_moved_gaps(const GappyArray& x, std::uint64_t seed, bool are_single) {
   const auto gaps = static_cast<double>(x.gaps());
   const double known = static_cast<double>(x.cells.size()) - gaps;
   const double gap_share = gaps / (gaps + known);
@@ -51,9 +50,9 @@ std::vector<std::size_t> under_moved_gaps(const GappyArray& x, std::uint64_t see
     if (x.is_gap(cell)) sources.push_back(cell);
   }
   std::vector<bool> is_hidden(x.cells.size());
-  std::vector<std::size_t> hidden;
-  for (int round = 0; round < kMostRounds; ++round) {
-    const double wanted = kHiddenShare * known - static_cast<double>(hidden.size());
+  HiddenCells hidden;
+  for (std::size_t round = 0; round < kMostRounds; ++round) {
+    const double wanted = kHiddenShare * known - static_cast<double>(hidden.cells.size());
     if (wanted < 0.1 * kHiddenShare * known) break;
     seed = mix(seed);
     for (const std::size_t cell : sources) {
@@ -67,20 +66,20 @@ std::vector<std::size_t> under_moved_gaps(const GappyArray& x, std::uint64_t see
       }
       if (x.is_gap(moved) || is_hidden[moved]) continue;
       is_hidden[moved] = true;
-      hidden.push_back(moved);
+      hidden.cells.push_back(moved);
+      hidden.gaps.push_back(corners[cell] * kMostRounds + round);
     }
   }
-  if (static_cast<double>(hidden.size()) > known / 2) hidden.clear();
-  return hidden;
+  return static_cast<double>(hidden.cells.size()) > known / 2 ? HiddenCells{} : hidden;
 }
 
 }  // namespace
 
-std::vector<std::size_t> cells_to_hide(const GappyArray& x, std::uint64_t seed) {
+HiddenCells cells_to_hide(const GappyArray& x, std::uint64_t seed) {
   // A gap may be too large to copy. Then single cells must do.
   constexpr int kTries = 4;
-  std::vector<std::size_t> hidden;
-  for (int attempt = 0; attempt <= kTries && hidden.empty(); ++attempt)
+  HiddenCells hidden;
+  for (int attempt = 0; attempt <= kTries && hidden.cells.empty(); ++attempt)
     hidden =
         under_moved_gaps(x, mix(seed) + static_cast<std::uint64_t>(attempt), attempt == kTries);
   return hidden;

@@ -1,6 +1,9 @@
 #include "modeweave/fill.hpp"
 
+#include <set>
+
 #include "analysis/fill_methods.hpp"
+#include "analysis/tube_choice.hpp"
 #include "api/checks.hpp"
 #include "backends/cpu/tubal/backend.hpp"
 #include "backends/cuda/backends.hpp"
@@ -11,43 +14,78 @@ namespace modeweave {
 
 using namespace detail;
 
-Filled fill(const DenseView<double>& x, const FillOptions& options, const Resources& resources) {
-  constexpr double kCopies = 30;
-  const int threads = require_support(Work::tubal, resources);
-  check_shape(x.shape);
-  if (x.shape.size() < 2 || x.shape.size() > 4)
-    refuse("the array has ", x.shape.size(), " dimension(s), but filling needs 2 to 4");
-  require_memory(kCopies * sizeof(double) * cells_in(x.shape), "filling this array");
-  const std::span<const double> given(x.data, static_cast<std::size_t>(cells_in(x.shape)));
-  GappyArray scaled{x.shape, {given.begin(), given.end()}};
-  if (scaled.gaps() == given.size()) refuse("every cell is NaN: nothing is known");
+namespace {
+
+struct ScaledArray {
+  GappyArray x;
   double largest = std::numeric_limits<double>::min();
   double least = 0;
-  for (const double value : given) {
+};
+
+ScaledArray checked_and_scaled(const DenseView<double>& x, std::size_t least_order) {
+  constexpr double kCopies = 30;
+  check_shape(x.shape);
+  if (x.shape.size() < least_order || x.shape.size() > 4)
+    refuse("the array has ", x.shape.size(), " dimension(s), but filling needs ", least_order,
+           " to 4");
+  require_memory(kCopies * sizeof(double) * cells_in(x.shape), "filling this array");
+  ScaledArray result{{x.shape, {x.data, x.data + static_cast<std::size_t>(cells_in(x.shape))}}};
+  if (result.x.gaps() == result.x.cells.size()) refuse("every cell is NaN: nothing is known");
+  for (const double value : result.x.cells) {
     if (std::isinf(value)) refuse("the array holds infinity");
-    largest = std::fmax(largest, std::abs(value));
-    least = std::fmin(least, value);
+    result.largest = std::fmax(result.largest, std::abs(value));
+    result.least = std::fmin(result.least, value);
   }
-  if (scaled.gaps() == 0) return {std::move(scaled.cells), 0, {}, {}};
-  for (double& value : scaled.cells) value /= largest;
+  for (double& value : result.x.cells) value /= result.largest;
+  return result;
+}
+
+std::unique_ptr<TubalBackend> filling_backend(const Resources& resources) {
+  const int threads = require_support(Work::tubal, resources);
+  return resources.device == Device::cuda
+             ? make_cuda_tubal_backend(tubal::Scheme::automatic, threads, 0)
+             : make_cpu_tubal_backend(threads);
+}
+
+}  // namespace
+
+tubal::TubeChoice tubal::choose_tubes(const DenseView<double>& x, const TubeOptions& options,
+                                      const Resources& resources) {
+  const std::unique_ptr<TubalBackend> backend = filling_backend(resources);
+  const ScaledArray scaled = checked_and_scaled(x, 3);
+  const std::set axes(options.axes.begin(), options.axes.end());
+  for (const std::size_t axis : axes) check_mode(axis, x.shape.size());
+  if (!axes.empty() && (axes.size() != x.shape.size() - 2 || axes.size() != options.axes.size()))
+    refuse("the tubes of this array run along ", x.shape.size() - 2, " of its axes");
+  const SerialBlas serial_blas;
+  TubeChoice choice =
+      best_tubes({*backend, require_support(Work::tubal, resources)}, scaled.x, options);
+  choice.rmse *= scaled.largest;
+  return choice;
+}
+
+Filled fill(const DenseView<double>& x, const FillOptions& options, const Resources& resources) {
+  const std::unique_ptr<TubalBackend> backend = filling_backend(resources);
+  const ScaledArray checked = checked_and_scaled(x, 2);
+  const GappyArray& scaled = checked.x;
+  const double largest = checked.largest;
+  const std::span<const double> given(x.data, scaled.cells.size());
+  if (scaled.gaps() == 0) return {{given.begin(), given.end()}, 0, {}, {}};
 
   const SerialBlas serial_blas;
-  const std::unique_ptr<TubalBackend> backend =
-      resources.device == Device::cuda
-          ? make_cuda_tubal_backend(tubal::Scheme::automatic, threads, 0)
-          : make_cpu_tubal_backend(threads);
   const auto fit = [&](const DenseView<double>& cells, std::size_t rank, const CpOptions& each) {
     return cp<double>(cells, rank, each, resources);
   };
-  Filled result = fill_by_best_blend(scaled, {*backend, fit, options.seed},
-                                     [&](std::size_t tried, double rmse) {
-                                       if (options.progress)
-                                         options.progress(tried, rmse * largest);
-                                     });
+  Filled result = fill_by_best_blend(
+      scaled, {{*backend, require_support(Work::tubal, resources)}, fit, options.seed},
+      [&](std::size_t tried, double rmse) {
+        if (options.progress) options.progress(tried, rmse * largest);
+      });
 
   for (std::size_t cell = 0; cell < given.size(); ++cell) {
     // If no known value is negative, a gap hardly is.
-    const double value = least == 0 ? std::max(result.cells[cell], 0.0) : result.cells[cell];
+    const double value =
+        checked.least == 0 ? std::max(result.cells[cell], 0.0) : result.cells[cell];
     result.cells[cell] = std::isnan(given[cell]) ? value * largest : given[cell];
   }
   result.expected_rmse *= largest;

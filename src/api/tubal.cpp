@@ -103,7 +103,15 @@ Tensor transform_tubes(const View& a, const Options& options, bool inverse) {
 }
 
 Recovery run_recovery(RecoveryTask task, const View& a, const RecoveryOptions& recovery,
-                      const Options& options) {
+                      Options options) {
+  if (recovery.channels == 0 || a.shape[2] % recovery.channels != 0)
+    refuse("channels is ", recovery.channels, ", but must divide the tubes' length, ", a.shape[2]);
+  Matrix<std::complex<double>> plane;
+  if (const auto* name = std::get_if<NamedTransform>(&options.transform);
+      name != nullptr && recovery.channels > 1) {
+    plane = plane_transform(*name, a.shape[2], recovery.channels);
+    options.transform = plane.view();
+  }
   const OnTensors call(a, options, 3 * tubes(a) + factoring_tubes(a, false));
   return recover(call.backend(), task, a, call.basis(), recovery);
 }

@@ -4,6 +4,7 @@
 #include <complex>
 #include <limits>
 
+#include "core/host_device.hpp"
 #include "modeweave/tubal_tensor.hpp"
 
 namespace modeweave::detail {
@@ -40,6 +41,15 @@ template <class Body>
 decltype(auto) with_real_type(Scalar s, const Body& body) {
   if (is_single(s)) return body.template operator()<float>();
   return body.template operator()<double>();
+}
+
+// The same with the Number that a cell is.
+template <class Body>
+decltype(auto) with_number_type(Scalar s, const Body& body) {
+  return with_real_type(s, [&]<class T>() {
+    if (is_complex(s)) return body.template operator()<Number<T, true>>();
+    return body.template operator()<Number<T, false>>();
+  });
 }
 
 }  // namespace modeweave::detail

@@ -1,7 +1,7 @@
 // The cell-by-cell steps of completion and robust PCA, which every back end runs as they stand.
 //
-// Both split the data as low_rank + rest. Robust PCA shrinks the rest; completion holds it at zero
-// where a cell is observed, and leaves it free elsewhere. The rest is not stored, since
+// Both split the data as low_rank + rest. Where a cell is observed, robust PCA shrinks the rest,
+// and completion holds it at zero. Elsewhere it is free. The rest is not stored, since
 // target = data - rest + dual, where the dual variable is already divided by the penalty.
 #pragma once
 
@@ -35,6 +35,8 @@ struct CellRule {
   double threshold = 0;
   // This iteration's penalty over the next one's.
   double decay = 1;
+  // update: `low_rank` arrives as what the target loses.
+  bool is_loss = false;
 
   // finish leaves robust PCA's sparse part in `target`.
   template <Step Which, class N>
@@ -50,8 +52,9 @@ struct CellRule {
       target = known * static_cast<T>(scale);
       totals.squares += target.square();
     } else {
+      if (is_loss) low_rank = target - low_rank;
       const N gap = known - low_rank + dual;
-      const N rest = completion ? (missing ? gap : N{}) : shrunk(gap);
+      const N rest = missing ? gap : completion ? N{} : shrunk(gap);
       if constexpr (Which == Step::update) {
         totals.squares += (known - low_rank - rest).square();
         totals.low_rank_squares += low_rank.square();
@@ -60,7 +63,7 @@ struct CellRule {
         target = known - rest + dual;
       } else {
         low_rank = (completion && !missing ? known : low_rank) * static_cast<T>(scale);
-        target = rest * static_cast<T>(scale);
+        target = missing ? N{} : rest * static_cast<T>(scale);
       }
     }
   }

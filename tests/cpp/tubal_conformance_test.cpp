@@ -206,6 +206,36 @@ TEST_P(Tubal, CompletionAndRobustPcaRecoverALowRank) {
   }
 }
 
+TEST_P(Tubal, RobustPcaOfOrderFourFillsGapsAndEmptySlicesInSinglePrecision) {
+  const Cube clean = Cube::from({16, 16, 6}, [](auto i, auto j, auto k) {
+    return (20.0 + i) * (2 + std::sin(j)) * (1.0 + k % 2) / 50;
+  });
+  Cube spoilt = clean;
+  std::mt19937_64 random(3);
+  for (std::size_t i = 0; i < clean.cells.size(); ++i) {
+    if (random() % 60 == 0) spoilt.cells[i] += 50;
+    if (random() % 20 == 0 || i / (std::size_t{16} * 6) == 5) spoilt.cells[i] = NAN;
+  }
+  const tubal::Recovery found = tubal::robust_pca(spoilt.as(Scalar::float32),
+                                                  {.adapt_sparsity = true, .channels = 2}, options);
+  EXPECT_TRUE(found.converged);
+  EXPECT_EQ(found.empty_slices[0], std::vector<std::size_t>{5});
+  EXPECT_LT(distance(Cube::of(found.low_rank), clean), 1e-3);
+}
+
+TEST_P(Tubal, FillRecoversAProduct) {
+  if (GetParam().scheme == Scheme::streamed) GTEST_SKIP() << "fill chooses its own scheme";
+  const auto truth = [](std::size_t cell) {
+    const std::size_t row = cell / 6;
+    return (1.0 + static_cast<double>(row)) * (2 + std::sin(cell % 6));
+  };
+  std::vector<double> cells;
+  for (std::size_t cell = 0; cell < 48; ++cell) cells.push_back(cell % 13 == 7 ? NAN : truth(cell));
+  const Filled found = fill({cells.data(), {8, 6}}, {}, resources);
+  for (std::size_t cell = 0; cell < cells.size(); ++cell)
+    EXPECT_NEAR(found.cells[cell], truth(cell), 0.02);
+}
+
 TEST_P(Tubal, CellsThatAreNotFiniteAreRefused) {
   const tubal::Tensor good = random_cube({3, 3, 4}, Scalar::float32, 1).as(Scalar::float32);
   const tubal::Tensor bad = Cube::of(good).as(Scalar::float32);

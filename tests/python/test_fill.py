@@ -102,3 +102,20 @@ def test_the_command_fills_an_array_and_a_long_table_alike(cli):
     assert found.filled.tolist() == gaps.ravel().tolist()
     assert "--value" in cli.error(*table, "--out", "u.csv")
     assert "overwrite" in cli.error("fill", "a.npy", "--out", "a.npy")
+
+
+def test_a_data_array_keeps_its_labels():
+    import xarray as xr
+
+    truth = xr.DataArray(np.outer(np.arange(1.0, 9), np.arange(1.0, 7)), dims=["site", "hour"])
+    truth = truth.assign_coords(site=list("abcdefgh")).assign_attrs(units="ppm")
+    xr.testing.assert_allclose(filled := mw.fill(truth.where(truth != 35)), truth, rtol=0.01)
+    assert filled.attrs == truth.attrs
+
+
+def test_a_large_array_tries_few_methods_on_the_whole():
+    truth = full([1], random_factors((8, 6, 5, 2510), 1))
+    gaps = np.random.default_rng(0).random(truth.shape) < 0.2
+    filled, info = mw.fill(np.where(gaps, np.nan, truth), return_info=True)
+    assert rmse(filled, truth, gaps) < 0.01 * truth.std()
+    assert len(info.errors) == 8 + 1 + 2

@@ -110,7 +110,7 @@ def test_stopping_early_is_said_and_logged(cli):
         ("svd x.npy --slice 6", "--slice is 6"),
         ("svd x.npy --reference nan.npy", "nan.npy: a reference must be finite"),
         ("svd x.npy --reference small.npy", "its shape is (2, 24, 6)"),
-        ("rpca nan.npy", "nan.npy: the tensor holds NaN"),
+        ("rpca nan.npy", "nan.npy: every cell is NaN"),
         ("rpca x.npy --sparse-out out.npy", "the same file"),
         ("complete nan.npy", "nan.npy: every cell is NaN"),
     ],

@@ -94,7 +94,6 @@ def test_running_out_of_iterations_warns_and_reports_progress():
     ("call", "cell", "options", "message"),
     [
         (tubal.complete, np.inf, {}, "infinity"),
-        (tubal.robust_pca, np.nan, {}, "NaN in 1 cell"),
         (tubal.complete, 0, {"transform": np.tri(4)}, r"M\^H M = l I"),
         (tubal.robust_pca, 0, {"transform": np.tri(4)}, r"M\^H M = l I"),
         (tubal.compress, 0, {"transform": np.tri(4), "rank": 1}, r"M\^H M = l I"),

@@ -13,7 +13,9 @@ from .._common.paths import extension, naming
 from .._models.fill import FillInfo, fill
 from .._tensors.labels import mode_names
 from .._tensors.tensor import SparseTensor
-from .array_files import EXTENSIONS, array_format, read_array, write_arrays
+from . import videos
+from .array_files import EXTENSIONS, write_arrays
+from .dense_io import DenseInput
 from .fit_options import add_device
 from .inputs import input_name, read_input
 from .outputs import check_outputs
@@ -24,10 +26,13 @@ MOST_CELLS = 10**8
 
 def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--out", type=Path, required=True, metavar="FILE", help=".npy, .npz or .mat, or a table")
+    add(
+        "--out", type=Path, required=True, metavar="FILE", help="an array file, or the input's kind"
+    )
     add("--variable", metavar="NAME", help="the array to use, if the file holds several")
     add("--seed", type=int, default=0, metavar="N", help="(default: 0)")
     add_device(parser)
+    videos.add_options(parser)
 
 
 def _with_gaps(x: SparseTensor) -> Array:
@@ -79,16 +84,17 @@ def _summary(info: FillInfo, gaps: Array, seconds: float) -> Outcome:
 
 
 def run(args: Namespace) -> Outcome:
-    check_outputs({"--out": args.out}, args.files)
-    x, is_array = None, extension(args.files[0]) in EXTENSIONS
-    if is_array and len(args.files) > 1:
-        raise ValueError(f"{args.files[0]}: give an array file alone")
-    if is_array:
-        array_format(args.out)
-        a = read_array(args.files[0], args.variable, (2, 3, 4))
+    x, source, first = None, None, args.files[0]
+    if extension(first) in EXTENSIONS or videos.holds_pictures(first):
+        if len(args.files) > 1:
+            raise ValueError(f"{first}: give an array file, a video or a folder alone")
+        source = DenseInput(first, args, (2, 3, 4))
+        a = source.cells
+        source.check_outputs({"--out": args.out}, [first, args.mask], 8)
     elif args.modes and not args.value:
         raise ValueError("name the column to fill with --value")
     else:
+        check_outputs({"--out": args.out}, args.files)
         args.missing = "unknown"  # So repeated cells are averaged.
         x = read_input(args)[0]
     started = time.perf_counter()
@@ -98,9 +104,11 @@ def run(args: Namespace) -> Outcome:
             a, seed=args.seed, return_info=True, threads=args.threads, device=args.device
         )
     if not (gaps := np.isnan(a)).any():
-        note(f"{input_name(args)}: no cell is missing; mark missing cells with NaN")
+        note(f"{input_name(args)}: no cell is missing; mark missing cells with NaN or --mask")
     facts, lines = _summary(info, gaps, time.perf_counter() - started)
-    if args.out.suffix.lower() in EXTENSIONS:
+    if source:
+        source.write(args.out, {"filled": filled})
+    elif args.out.suffix.lower() in EXTENSIONS:
         write_arrays(args.out, {"filled": filled})
     else:
         _write_long_table(args.out, x, filled, gaps)

@@ -96,10 +96,10 @@ def build_parser() -> Parser:
     fit_options.add_apply(
         command("predict", apply.run_predict, "Give a model's value at each row.")
     )
-    filling = command("fill", fill.run, "Fill the gaps of an array (.npy, .npz, .mat) or a table.")
+    filling = command("fill", fill.run, "Fill the gaps of an array, a table, a video or images.")
     _add_input(filling)
     fill.add_options(filling)
-    summary = "Compress, complete or clean a dense third-order array."
+    summary = "Compress, complete or clean a dense array, a video or images."
     group = subparsers.add_parser("tubal", help=summary, description=summary, allow_abbrev=False)
     methods = group.add_subparsers(required=True, metavar="METHOD")
     for method, add_own, summary in (

@@ -13,12 +13,14 @@ import numpy as np
 from .. import tubal
 from .._common import arguments
 from .._common.arguments import Array
-from .._common.paths import naming
+from .._common.paths import is_same_file, naming
 from ..tubal._operands import Options, working_dtype
-from .array_files import array_format, check_fits, read_array, write_arrays
+from .array_files import read_array
+from .dense_io import DenseInput
 from .outputs import check_outputs
 from .picture import check_picture_name, draw_slices
 from .text import Outcome, note, printable
+from .videos import holds_pictures, read_pictures
 
 
 @dataclass
@@ -37,7 +39,7 @@ def svd(a: Array, args: Namespace, options: Options) -> Result:
     if rank is None and args.error is None:
         rank = min(np.delete(a.shape, args.axis))
     found = tubal.compress(a, rank, error=args.error, exact=args.exact, seed=args.seed, **options)
-    if array_format(args.out) == ".npy":
+    if args.out.suffix.lower() == ".npy":
         note(f"{args.out}: this holds the approximation; a .npz or .mat file also holds u, s and v")
     return Result(
         {"approximation": found.to_array(), "u": found.u, "s": found.s, "v": found.v},
@@ -80,6 +82,8 @@ def complete(a: Array, args: Namespace, options: Options) -> Result:
     result = _recover(tubal.complete, ["completed"], args, a=a, **options)
     result.facts["missing"] = missing
     result.summary = f"Filled {missing:,} of {a.size:,} cells. {result.summary}"
+    if "auto" in (args.axis, args.transform.lower()):
+        result.summary += f". Chose axis {result.facts['axis']} and {result.facts['transform']}"
     return result
 
 
@@ -92,7 +96,10 @@ def rpca(a: Array, args: Namespace, options: Options) -> Result:
 
 
 def _read_reference(args: Namespace, shape: tuple[int, ...]) -> Array:
-    reference = read_array(args.reference, args.reference_variable)
+    if holds_pictures(args.reference):
+        reference = read_pictures(args.reference, args, masked=False).cells
+    else:
+        reference = read_array(args.reference, args.reference_variable, (len(shape),))
     reference = reference.astype(np.result_type(reference, float))
     if reference.shape != shape:
         raise ValueError(
@@ -109,35 +116,52 @@ def _psnr(restored: Array, reference: Array) -> float | None:
     return float(-10 * np.log10(squares)) if squares else None
 
 
+def _transform(text: str) -> Any:
+    if text.lower() in ("fft", "dct", "learnt", "auto"):
+        return text.lower()
+    if not Path(text).suffix:
+        raise ValueError(
+            f"--transform is {text!r}, but must be fft, dct or a matrix's file, "
+            "or for complete learnt or auto"
+        )
+    return read_array(Path(text), None, (2,))
+
+
+def _shown_slice(a: Array, axis: int, index: int) -> Array:
+    """Of order 4, colours are averaged."""
+    matrix: Array = a.take(index, axis)
+    return matrix.mean(2) if matrix.ndim == 3 else matrix
+
+
 def run(method: Method, args: Namespace) -> Outcome:
     flags = {"--out": args.out, "--sparse-out": getattr(args, "sparse_out", None)}
     outputs = [path for path in flags.values() if path]
-    for path in outputs:
-        array_format(path)
     if args.picture:
         check_picture_name(args.picture)
+    source = DenseInput(args.file, args, (3,) if method is svd else (3, 4))
+    a = source.cells
+    if source.pictures and source.pictures.has_frames and method is rpca:
+        args.sparsity = "auto" if args.sparsity is None else args.sparsity
     # The two parts of robust PCA add up to the input, so one of them may take its place.
-    is_lossless = len(outputs) == 2 and array_format(args.file) == ".npy"
-    inputs = [None if is_lossless else args.file, args.reference, Path(args.transform)]
-    check_outputs(flags | {"--picture": args.picture}, inputs)
-    check_outputs({"--picture": args.picture}, [args.file])
-    a = read_array(args.file, args.variable)
-    for path in outputs:
-        check_fits(path, a.size * np.dtype(working_dtype(a.dtype)).itemsize)
+    is_lossless = len(outputs) == 2 and args.file.suffix.lower() == ".npy"
+    inputs = [None if is_lossless else args.file, args.reference, args.mask, Path(args.transform)]
+    source.check_outputs(flags, inputs, np.dtype(working_dtype(a.dtype)).itemsize)
+    check_outputs({"--picture": args.picture}, [args.file, *inputs])
+    if args.picture and (
+        same := [f for f, p in flags.items() if p and is_same_file(p, args.picture)]
+    ):
+        raise ValueError(f"{same[0]} and --picture name the same file")
     reference = _read_reference(args, a.shape) if args.reference else None
-    length = a.shape[args.axis]
+    is_free = args.axis == "auto" and method is complete
+    axis = -1 if is_free else arguments.integer("--axis", args.axis, -1, a.ndim - 1)
+    length = a.shape[axis]
     shown = (
         length // 2
         if args.slice is None
         else arguments.integer("--slice", args.slice, 0, length - 1)
     )
-    named = args.transform.lower() in ("fft", "dct")
-    if not named and not Path(args.transform).suffix:
-        raise ValueError(
-            f"--transform is {args.transform!r}, but must be fft, dct or a matrix's file"
-        )
     options = Options(
-        transform=args.transform.lower() if named else read_array(Path(args.transform), None, (2,)),
+        transform=_transform(args.transform),
         axis=args.axis,
         threads=args.threads,
         device=args.device,
@@ -148,9 +172,9 @@ def run(method: Method, args: Namespace) -> Outcome:
     with naming(args.file):
         result = method(a, args, options)
     facts = {"shape": list(a.shape), **result.facts, "seconds": time.perf_counter() - started}
-    write_arrays(args.out, result.arrays)
+    source.write(args.out, result.arrays)
     for path in outputs[1:]:
-        write_arrays(path, {"sparse": result.arrays["sparse"]})
+        source.write(path, {"sparse": result.arrays["sparse"]})
 
     panels = {"Before": a, "After": next(iter(result.arrays.values()))}
     lines = [f"{' x '.join(map(str, a.shape))}, in {facts['seconds']:.2f} s", result.summary]
@@ -161,7 +185,7 @@ def run(method: Method, args: Namespace) -> Outcome:
         panels["Reference"] = reference
         caption += f". {lines[-1]}"
     if args.picture:
-        slices = {title: x.take(shown, args.axis) for title, x in panels.items()}
+        slices = {title: _shown_slice(x, axis, shown) for title, x in panels.items()}
         draw_slices(args.picture, slices, caption)
     return facts, [
         *lines,

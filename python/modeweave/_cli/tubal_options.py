@@ -1,23 +1,48 @@
 from argparse import ArgumentParser
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from .. import _core
+from . import videos
 from .fit_options import add_device
+
+
+def _number_or_auto(kind: type) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        return "auto" if text.lower() == "auto" else kind(text)
+
+    parse.__name__ = f"{kind.__name__} or 'auto'"  # argparse names it in its error.
+    return parse
 
 
 def add_shared(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="a third-order array, in .npy, .npz or .mat")
-    add("--out", type=Path, required=True, metavar="FILE", help=".npy, .npz or .mat")
+    add("file", type=Path, metavar="FILE", help=".npy, .npz or .mat; a video, image or folder")
+    add(
+        "--out", type=Path, required=True, metavar="FILE", help="an array file, or the input's kind"
+    )
     add("--variable", metavar="NAME", help="the array to use, if the file holds several")
-    add("--axis", type=int, choices=[-1, 0, 1, 2], default=-1, help="of the tubes (default: -1)")
-    add("--transform", default="fft", metavar="T", help="fft (the default), dct or a matrix's file")
+    add(
+        "--axis",
+        type=_number_or_auto(int),
+        choices=[-1, 0, 1, 2, 3, "auto"],
+        default=-1,
+        help="of the tubes (default: -1); auto is for complete",
+    )
+    add(
+        "--transform",
+        default="fft",
+        metavar="T",
+        help="fft (the default), dct or a matrix's file; for complete, also learnt or auto",
+    )
     add("--reference", type=Path, metavar="FILE", help="the true array, to report PSNR against")
     add("--reference-variable", metavar="NAME", help="as --variable, for the reference")
     add("--picture", type=Path, metavar="FILE", help="draw a slice before and after, as .png")
     add("--slice", type=int, metavar="N", help="the one to draw (default: the middle one)")
     add_device(parser)
     add("--scheme", choices=list(_core.Scheme.__members__), default="auto", help="on CUDA")
+    videos.add_options(parser)
 
 
 def add_svd(parser: ArgumentParser) -> None:
@@ -37,5 +62,10 @@ def add_complete(parser: ArgumentParser) -> None:
 def add_rpca(parser: ArgumentParser) -> None:
     add_complete(parser)
     add = parser.add_argument
-    add("--sparsity", type=float, metavar="X", help="a larger weight finds fewer outliers")
+    add(
+        "--sparsity",
+        type=_number_or_auto(float),
+        metavar="X",
+        help="a larger weight finds fewer outliers; auto suits video, and is the default for it",
+    )
     add("--sparse-out", type=Path, metavar="FILE", help="save the sparse part on its own")

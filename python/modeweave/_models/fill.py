@@ -46,7 +46,7 @@ def fill(
     dense, resources = dense_cells(a, "unknown"), arguments.resources(threads, device)
     cells = arguments.as_dtype(dense, np.float64, contiguous=True).reshape(-1)
     shape, seed = arguments.dimensions(dense.shape), arguments.integer("seed", seed, 0, 2**64 - 1)
-    with reporting(progress, 4 * len(shape) + 4, "Methods", "least RMSE {:.4g}") as report:
+    with reporting(progress, 4 * len(shape) + 6, "Methods", "least RMSE {:.4g}") as report:
         cells, expected_rmse, methods, doubts = _core.fill(cells, shape, seed, report, resources)
     for doubt in doubts:
         notify(doubt, FitWarning)

@@ -21,7 +21,7 @@ DLPACK_CUDA = 2
 
 class Options(TypedDict, total=False):
     transform: str | ArrayLike
-    axis: int
+    axis: int | str | tuple[int, int]
     threads: int | None
     device: str | None
     scheme: str
@@ -46,7 +46,7 @@ def tube_axis(options: Options) -> int:
     return arguments.integer("axis", options["axis"], -3, 2) % 3 if "axis" in options else 2
 
 
-def _library(a: Tensor) -> Any:
+def library_of(a: Tensor) -> Any:
     """The module that makes arrays like this one."""
     if isinstance(a, np.ndarray):
         return np
@@ -63,7 +63,9 @@ def _checked(a: Tensor, library: Any) -> Tensor:
         a = a.detach().resolve_conj().resolve_neg()  # DLPack has none of these.
     if library is np and type(a) is not np.ndarray:
         if np.ma.is_masked(a):
-            raise ValueError("the array has masked cells; only complete() takes those")
+            raise ValueError(
+                "the array has masked cells; only complete() and robust_pca() take those"
+            )
         a = np.asarray(a)
     if library is np and a.dtype.kind not in "biufc":
         raise ValueError(f"the array must hold numbers, not {a.dtype}")
@@ -96,7 +98,7 @@ class Operands:
     def __init__(self, arrays: Sequence[Tensor], options: Options) -> None:
         check_keywords(options)
         self.axis = tube_axis(options)
-        libraries = list(map(_library, arrays))
+        libraries = list(map(library_of, arrays))
         self.library = libraries[0]
         arrays = list(map(_checked, arrays, libraries))
         self.dtype = working_dtype(*[a.dtype for a in arrays])

@@ -1,6 +1,7 @@
 #include "models/tubal/basis.hpp"
 
 #include <algorithm>
+#include <numbers>
 #include <numeric>
 #include <optional>
 
@@ -143,7 +144,40 @@ Basis make(const tubal::Transform& transform, std::size_t length, Scalar tubes, 
   return basis;
 }
 
+Matrix<Complex> matrix_of(tubal::NamedTransform name, std::size_t length) {
+  const auto size = static_cast<double>(length);
+  Matrix<Complex> matrix(length, length);
+  for (std::size_t k = 0; k < length; ++k) {
+    for (std::size_t t = 0; t < length; ++t) {
+      const auto angle = [&](std::size_t steps, std::size_t turn) {
+        return 2 * std::numbers::pi * static_cast<double>(steps % turn) / static_cast<double>(turn);
+      };
+      matrix(k, t) =
+          name == tubal::NamedTransform::fft
+              ? std::polar(1.0, -angle(k * t, length))
+              : std::sqrt((k == 0 ? 1 : 2) / size) * std::cos(angle(k * (2 * t + 1), 4 * length));
+    }
+  }
+  return matrix;
+}
+
 }  // namespace
+
+Matrix<Complex> plane_transform(tubal::NamedTransform name, std::size_t length,
+                                std::size_t channels) {
+  if (length > kLongestPlane) {
+    refuse("the tubes' two axes hold ", length, " cells together, and the limit is ",
+           kLongestPlane);
+  }
+  const Matrix<Complex> outer = matrix_of(name, length / channels);
+  const Matrix<Complex> inner = matrix_of(name, channels);
+  Matrix<Complex> plane(length, length);
+  for (std::size_t k = 0; k < length; ++k) {
+    for (std::size_t t = 0; t < length; ++t)
+      plane(k, t) = outer(k / channels, t / channels) * inner(k % channels, t % channels);
+  }
+  return plane;
+}
 
 Basis make_basis(const tubal::Transform& transform, std::size_t length, Scalar tubes) {
   return make(transform, length, tubes, false);

@@ -20,4 +20,10 @@ bool same_transform(const Basis& a, const Basis& b);
 // Refuses a transform without M^H M = l I, saying that `purpose` needs one.
 void require_gain(const Basis& basis, const char* purpose);
 
+inline constexpr std::size_t kLongestPlane = 4096;
+
+// The transform along both axes of a tube that is a matrix with `channels` columns.
+Matrix<std::complex<double>> plane_transform(tubal::NamedTransform name, std::size_t length,
+                                             std::size_t channels);
+
 }  // namespace modeweave::detail

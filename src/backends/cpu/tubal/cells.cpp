@@ -62,16 +62,13 @@ CellTotals CpuTubalBackend::sweep(const CellRule& rule, const RecoveryState& sta
   constexpr std::size_t kGrain = 1 << 14;
   const Scalar scalar = state.data.scalar;
   std::vector<CellTotals> parts(ceil_div(state.data.size(), kGrain));
-  parallel_chunks(state.data.size(), kGrain, workspace_.threads(),
-                  [&](auto part, auto begin, auto end) {
-                    rule.with_step([&]<CellRule::Step Which>() {
-                      parts[part] = with_real_type(scalar, [&]<class T>() {
-                        return is_complex(scalar)
-                                   ? sweep_range<Which, Number<T, true>>(rule, state, begin, end)
-                                   : sweep_range<Which, Number<T, false>>(rule, state, begin, end);
-                      });
-                    });
-                  });
+  parallel_chunks(
+      state.data.size(), kGrain, workspace_.threads(), [&](auto part, auto begin, auto end) {
+        rule.with_step([&]<CellRule::Step Which>() {
+          parts[part] = with_number_type(
+              scalar, [&]<class N>() { return sweep_range<Which, N>(rule, state, begin, end); });
+        });
+      });
   CellTotals totals{};
   for (const CellTotals& part : parts) totals.add(part);
   return totals;

@@ -1,0 +1,22 @@
+// Weighs methods by their errors on hidden cells.
+#pragma once
+
+#include <cmath>
+#include <vector>
+
+namespace modeweave::detail {
+
+struct Blend {
+  std::vector<double> weights;
+  double rmse = HUGE_VAL;
+};
+
+double root_mean_square(const std::vector<double>& errors);
+
+// `errors` has a row for each method, and `gap_of_cell` numbers the hidden gaps. Few gaps favour a
+// method by luck, so an even blend of the `usual` methods stands unless another is clearly better.
+Blend best_blend(const std::vector<std::vector<double>>& errors,
+                 const std::vector<std::size_t>& usual,
+                 const std::vector<std::size_t>& gap_of_cell);
+
+}  // namespace modeweave::detail
