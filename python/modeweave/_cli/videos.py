@@ -3,7 +3,7 @@
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -98,7 +98,7 @@ def _as_cells(pixels: Array, args: Namespace) -> Array:
         cells = cells @ np.array([[0.299], [0.587], [0.114]], np.float32)
     if args.size:
         planes = map(Image.fromarray, np.moveaxis(cells, 2, 0))
-        cells = np.dstack([plane.resize(args.size, Image.Resampling.BOX) for plane in planes])
+        cells = np.dstack([np.asarray(p.resize(args.size, Image.Resampling.BOX)) for p in planes])
     return cells
 
 
@@ -137,7 +137,7 @@ def read_pictures(path: Path, args: Namespace, masked: bool = True) -> Pictures:
             raise ValueError(f"{args.mask}: a mask has the input's size, and one frame or as many")
         cells = np.where(gaps, np.float32(np.nan), cells)
     cells = cells[:, :, 0] if cells.shape[2] == 1 else cells
-    return Pictures(**vars(found) | {"cells": cells if found.has_frames else cells[..., 0]})
+    return replace(found, cells=cells if found.has_frames else cells[..., 0])
 
 
 def check_picture_output(path: Path, like: Pictures | None) -> None:
