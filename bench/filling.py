@@ -113,7 +113,7 @@ def interpolated(x: np.ndarray, axis: int) -> np.ndarray:
 
 
 def beside_baselines(arrays: dict[str, np.ndarray], seeds: int) -> str:
-    """Interpolation and the average each get their best axis. Seeds after the first run only fill."""
+    """Interpolation and the average each get their best axis. Later seeds run only fill."""
     heads = ["Interpolation", "Average", "`tubal.complete`", "`fill`", "It expected", "Seconds"]
     rows, ratios = [["RMSE", *heads]], []
     for (name, truth), seed in itertools.product(arrays.items(), range(seeds)):
@@ -139,8 +139,8 @@ def beside_baselines(arrays: dict[str, np.ndarray], seeds: int) -> str:
             print(rows[-1], f"{psnr:.1f} dB", info.method, flush=True)
     close = sum(abs(ratio - 1) < 0.25 for ratio in ratios)
     return (
-        f"{markdown(rows)}\n\nWith other draws of the flights' gaps, `expected_rmse` was within 25% "
-        f"of the true error in {close} cases of {len(ratios)}."
+        f"{markdown(rows)}\n\nWith other draws of the flights' gaps, `expected_rmse` was within "
+        f"25% of the true error in {close} cases of {len(ratios)}."
     )
 
 

@@ -1,4 +1,9 @@
+#include "analysis/diagnostics.hpp"
+#include "api/checks.hpp"
+#include "api/fit.hpp"
 #include "cp_settings.hpp"
+#include "models/cp/predict.hpp"
+#include "models/tucker/tucker.hpp"
 
 namespace modeweave::python {
 namespace {
@@ -50,15 +55,34 @@ nb::tuple fit_tucker(const SparseTensor& x, const std::vector<std::size_t>& rank
   return to_python(without_gil([&] { return tucker(x, ranks, options, resources); }));
 }
 
+nb::object tucker_errors(const InVector<double>& core, const Factors& factors, Missing missing,
+                         const SparseTensor& x, std::size_t mode, const Resources& resources) {
+  const int threads = detail::require_support(detail::Work::analysis, resources);
+  return to_numpy(without_gil([&] {
+    return detail::slice_errors({view(core), view(factors)}, missing, detail::Bitif::of(x), mode,
+                                threads);
+  }));
+}
+
+double consistency(const Model& model, const SparseTensor& x, const Resources& resources) {
+  const int threads = detail::require_support(detail::Work::analysis, resources);
+  if (detail::shape_of(model.get()) != x.shape())
+    detail::refuse("the tensor has another shape than the model");
+  return without_gil([&] {
+    return detail::core_consistency(detail::on_cpu(threads), detail::Bitif::of(x), model.get(),
+                                    threads);
+  });
+}
+
 }  // namespace
 
 void bind_analysis(nb::module_& module) {
   nb::class_<DataModel>(module, "DataModel")
       .def(nb::init<Loss, bool, Missing, double, std::optional<double>, double,
-                    std::optional<double>, std::vector<double>>(),
+                    std::optional<double>, std::vector<double>, std::vector<Constraint>>(),
            nb::arg("loss"), nb::arg("nonnegative"), nb::arg("missing"), nb::arg("noise"),
            nb::arg("reg").none(), nb::arg("l1"), nb::arg("huber_delta").none(),
-           nb::arg("column_norms"));
+           nb::arg("column_norms"), nb::arg("constraints"));
   nb::class_<Model>(module, "Model")
       .def(nb::init<InVector<double>, Factors, DataModel>())
       .def("project",
@@ -71,7 +95,23 @@ void bind_analysis(nb::module_& module) {
              return to_numpy(with_tensor(
                  x, [&](const auto& t) { return slice_errors(model.get(), t, mode, on); }));
            })
-      .def("strangest", strange_cells);
+      .def("strangest", strange_cells)
+      .def("core_consistency", consistency)
+      .def("shares", [](const Model& model) { return detail::component_shares(model.get()); });
+  module.def("match", [](const Factors& a, const Factors& b) {
+    const std::vector<double> ours(a.at(0).shape(1), 1);
+    const std::vector<double> theirs(b.at(0).shape(1), 1);
+    Match found = without_gil([&] { return match({ours, view(a)}, {theirs, view(b)}); });
+    return nb::make_tuple(found.score, to_numpy(std::move(found.order)));
+  });
+  module.def("leverages", [](const InMatrix<double>& factor) {
+    return to_numpy(without_gil([&] { return detail::leverages(view(factor), 1); }));
+  });
+  module.attr("WHOLE_MODE") = kWholeMode;
+  module.def("tucker_to_dense", [](const InVector<double>& core, const Factors& factors) {
+    return to_numpy(without_gil([&] { return to_dense(TuckerView{view(core), view(factors)}); }));
+  });
+  module.def("tucker_slice_errors", tucker_errors);
   module.def("choose_rank", compare_ranks);
   module.def("tucker", fit_tucker);
   module.def("predict_tucker", [](const InVector<double>& core, const Factors& factors,

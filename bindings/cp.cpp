@@ -32,10 +32,16 @@ void bind_fits(nb::module_& module, const char* sparse_name) {
                             const CpSettings& settings, const Resources& resources) {
     return fit<T>(DenseView<T>{cells.data(), shape}, rank, settings, resources);
   });
-  module.def("predict", [](const InVector<T>& weights, const TypedFactors& factors,
+  module.def("predict", [](const InVector<T>& weights, const TypedFactors& factors, Loss loss,
                            const InCoordinates& coords, const Resources& resources) {
+    return to_numpy(without_gil([&] {
+      return predict<T>({view(weights), view(factors), {loss}}, view(coords), resources);
+    }));
+  });
+  module.def("to_dense", [](const InVector<T>& weights, const TypedFactors& factors, Loss loss,
+                            const Resources& resources) {
     return to_numpy(without_gil(
-        [&] { return predict<T>({view(weights), view(factors)}, view(coords), resources); }));
+        [&] { return to_dense<T>({view(weights), view(factors), {loss}}, resources); }));
   });
   module.def("export_splatt", [](const InVector<T>& weights, const TypedFactors& factors,
                                  const std::filesystem::path& directory) {
@@ -49,7 +55,12 @@ void bind_cp(nb::module_& module) {
   nb::enum_<Loss> losses(module, "Loss");
   for (int number = 0; const detail::LossTraits& loss : detail::all_losses())
     losses.value(loss.name, static_cast<Loss>(number++));
-  module.def("is_for_counts", detail::is_for_counts);
+  module.def("is_likelihood", detail::is_likelihood);
+  nb::class_<Constraint>(module, "Constraint")
+      .def(nb::init<std::size_t, bool, bool, bool, bool, std::optional<double>, std::vector<double>,
+                    double>(),
+           nb::arg("mode"), nb::arg("nonnegative"), nb::arg("unimodal"), nb::arg("simplex"),
+           nb::arg("smooth"), nb::arg("l1").none(), nb::arg("positions"), nb::arg("period"));
   nb::enum_<Missing>(module, "Missing")
       .value("zero", Missing::zero)
       .value("unknown", Missing::unknown);
@@ -69,11 +80,14 @@ void bind_cp(nb::module_& module) {
       .def_rw("checkpoint", &CpOptions::checkpoint)
       .def_rw("starts", &CpOptions::starts, nb::for_setter(nb::arg("starts").none()))
       .def_rw("svd_start", &CpOptions::svd_start)
+      .def_rw("constraints", &CpOptions::constraints)
+      .def_rw("smoothness", &CpOptions::smoothness, nb::for_setter(nb::arg("smoothness").none()))
       .def_rw("resume", &CpOptions::resume)
       .def_rw("huber_delta", &CpOptions::huber_delta, nb::for_setter(nb::arg("delta").none()));
   nb::class_<CpSettings>(module, "CpSettings")
       .def(nb::init<CpOptions, std::vector<InMatrix<double>>, std::optional<nb::callable>>(),
-           nb::arg("options"), nb::arg("init"), nb::arg("progress").none());
+           nb::arg("options"), nb::arg("init"), nb::arg("progress").none())
+      .def_rw("core", &CpSettings::core);
   module.def("standard_form", standard_form);
   bind_fits<double>(module, "cp_float64");
   bind_fits<float>(module, "cp_float32");

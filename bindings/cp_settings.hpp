@@ -17,6 +17,7 @@ struct CpSettings {
   CpOptions plain;
   std::vector<InMatrix<double>> init;
   std::optional<nb::callable> progress;
+  std::vector<double> core = {};  // Of a Tucker model's start.
 
   [[nodiscard]] CpOptions options() const {
     CpOptions options = plain;
@@ -34,7 +35,10 @@ struct CpSettings {
             detail::check_interrupt,
             plain.checkpoint,
             plain.resume,
-            float32 ? DType::float32 : DType::float64};
+            float32 ? DType::float32 : DType::float64,
+            plain.missing,
+            plain.nonnegative,
+            {core, view(init)}};
   }
 };
 

@@ -16,8 +16,8 @@ std::vector<double> slice_errors(const CpView<double>& model, const SparseTensor
                                  std::size_t mode, const Resources& resources = {});
 
 /// How far each observed value is from its `expected` one: the error over the model's noise, or the
-/// square root of the Poisson deviance. With no observed values, each entry is one event, and its
-/// surprise is minus the log of its cell's share of the model. Always finite.
+/// square root of a likelihood's deviance. With no observed values, each entry is one event, and
+/// its surprise is minus the log of its cell's share of the model. Always finite.
 std::vector<double> surprise(const CpView<double>& model, std::span<const double> expected,
                              std::optional<std::span<const double>> observed = {});
 
@@ -43,12 +43,22 @@ template <class T>
 std::vector<StrangeCell> strangest(const CpView<double>& model, const DenseView<T>& x,
                                    std::size_t count, const Resources& resources = {});
 
+struct Match {
+  /// The mean, over the pairs of components, of the product of their columns' absolute cosines.
+  double score = 0;
+  /// For each of a's components, b's that goes with it, or -1 if b has too few.
+  std::vector<std::int64_t> order;
+};
+
+/// Pairs the components of two models of one shape, for the greatest factor match score.
+Match match(const CpView<double>& a, const CpView<double>& b);
+
 struct RankEvidence {
   std::size_t rank = 0;
   /// Of the seed that fitted best, on the part that it saw.
   double fit = 0;
-  /// |X - M| / |X| on held-out cells or, for Poisson models, their deviance per event. A robust
-  /// loss sums magnitudes, not squares.
+  /// |X - M| / |X| on held-out cells or, for a likelihood, their deviance per event, or per cell
+  /// if cells are held out. A robust loss sums magnitudes, not squares.
   double held_out_error = 0;
   /// The mean factor match score between the best seed and each other one. 1 is full agreement.
   double agreement = 0;

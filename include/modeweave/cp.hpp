@@ -15,10 +15,28 @@ namespace modeweave {
 /// `validation`: the error on held-out entries stopped falling.
 enum class StopReason { converged, max_iters, validation };
 
-enum class Loss { gaussian, poisson, huber };
+enum class Loss { gaussian, poisson, huber, bernoulli, gamma };
 
 /// What a cell that is not stored stands for.
 enum class Missing { zero, unknown };
+
+/// What each column of one mode's factor must be like.
+struct Constraint {
+  std::size_t mode = 0;
+  bool nonnegative = false;
+  /// It rises to one peak, and then falls.
+  bool unimodal = false;
+  /// It is never negative, and sums to 1 in place of having unit norm.
+  bool simplex = false;
+  /// Its second differences are penalised, by CpOptions::smoothness.
+  bool smooth = false;
+  /// An L1 penalty, with the other modes at unit norm. Zero sets it to two standard errors.
+  std::optional<double> l1 = {};
+  /// Where each index lies on its axis, for `unimodal` and `smooth`. Empty means 0, 1, 2 and so on.
+  std::vector<double> positions = {};
+  /// Unless it is zero, smoothness wraps round after this distance.
+  double period = 0;
+};
 
 struct CpOptions {
   /// One shape[m] by rank matrix a mode, or none for a random start. A zero column starts random.
@@ -36,16 +54,16 @@ struct CpOptions {
   /// Called on the caller's thread before each mode's update. Throw from it to abandon the fit.
   std::function<void()> check_interrupt = {};
 
-  /// Poisson is for counts, with Missing::zero. Its factors are never negative, and `tol`,
-  /// `progress` and the history go by its log-likelihood, with `tol` relative to the total count.
-  /// Huber's is for data with outliers. Those three go by its loss, not by squares. With
-  /// Missing::zero it visits every cell.
+  /// Poisson is for counts, Bernoulli for zeros and ones, and gamma for values above zero. Their
+  /// factors are never negative, and `tol`, `progress` and the history go by the log-likelihood.
+  /// Bernoulli's factors give the odds of a one. Huber's loss is for data with outliers. Those
+  /// three go by that loss, not by squares. With Missing::zero it visits every cell.
   Loss loss = Loss::gaussian;
   bool nonnegative = false;
   Missing missing = Missing::zero;
-  /// Other fits than Poisson's minimise loss + reg |A|^2 / 2 + l1 sum |A|, where the Gaussian loss
-  /// is |X - M|^2 / 2, over all factors A with the weights spread among them. With Missing::unknown
-  /// and no `reg`, the penalty is learnt.
+  /// A fit minimises loss + reg |A|^2 / 2 + l1 sum |A|, where the Gaussian loss is |X - M|^2 / 2,
+  /// over all factors A with the weights spread among them. With Missing::unknown and no `reg`, the
+  /// penalty is learnt. Poisson and Bernoulli fits take penalties only with Missing::unknown.
   std::optional<double> reg = {};
   double l1 = 0;
   /// Modes that keep their factor in `init`.
@@ -62,6 +80,11 @@ struct CpOptions {
   std::optional<std::size_t> starts = {};
   /// Start from the leading singular vectors of each unfolding.
   bool svd_start = false;
+  /// At most one for each mode.
+  std::vector<Constraint> constraints = {};
+  /// The weight of a smooth column's squared second differences, against its squared change.
+  /// Unset: each column gets the one that makes its data most likely.
+  std::optional<double> smoothness = {};
 };
 
 /// How a model was fitted, which scoring and projecting follow too.
@@ -70,6 +93,7 @@ struct DataModel {
   bool nonnegative = false;
   Missing missing = Missing::zero;
   /// |X - M| over the root of the number of stored cells. A robust loss leaves outliers out of it.
+  /// For the gamma loss, it is the noise's share of a value.
   double noise = 1;
   /// As in CpOptions, but huber_delta is the one that the fit ended with.
   std::optional<double> reg = {};
@@ -77,6 +101,7 @@ struct DataModel {
   std::optional<double> huber_delta = {};
   /// With penalties, the norm that each column had when the weights were spread, mode by mode.
   std::vector<double> column_norms = {};
+  std::vector<Constraint> constraints = {};
 };
 
 /// A sum of rank-one tensors in the caller's memory.
@@ -91,7 +116,7 @@ template <class T>
 struct CpModel {
   /// Largest first, unless modes were frozen.
   std::vector<T> weights;
-  /// One shape[m] by rank matrix a mode, with columns of unit norm.
+  /// One shape[m] by rank matrix a mode, with columns of unit norm or, on the simplex, of sum 1.
   std::vector<Matrix<T>> factors;
   /// 1 - |X - M| / |X|, in the Frobenius norm. With Missing::unknown, over the stored cells.
   double fit = 0;
@@ -102,7 +127,8 @@ struct CpModel {
   /// On the simulated FPGA, the mean of an MTTKRP's cycles over the nonzeros. Otherwise zero.
   double cycles_per_nonzero = 0;
   DataModel data;
-  /// For Loss::poisson, the sum over all cells of x log m - m.
+  /// The sum over the cells of x log m - m for Poisson, x log m - log(1 + m) for Bernoulli, and
+  /// -x / m - log m for gamma.
   double log_likelihood = 0;
   /// Of components that died or cancel, and of running out of iterations.
   std::vector<std::string> warnings = {};
@@ -125,9 +151,13 @@ template <class T>
 CpModel<T> cp(const DenseView<T>& x, std::size_t rank, const CpOptions& options = {},
               const Resources& resources = {});
 
-/// The model's value at each row of `coords`.
+/// The model's value at each row of `coords`. For Bernoulli, that is the probability of a one.
 template <class T>
 std::vector<T> predict(const CpView<T>& model, const Coordinates& coords,
                        const Resources& resources = {});
+
+/// The same at every cell, with the last mode fastest.
+template <class T>
+std::vector<T> to_dense(const CpView<T>& model, const Resources& resources = {});
 
 }  // namespace modeweave

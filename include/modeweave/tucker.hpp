@@ -4,6 +4,16 @@
 
 namespace modeweave {
 
+/// In place of a rank. The mode's factor is then the identity.
+inline constexpr std::size_t kWholeMode = SIZE_MAX;
+
+/// A small dense core, times one matrix along each mode, in the caller's memory.
+struct TuckerView {
+  /// Its shape is the factors' column counts, and its last mode is fastest.
+  std::span<const double> core;
+  std::vector<MatrixView<double>> factors;
+};
+
 struct TuckerOptions {
   std::uint64_t seed = 0;
   std::size_t max_iters = 100;
@@ -15,20 +25,21 @@ struct TuckerOptions {
   std::filesystem::path checkpoint = {};
   bool resume = false;
   /// Of the products with the tensor. A fit that float32 can no longer measure goes on in float64.
+  /// So does one that is non-negative or has unknown cells.
   DType dtype = DType::float64;
-};
-
-/// A small dense core, times one matrix along each mode, in the caller's memory.
-struct TuckerView {
-  /// Its shape is the factors' column counts, and its last mode is fastest.
-  std::span<const double> core;
-  std::vector<MatrixView<double>> factors;
+  Missing missing = Missing::zero;
+  /// Of the factors and the core.
+  bool nonnegative = false;
+  /// The start, if it has factors. Its core may be empty.
+  TuckerView init = {};
 };
 
 struct TuckerModel {
-  /// Along each mode, its slices are orthogonal, and the largest is first.
+  /// Along each mode that is not whole, its largest slice is first. Unless it is non-negative, the
+  /// slices are orthogonal.
   std::vector<double> core;
-  /// One shape[m] by ranks[m] matrix a mode, with orthonormal columns.
+  /// One shape[m] by ranks[m] matrix a mode, with orthonormal columns or, if they are
+  /// non-negative, columns of unit norm.
   std::vector<Matrix<double>> factors;
   /// As in CpModel.
   double fit = 0;
@@ -43,13 +54,16 @@ struct TuckerModel {
   }
 };
 
-/// Fits a Tucker model by higher-order orthogonal iteration. Cells that are not stored count as
-/// zeros. x has order 2 or more. Each rank is 1 to its dimension, and their product at most 2^24.
+/// Fits a Tucker model, by higher-order orthogonal iteration where the options allow. x has order 2
+/// or more. Each rank is 1 to its dimension, and their product at most 2^24.
 TuckerModel tucker(const SparseTensor& x, const std::vector<std::size_t>& ranks,
                    const TuckerOptions& options = {}, const Resources& resources = {});
 
 /// The model's value at each row of `coords`.
 std::vector<double> predict(const TuckerView& model, const Coordinates& coords,
                             const Resources& resources = {});
+
+/// The same at every cell, with the last mode fastest.
+std::vector<double> to_dense(const TuckerView& model);
 
 }  // namespace modeweave

@@ -6,6 +6,7 @@ from ._models.convert import from_pyttb, from_scipy, from_tensorly
 from ._models.cp import cp
 from ._models.cp_model import CPModel
 from ._models.fill import FillInfo, fill
+from ._models.match import Match, match
 from ._models.model_files import load
 from ._models.tucker import tucker
 from ._models.tucker_model import TuckerModel
@@ -19,6 +20,7 @@ __version__ = "0.1.0"
 __all__ = [
     "CPModel",
     "FillInfo",
+    "Match",
     "RankChoice",
     "SemiSparseTensor",
     "SparseTensor",
@@ -31,6 +33,7 @@ __all__ = [
     "from_scipy",
     "from_tensorly",
     "load",
+    "match",
     "mttkrp",
     "read",
     "ttm",

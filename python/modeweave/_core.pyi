@@ -99,7 +99,22 @@ class LeftOut(Enum):
 class Missing(Enum):
     zero = 0
 
+class Constraint:
+    def __init__(
+        self,
+        mode: int,
+        nonnegative: bool,
+        unimodal: bool,
+        simplex: bool,
+        smooth: bool,
+        l1: float | None,
+        positions: list[float],
+        period: float,
+    ) -> None: ...
+
 class CpOptions:
+    constraints: list[Constraint]
+    smoothness: float | None
     seed: int
     max_iters: int
     tol: float
@@ -118,6 +133,7 @@ class CpOptions:
     huber_delta: float | None
 
 class CpSettings:
+    core: list[float]
     def __init__(
         self,
         options: CpOptions,
@@ -136,6 +152,7 @@ class DataModel:
         l1: float,
         huber_delta: float | None,
         column_norms: Sequence[float],
+        constraints: list[Constraint],
     ) -> None: ...
 
 class Model:
@@ -145,7 +162,10 @@ class Model:
     def strangest(
         self, x: Tensor | _Array, count: int, on: Resources, /
     ) -> list[tuple[list[int], float, float, float]]: ...
+    def core_consistency(self, x: Tensor, on: Resources, /) -> float: ...
+    def shares(self) -> list[float]: ...
 
+WHOLE_MODE: int
 UNSEEN: int
 AVERAGE: int
 EVERY: int
@@ -197,7 +217,7 @@ def update(
     model: Model, x: Tensor, forget: float, fit: float, marginals: list[_Array], on: Resources, /
 ) -> tuple[_Fit, list[_Array]]: ...
 def default_threads() -> int: ...
-def is_for_counts(loss: Loss, /) -> bool: ...
+def is_likelihood(loss: Loss, /) -> bool: ...
 def support() -> list[tuple[str, bool, bool, bool]]: ...
 def devices() -> list[tuple[str, bool, str]]: ...
 def build(coords: _Array, values: _Array, shape: list[int], options: BuildOptions, /) -> Tensor: ...
@@ -244,7 +264,16 @@ def tucker_of_share(
 def predict_tucker(
     core: _Array, factors: list[_Array], coords: _Array, on: Resources, /
 ) -> _Array: ...
-def predict(weights: _Array, factors: list[_Array], coords: _Array, on: Resources, /) -> _Array: ...
+def tucker_to_dense(core: _Array, factors: list[_Array], /) -> _Array: ...
+def tucker_slice_errors(
+    core: _Array, factors: list[_Array], missing: Missing, x: Tensor, mode: int, on: Resources, /
+) -> _Array: ...
+def leverages(factor: _Array, /) -> _Array: ...
+def match(a: list[_Array], b: list[_Array], /) -> tuple[float, _Array]: ...
+def to_dense(weights: _Array, factors: list[_Array], loss: Loss, on: Resources, /) -> _Array: ...
+def predict(
+    weights: _Array, factors: list[_Array], loss: Loss, coords: _Array, on: Resources, /
+) -> _Array: ...
 def export_splatt(weights: _Array, factors: list[_Array], directory: Path, /) -> None: ...
 
 class Scalar(Enum):

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/blas.hpp"
+#include "core/converted.hpp"
 #include "models/cp/columns.hpp"
 #include "models/cp/least_squares.hpp"
 #include "models/cp/predict.hpp"
@@ -27,45 +28,59 @@ Matrix<double> pseudo_inverse(Matrix<double> factor, int threads) {
 
 }  // namespace
 
-double factor_match_score(const CpModel<double>& a, const CpModel<double>& b) {
-  const std::size_t rank = a.weights.size();
-  Matrix<double> scores(rank, rank, 1);
-  Matrix<double> cosines(rank, rank);
-  for (std::size_t mode = 0; mode < a.factors.size(); ++mode) {
-    multiply(a.factors[mode].view().transposed(), b.factors[mode].view(), cosines.data(), rank);
-    for (std::size_t i = 0; i < rank * rank; ++i) scores.data()[i] *= std::abs(cosines.data()[i]);
+std::vector<double> leverages(MatrixView<double> factor, int threads) {
+  const SerialBlas serial_blas;
+  const Matrix<double> inverse = pseudo_inverse(converted<double>(factor), threads);
+  std::vector<double> diagonal(factor.rows);
+  for (std::size_t i = 0; i < factor.rows; ++i) {
+    for (std::size_t r = 0; r < factor.cols; ++r) diagonal[i] += factor(i, r) * inverse(i, r);
   }
-  double total = 0;
-  for (std::size_t matched = 0; matched < rank; ++matched) {
-    const double* best = std::max_element(scores.data(), scores.data() + rank * rank);
-    const auto place = static_cast<std::size_t>(best - scores.data());
-    total += std::min(*best, 1.0);
-    for (std::size_t r = 0; r < rank; ++r) scores(place / rank, r) = scores(r, place % rank) = -1;
+  return diagonal;
+}
+
+std::vector<double> component_shares(const CpView<double>& model) {
+  std::vector<double> shares = component_totals(model);
+  if (!is_likelihood(model.data.loss)) {
+    const double largest = std::max(std::ranges::max(model.weights), 1e-300);
+    for (std::size_t r = 0; r < shares.size(); ++r)
+      shares[r] = std::pow(model.weights[r] / largest, 2);
+    for (const MatrixView<double>& factor : model.factors) {
+      const std::vector<double> norms = column_norms(factor);
+      for (std::size_t r = 0; r < shares.size(); ++r) shares[r] *= norms[r] * norms[r];
+    }
   }
-  return total / static_cast<double>(rank);
+  const double total = std::reduce(shares.begin(), shares.end());
+  for (double& share : shares) share = total > 0 ? share / total : 0;
+  return shares;
 }
 
 double core_consistency(const EngineMaker& make_engine, const Bitif& tensor,
-                        const CpModel<double>& model, int threads) {
+                        const CpView<double>& model, int threads) {
   const std::size_t rank = model.weights.size();
   const auto order = static_cast<double>(tensor.order());
   const auto nnz = static_cast<double>(tensor.nnz);
   const double core_cells = std::pow(rank, order);
   if (core_cells > kMostCoreCells || core_cells / static_cast<double>(rank) * nnz > kMostCoreWork ||
-      model.weights.back() == 0)
+      std::ranges::min(model.weights) <= 0 || model.data.loss == Loss::bernoulli)
     return std::nan("");
 
   std::vector<double> shares;
   for (const double weight : model.weights) shares.push_back(std::pow(weight, -1 / order));
+  std::vector<std::vector<double>> norms;
+  for (const MatrixView<double>& factor : model.factors) {
+    for (std::size_t r = 0; const double norm : norms.emplace_back(column_norms(factor)))
+      shares[r++] *= std::pow(norm, -1 / order);
+  }
   // The stored cells' residuals stand for all, and give the core less its diagonal of ones.
   const bool sampled = model.data.missing == Missing::unknown;
-  const Bitif residuals = sampled ? residuals_of(tensor, model.view(), threads) : Bitif{};
+  const Bitif residuals = sampled ? residuals_of(tensor, model, threads) : Bitif{};
   const std::unique_ptr<Engine<double>> engine = make_engine(sampled ? residuals : tensor, 0);
   const auto chain = engine->ttm_chain(std::vector(tensor.order(), rank), DType::float64);
   const double scale = (sampled ? cells_in(tensor.shape) / nnz : 1) / engine->value_scale().scale;
   for (double& share : shares) share *= std::pow(scale, 1 / order);
   for (std::size_t mode = 0; mode < tensor.order(); ++mode) {
-    Matrix<double> inverse = pseudo_inverse(model.factors[mode], threads);
+    Matrix<double> inverse = pseudo_inverse(converted<double>(model.factors[mode]), threads);
+    scale_columns(inverse.data(), inverse.rows(), rank, norms[mode]);
     scale_columns(inverse.data(), inverse.rows(), rank, shares);
     chain->set_factor(mode, inverse.view());
   }

@@ -1,16 +1,19 @@
-// Signs that a model has too many components. Its columns have unit norm.
+// Signs that a model has too many components, or rests on a few odd slices.
 #pragma once
 
 #include "analysis/projection.hpp"
 
 namespace modeweave::detail {
 
-// The mean, over greedily matched components, of the product of their columns' absolute cosines.
-double factor_match_score(const CpModel<double>& a, const CpModel<double>& b);
-
-// Bro and Kiers's, with each weight spread evenly over the modes. NaN if it would take too long, or
-// if a component has died.
+// Bro and Kiers's, with each weight spread evenly over the modes. NaN if it would take too long, if
+// a component has died, or if the model is one of odds.
 double core_consistency(const EngineMaker& make_engine, const Bitif& tensor,
-                        const CpModel<double>& model, int threads);
+                        const CpView<double>& model, int threads);
+
+// The diagonal of the projection onto the factor's columns.
+std::vector<double> leverages(MatrixView<double> factor, int threads);
+
+// Each component's part of their sums of squares or, for a likelihood, of their sums.
+std::vector<double> component_shares(const CpView<double>& model);
 
 }  // namespace modeweave::detail

@@ -33,6 +33,8 @@ Matrix<double> refit_rows(const CpView<double>& model, const Bitif& tensor, std:
                     .l1 = model.data.l1,
                     .frozen = natural_order(tensor.order())};
   std::erase(options.frozen, mode);
+  if (is_nonnegative(model.data, mode) && !options.nonnegative)
+    options.constraints = {{.mode = mode, .nonnegative = true}};
   if (work_of(options) == Work::least_squares) options.max_iters = 1;
   // With the weights as its one row, the start's weights are those of the frozen unit columns.
   options.init[mode] = {model.weights.data(), 1, rank};
@@ -58,6 +60,8 @@ Matrix<double> refit_rows(const CpView<double>& model, const Bitif& tensor, std:
 
 Matrix<double> solve_rows(const CpView<double>& model, std::size_t mode, Engine<double>& engine) {
   constexpr int kMostReweightings = 200;
+  constexpr double kInertia = 0.3;
+  const bool is_newton = is_likelihood(model.data.loss);
   const std::size_t rank = model.weights.size();
   const double scale = engine.value_scale().scale;
   std::vector<double> weights(model.weights.begin(), model.weights.end());
@@ -65,16 +69,27 @@ Matrix<double> solve_rows(const CpView<double>& model, std::size_t mode, Engine<
   for (std::size_t m = 0; m < model.factors.size(); ++m) {
     Matrix<double> factor = m == mode ? Matrix<double>(engine.shape()[m], rank, 0)
                                       : converted<double>(model.factors[m]);
+    if (m == mode && is_newton) {
+      const std::vector<double> sums = column_sums(model.factors[m]);
+      for (std::size_t i = 0; i < factor.rows() * rank; ++i)
+        factor.data()[i] = sums[i % rank] / static_cast<double>(model.factors[m].rows);
+    }
     if (m == (mode == 0 ? 1 : 0)) scale_columns(factor.data(), factor.rows(), rank, weights);
     engine.set_factor(m, factor.view(), Moment::mean);
   }
   const Matrix<double> coefficients = row_penalties(model, mode, scale);
-  PosteriorStep rule{rank, {}, 0, model.data.nonnegative, model.data.l1 != 0, coefficients.data()};
+  PosteriorStep rule{
+      rank, {}, 0, is_nonnegative(model.data, mode), model.data.l1 != 0, coefficients.data()};
+  if (is_newton) {
+    rule.loss = {model.data.loss, scale};
+    rule.inertia = kInertia;
+  }
   std::vector<double> totals = engine.update(mode, rule, nullptr).totals;
 
   const LossTraits& loss = traits_of(model.data.loss);
-  rule.loss = {model.data.loss,
-               model.data.huber_delta.value_or(loss.deviations_wide * model.data.noise) * scale};
+  if (!is_newton)
+    rule.loss = {model.data.loss,
+                 model.data.huber_delta.value_or(loss.deviations_wide * model.data.noise) * scale};
   for (int step = 0; !loss.is_quadratic && step < kMostReweightings; ++step) {
     const std::vector<double> before =
         std::exchange(totals, engine.update(mode, rule, nullptr).totals);
@@ -90,6 +105,10 @@ Matrix<double> solve_rows(const CpView<double>& model, std::size_t mode, Engine<
 Matrix<double> row_penalties(const CpView<double>& model, std::size_t mode, double scale) {
   const MatrixView<double> known = model.factors[mode];
   const std::vector<double> sums = column_sums(known);
+  const bool is_newton = is_likelihood(model.data.loss);
+  const double unit = is_newton ? 1 : scale;  // A likelihood does not grow with the scale.
+  const double dispersion =
+      traits_of(model.data.loss).has_dispersion ? std::pow(model.data.noise, 2) : 1;
   Matrix<double> coefficients(3, known.cols, 0);
   for (std::size_t r = 0; r < known.cols; ++r) {
     if (learns_penalty(model.data)) {
@@ -97,11 +116,13 @@ Matrix<double> row_penalties(const CpView<double>& model, std::size_t mode, doub
       for (std::size_t i = 0; i < known.rows; ++i) squares += known(i, r) * known(i, r);
       const ColumnPrior prior = ColumnPrior::of(sums[r], squares, static_cast<double>(known.rows));
       coefficients(0, r) = prior.mean;
-      coefficients(1, r) = std::max(std::pow(model.data.noise * scale, 2), 1e-24) / prior.variance;
+      coefficients(1, r) =
+          is_newton ? dispersion * prior.shape()
+                    : std::max(std::pow(model.data.noise * scale, 2), 1e-24) / prior.variance;
     } else {
-      const double norm = penalised_norm(model, mode, r) * scale;
+      const double norm = penalised_norm(model, mode, r) * unit;
       coefficients(1, r) = model.data.reg.value_or(0) * norm * norm;
-      coefficients(2, r) = model.data.l1 * norm * scale;
+      coefficients(2, r) = model.data.l1 * norm * unit;
     }
   }
   return coefficients;
@@ -109,7 +130,9 @@ Matrix<double> row_penalties(const CpView<double>& model, std::size_t mode, doub
 
 Matrix<double> project_rows(const CpView<double>& model, const Bitif& tensor, std::size_t mode,
                             const EngineMaker& make_engine, int threads) {
-  if (model.data.missing == Missing::unknown || visits_zeros(model.data))
+  const bool is_whole = static_cast<double>(tensor.nnz) == cells_in(tensor.shape);
+  if (model.data.missing == Missing::unknown || visits_zeros(model.data) ||
+      (samples_zeros(model.data) && is_whole))
     return solve_rows(model, mode, *make_engine(tensor, model.weights.size()));
   return refit_rows(model, tensor, mode, make_engine, threads);
 }

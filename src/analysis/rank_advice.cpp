@@ -25,7 +25,7 @@ std::size_t first_near_lowest(const std::vector<RankEvidence>& evidence, Loss lo
   const double lowest =
       std::ranges::min(evidence, {}, &RankEvidence::held_out_error).held_out_error;
   const double margin =
-      is_for_counts(loss) ? 1e-3 * lowest : 0.01 * std::min(lowest, std::abs(1 - lowest));
+      is_likelihood(loss) ? 1e-3 * lowest : 0.01 * std::min(lowest, std::abs(1 - lowest));
   const auto close = [&](const RankEvidence& row) {
     return !(row.held_out_error > lowest + margin + 1e-4);
   };
@@ -40,7 +40,7 @@ RankChoice recommend_rank(std::vector<RankEvidence> evidence, Loss loss) {
   const auto suffices = [&](std::size_t i) {
     const double error = evidence[i].held_out_error;
     // A model of nothing has a relative error of 1.
-    const double before = i != 0 ? evidence[i - 1].held_out_error : is_for_counts(loss) ? error : 1;
+    const double before = i != 0 ? evidence[i - 1].held_out_error : is_likelihood(loss) ? error : 1;
     const auto added = static_cast<double>(evidence[i].rank - (i != 0 ? evidence[i - 1].rank : 0));
     return is_sound(evidence[i]) && lowest > kLeastErrorLeft * error &&
            error - lowest < kSmallGain * (before - error) / added;

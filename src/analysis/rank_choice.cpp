@@ -37,8 +37,8 @@ struct Picker {
 class HeldOut {
  public:
   HeldOut(const Bitif& tensor, const CpOptions& options, int threads) : threads_(threads) {
-    if (options.missing == Missing::unknown || is_for_counts(options.loss)) {
-      const auto divide = is_for_counts(options.loss) ? hold_out_events : hold_out;
+    if (options.missing == Missing::unknown || is_likelihood(options.loss)) {
+      const auto divide = options.missing == Missing::zero ? hold_out_events : hold_out;
       // Another seed than the one that splits off each fit's own validation cells.
       SplitTensor split = divide(tensor, 1.0 / kOneHeldIn, ~options.seed, threads);
       training = std::move(split.kept);
@@ -53,11 +53,10 @@ class HeldOut {
 
   [[nodiscard]] double error(const CpModel<double>& model, const EngineMaker& make_engine) const {
     CpView<double> view = model.view();
-    if (is_for_counts(model.data.loss)) {
-      std::vector<double> weights = model.weights;
-      for (double& weight : weights) weight /= kOneHeldIn - 1;
-      view.weights = weights;
-      return mean_deviance(view, test_, threads_);
+    if (is_likelihood(model.data.loss)) {
+      return model.data.missing == Missing::zero
+                 ? event_deviance(view, test_, 1.0 / (kOneHeldIn - 1), threads_)
+                 : cell_deviance(view, test_, threads_);
     }
     if (!traits_of(model.data.loss).is_quadratic)
       return relative_absolute_error(view, test_, threads_);
@@ -137,7 +136,7 @@ class Fitter {
       models.push_back(engines_.fit(cells, rank, options));
     }
     std::ranges::stable_sort(models, {}, [](const CpModel<double>& model) {
-      return is_for_counts(model.data.loss) ? -model.log_likelihood : model.data.noise;
+      return is_likelihood(model.data.loss) ? -model.log_likelihood : model.data.noise;
     });
     return models;
   }
@@ -147,10 +146,10 @@ class Fitter {
     const CpModel<double>& best = models.front();
     double agreement = 0;
     for (std::size_t other = 1; other < seeds_; ++other)
-      agreement += factor_match_score(best, models[other]);
+      agreement += match(best.view(), models[other].view()).score;
     return {best.weights.size(), best.fit, 0,
             seeds_ > 1 ? agreement / static_cast<double>(seeds_ - 1) : std::nan(""),
-            core_consistency(engines_.make, cells, best, threads_)};
+            core_consistency(engines_.make, cells, best.view(), threads_)};
   }
 
  private:
@@ -170,7 +169,7 @@ std::vector<RankEvidence> compare_ranks(const RankEngines& engines, const Bitif&
     tested.missing = Missing::unknown;
     tested.validation = 0;
     tested.svd_start = false;
-    if (visits_zeros(options)) tested.reg = options.reg.value_or(0);
+    if (visits_zeros(options) && !is_likelihood(options.loss)) tested.reg = options.reg.value_or(0);
   }
   const HeldOut held_out(every_cell != nullptr ? *every_cell : tensor, tested, threads);
   const Fitter fitter(engines, seeds, threads);
@@ -180,7 +179,7 @@ std::vector<RankEvidence> compare_ranks(const RankEngines& engines, const Bitif&
         fitter.from_each_seed(held_out.training, rank, tested);
     // A learnt penalty keeps the held-out error smooth, but hides what a plain fit does with
     // components that it does not need.
-    const bool is_plain = every_cell != nullptr && !visits_zeros(options);
+    const bool is_plain = every_cell != nullptr && traits_of(options.loss).is_quadratic;
     RankEvidence& row = evidence.emplace_back(
         is_plain ? fitter.evidence(tensor, fitter.from_each_seed(tensor, rank, options))
                  : fitter.evidence(held_out.training, models));

@@ -7,6 +7,7 @@
 #include "core/errors.hpp"
 #include "core/threads.hpp"
 #include "models/cp/columns.hpp"
+#include "models/cp/value_range.hpp"
 #include "modeweave/scoring.hpp"
 #include "rules/losses.hpp"
 
@@ -166,6 +167,7 @@ Scores Scorer::events(CellIndices cells, const Resources& resources) const {
               smoothed(dot(&without(m, 0), modes_[m].sums), share / share_of(m, cells(i, m)));
           return std::log(rest) - modes_[m].entropy;
         });
+        scores.expected[i] = LossFunction{model_.data.loss, 1}.expected(scores.expected[i]);
       });
 }
 
@@ -174,11 +176,14 @@ Scores Scorer::values(CellIndices cells, std::span<const double> observed,
                       const Resources& resources) const {
   if (observed.size() != cells.rows)
     refuse("there are ", observed.size(), " observed values but ", cells.rows, " cells");
-  const bool counts = is_for_counts(model_.data.loss);
+  const LossFunction loss{model_.data.loss, 1};
+  const LossTraits& traits = traits_of(loss.kind);
+  const bool counts =
+      is_likelihood(loss.kind) && !traits.has_dispersion && model_.data.missing == Missing::zero;
   for (std::size_t i = 0; i < observed.size(); ++i) {
     if (std::isinf(observed[i])) throw EntryError(i, "the value is not finite");
-    if (observed[i] < 0 && counts)
-      throw EntryError(i, "a Poisson model needs counts, but the value is negative");
+    if (!std::isnan(observed[i]) && !loss.accepts(observed[i]))
+      throw EntryError(i, outside_range(loss.kind, observed[i]));
   }
   const std::vector<double> sums = component_sums();
   double cell_count = 1;
@@ -189,15 +194,17 @@ Scores Scorer::values(CellIndices cells, std::span<const double> observed,
       [&](Scores& scores, std::size_t i, double value, const Matrix<double>& without) {
         double share = 1;
         for (std::size_t m = 0; counts && m < cells.cols; ++m) share *= share_of(m, cells(i, m));
-        scores.expected[i] = counts ? std::max(value, smoothed(0, share)) : value;
+        scores.expected[i] = loss.expected(counts ? std::max(value, smoothed(0, share)) : value);
         const double x = std::isnan(observed[i]) ? scores.expected[i] : observed[i];
         scores.surprise[i] = std::isnan(observed[i]) ? 0 : distance.of_value(x, scores.expected[i]);
         scores.reason[i] = oddest_mode(cells, i, [&](std::size_t m) {
           const double mean = dot(&without(m, 0), modes_[m].means);
-          double variance = counts ? std::abs(mean) : std::pow(model_.data.noise, 2);
+          double variance = traits.has_dispersion      ? std::pow(model_.data.noise * mean, 2)
+                            : is_likelihood(loss.kind) ? std::abs(mean)
+                                                       : std::pow(model_.data.noise, 2);
           for (std::size_t r = 0; r < without.cols(); ++r)
             variance += std::pow(without(m, r), 2) * modes_[m].variances[r];
-          return -std::abs(x - mean) / std::sqrt(variance + 1e-300);
+          return -std::abs(x - loss.expected(mean)) / std::sqrt(variance + 1e-300);
         });
       });
 }

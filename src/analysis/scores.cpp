@@ -6,6 +6,7 @@
 #include "core/blas.hpp"
 #include "core/converted.hpp"
 #include "core/threads.hpp"
+#include "models/cp/arguments.hpp"
 #include "models/cp/columns.hpp"
 #include "models/cp/least_squares.hpp"
 #include "models/cp/predict.hpp"
@@ -24,7 +25,7 @@ std::vector<Total> scan_model(const CpView<double>& model, const Bitif& tensor, 
     double expected[kBlockCapacity];
     for (std::size_t block = begin; block < end; ++block) {
       tensor.read_entries(block, entries);
-      evaluate(model, entries, expected);
+      evaluate_expected(model, entries, expected);
       visit(totals[part], entries, expected);
     }
   });
@@ -32,8 +33,12 @@ std::vector<Total> scan_model(const CpView<double>& model, const Bitif& tensor, 
 }
 
 // |M|^2 over each slice.
-std::vector<double> squared_slice_norms(const CpView<double>& model, std::size_t mode, double scale,
-                                        int threads) {
+std::vector<double> squared_slice_norms(const CpView<double>& model, const Bitif& tensor,
+                                        std::size_t mode, double scale, int threads) {
+  if (samples_zeros(model.data)) {
+    return OddsSampler(model, static_cast<double>(tensor.nnz), threads)
+        .slice_sums(mode, [=](double odds) { return std::pow(scale * odds / (1 + odds), 2); });
+  }
   const SerialBlas serial_blas;
   std::vector<Matrix<double>> grams;
   for (const MatrixView<double>& factor : model.factors)
@@ -80,11 +85,21 @@ double Surprise::stored_deviance(double observed, double expected) const {
   return 2 * observed * (std::log(observed) - std::log(std::max(expected, 0.0) + floor_) - 1);
 }
 
+double Surprise::deviance(double observed, double expected) const {
+  if (is_for_counts(data_.loss))
+    return std::max(stored_deviance(observed, expected) + 2 * expected, 0.0);
+  const LossFunction loss{data_.loss, 1};
+  // Values with a dispersion may truly lie far below their mean. Odds may have no mean to speak of.
+  const bool floors = !traits_of(data_.loss).has_dispersion || expected <= 0;
+  const double least = floors ? loss.expected(1e4 * floor_) * 1e-4 : 0;
+  return std::max(loss.deviance(observed, loss.model_value(std::max(expected, least))), 0.0);
+}
+
 double Surprise::of_value(double observed, double expected) const {
-  const double distance =
-      is_for_counts(data_.loss)
-          ? std::sqrt(std::max(stored_deviance(observed, expected) + 2 * expected, 0.0))
-          : std::abs(observed - expected) / std::max(data_.noise, 1e-300);
+  const bool has_known_noise = is_likelihood(data_.loss) && !traits_of(data_.loss).has_dispersion;
+  const double distance = (is_likelihood(data_.loss) ? std::sqrt(deviance(observed, expected))
+                                                     : std::abs(observed - expected)) /
+                          (has_known_noise ? 1 : std::max(data_.noise, 1e-300));
   return std::min(distance, std::numeric_limits<double>::max());
 }
 
@@ -94,9 +109,11 @@ double Surprise::of_event(double expected) const {
 
 std::vector<double> squared_slice_errors(const CpView<double>& model, const Bitif& tensor,
                                          std::size_t mode, double scale, int threads) {
-  const bool all_cells = model.data.missing == Missing::zero;
+  const bool is_whole = static_cast<double>(tensor.nnz) == cells_in(tensor.shape);
+  const bool all_cells = model.data.missing == Missing::zero && !is_whole;
   const std::vector<double> zeros(tensor.shape[mode]);
-  std::vector<double> errors = all_cells ? squared_slice_norms(model, mode, scale, threads) : zeros;
+  std::vector<double> errors =
+      all_cells ? squared_slice_norms(model, tensor, mode, scale, threads) : zeros;
   // Each part has its own totals, so they are kept fewer than the nonzeros.
   const auto parts =
       static_cast<int>(std::min<std::uint64_t>(threads, tensor.nnz / zeros.size() + 1));
@@ -127,19 +144,34 @@ double relative_absolute_error(const CpView<double>& model, const Bitif& tensor,
   return static_cast<double>(all.first / all.second);
 }
 
-double mean_deviance(const CpView<double>& model, const Bitif& tensor, int threads) {
+double event_deviance(const CpView<double>& model, const Bitif& tensor, double share, int threads) {
   using Totals = std::pair<double, double>;
-  const Surprise surprise(model);
+  const double events = samples_zeros(model.data)
+                            ? OddsSampler(model, static_cast<double>(tensor.nnz) / share, threads)
+                                  .sum([](double odds) { return odds / (1 + odds); })
+                                  .sum
+                            : sum_of_cells(model);
+  const Surprise surprise(model.data, share * events, cells_in(tensor.shape));
   Totals all{2 * surprise.total(), 0};
   const auto add = [&](Totals& total, const Batch& entries, const double* expected) {
     for (std::size_t i = 0; i < entries.count; ++i) {
-      total.first += surprise.stored_deviance(entries.value[i], expected[i]);
+      total.first += surprise.stored_deviance(entries.value[i], share * expected[i]);
       total.second += entries.value[i];
     }
   };
-  for (const auto& [deviance, events] : scan_model(model, tensor, threads, Totals{}, add))
-    all = {all.first + deviance, all.second + events};
+  for (const auto& [deviance, seen] : scan_model(model, tensor, threads, Totals{}, add))
+    all = {all.first + deviance, all.second + seen};
   return all.first / all.second;
+}
+
+double cell_deviance(const CpView<double>& model, const Bitif& tensor, int threads) {
+  const Surprise surprise(model);
+  const auto add = [&](double& total, const Batch& entries, const double* expected) {
+    for (std::size_t i = 0; i < entries.count; ++i)
+      total += surprise.deviance(entries.value[i], expected[i]);
+  };
+  const std::vector<double> parts = scan_model(model, tensor, threads, 0.0, add);
+  return std::reduce(parts.begin(), parts.end()) / static_cast<double>(tensor.nnz);
 }
 
 std::vector<StrangeCell> strangest_cells(const CpView<double>& model, const Bitif& tensor,

@@ -12,6 +12,7 @@
 #include "core/memory.hpp"
 #include "core/simd.hpp"
 #include "core/threads.hpp"
+#include "models/cp/predict.hpp"
 #include "modeweave/scoring.hpp"
 
 namespace modeweave {
@@ -121,6 +122,13 @@ TopIndices Scorer::top(std::size_t mode, CellIndices queries, std::size_t count,
                     for (std::size_t i = begin; i < end; ++i)
                       leaders[i - begin].write(&best.indices(i, 0), &best.expected(i, 0));
                   });
+  // A sum of odds over some mode is no odds, and stands for the ones to expect as it is.
+  for (std::size_t i = 0; i < queries.rows; ++i) {
+    bool is_sum = false;
+    for (std::size_t m = 0; m < modes_.size(); ++m)
+      is_sum |= m != mode && queries(i, m) == kEveryIndex;
+    if (!is_sum) make_expected<double>(model_.data.loss, {&best.expected(i, 0), count});
+  }
   return best;
 }
 

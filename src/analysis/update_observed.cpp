@@ -6,6 +6,7 @@
 #include "analysis/updates.hpp"
 #include "core/converted.hpp"
 #include "core/interrupts.hpp"
+#include "models/cp/arguments.hpp"
 #include "models/cp/columns.hpp"
 #include "models/cp/least_squares.hpp"
 
@@ -54,7 +55,7 @@ std::vector<Matrix<double>> add_observed_cells(const CpView<double>& model, cons
     Matrix<double> typical = gram_without(moments, m);
     scale_sides(typical, model.weights, model.weights);
     const PosteriorStep rule{
-        rank, {}, 0, model.data.nonnegative, model.data.l1 != 0, penalties[m].data()};
+        rank, {}, 0, is_nonnegative(model.data, m), model.data.l1 != 0, penalties[m].data()};
     double* const right = &equations[layout.right_side()];
     for (auto cell = by_row[m].begin(); cell != by_row[m].end();) {
       const Index row = cells.indices[m][*cell];

@@ -59,7 +59,7 @@ CpModel<double> from_factors(std::vector<Matrix<double>> factors, const DataMode
   raw.factors = std::move(factors);
   weigh(raw, grams_of(raw.factors, threads));
   const std::size_t rank = raw.weights.size();
-  const CpOptions options;
+  const CpOptions options{.constraints = data.constraints};
   Team alone;
   CpModel<double> model = in_standard_form<double>(std::move(raw), {rank, options, threads, alone});
   model.data = data;
@@ -77,7 +77,8 @@ CpModel<double> refit_sum(const CpView<double>& faded, const Shape& shape, const
                     .mode_order = newest_first(faded, cells),
                     .nonnegative = faded.data.nonnegative,
                     .reg = faded.data.reg,
-                    .l1 = faded.data.l1};
+                    .l1 = faded.data.l1,
+                    .constraints = faded.data.constraints};
   for (const Matrix<double>& factor : start) options.init.push_back(factor.view());
   Team alone;
   const Fit fit{faded.weights.size(), options, threads, alone};

@@ -6,9 +6,10 @@
 #include "analysis/scores.hpp"
 #include "api/checks.hpp"
 #include "api/fit.hpp"
-#include "backends/cpu/sparse_engine.hpp"
 #include "core/converted.hpp"
+#include "core/memory.hpp"
 #include "models/cp/arguments.hpp"
+#include "models/cp/value_range.hpp"
 
 namespace modeweave {
 
@@ -33,13 +34,6 @@ void check_model_of(const CpView<double>& model, const Shape& shape,
   const std::size_t norms = model.data.column_norms.size();
   if (norms != 0 && norms != shape.size() * model.weights.size())
     refuse("the model has ", norms, " column norms, but needs one for each column");
-}
-
-EngineMaker on_cpu(int threads) {
-  return [threads](const Bitif& tensor, std::size_t rank) {
-    return std::make_unique<SparseEngine<double>>(tensor, rank, measure_values(tensor, threads),
-                                                  threads);
-  };
 }
 
 template <class T>
@@ -67,9 +61,10 @@ Matrix<double> project(const CpView<double>& model, const SparseTensor& x, std::
   check_model_of(model, x.shape(), mode);
   require_memory(24.0 * x.shape()[mode] * static_cast<double>(model.weights.size()),
                  "the new rows");
-  if (!visits_zeros(model.data) || static_cast<double>(x.nnz()) == cells_in(x.shape()))
-    return project_rows(model, Bitif::of(x), mode, on_cpu(threads), threads);
   Team alone;
+  check_range(model.data.loss, model.data.missing, Bitif::of(x), alone, threads);
+  if (!lacks_zeros(model.data, static_cast<double>(x.nnz()), x.shape()))
+    return project_rows(model, Bitif::of(x), mode, on_cpu(threads), threads);
   return project_rows(model, with_every_cell(Bitif::of(x), alone, threads), mode, on_cpu(threads),
                       threads);
 }
@@ -80,7 +75,12 @@ std::vector<double> slice_errors(const CpView<double>& model, const SparseTensor
   check_mode(mode, x.order());
   check_model_of(model, x.shape());
   const double scale = measure_values(Bitif::of(x), threads).scale;
-  std::vector<double> errors = squared_slice_errors(model, Bitif::of(x), mode, scale, threads);
+  Team alone;
+  const bool fills =
+      samples_zeros(model.data) && lacks_zeros(model.data, static_cast<double>(x.nnz()), x.shape());
+  const Bitif filled = fills ? with_every_cell(Bitif::of(x), alone, threads) : Bitif{};
+  std::vector<double> errors =
+      squared_slice_errors(model, fills ? filled : Bitif::of(x), mode, scale, threads);
   for (double& error : errors) error = std::sqrt(error) / scale;
   return errors;
 }
@@ -96,8 +96,8 @@ std::vector<double> surprise(const CpView<double>& model, std::span<const double
     const double value = observed ? (*observed)[i] : 1;
     if (!std::isfinite(value) || !std::isfinite(expected[i]))
       throw EntryError(i, "the value is not finite");
-    if (value < 0 && is_for_counts(model.data.loss))
-      throw EntryError(i, "a Poisson model needs counts, but the value is negative");
+    if (!LossFunction{model.data.loss}.accepts(value))
+      throw EntryError(i, outside_range(model.data.loss, value));
     scores.push_back(observed ? judge.of_value(value, expected[i]) : judge.of_event(expected[i]));
   }
   return scores;
@@ -124,7 +124,11 @@ RankChoice choose_rank(const SparseTensor& x, std::vector<std::size_t> ranks, st
   EngineCounts counts;
   const Bitif& tensor = Bitif::of(x);
   const bool is_dense = needs_only_mttkrp(work_of(options)) && is_mostly_stored(tensor);
-  const bool stores_zeros = is_dense || visits_zeros(options);
+  check_range(options.loss, options.missing, tensor, alone, threads);
+  const bool stores_zeros =
+      is_dense || visits_zeros(options) ||
+      (samples_zeros(options) &&
+       OddsSampler::is_needless(static_cast<double>(tensor.nnz), cells_in(tensor.shape)));
   const Bitif every_cell = stores_zeros ? with_every_cell(tensor, alone, threads) : Bitif{};
   const RankEngines engines{
       on_cpu(threads), [&](const Bitif& cells, std::size_t rank, const CpOptions& each) {

@@ -30,7 +30,13 @@ CpModel<T> cp(const DenseView<T>& x, std::size_t rank, const CpOptions& options,
   const bool is_least_squares = needs_only_mttkrp(work_of(options));
   if (!is_least_squares || resources.device != Device::cpu) {
     // Least squares measures its noise over the stored cells, which an array's zeros are.
-    const LeftOut left_out = is_least_squares ? LeftOut::nothing : left_out_by(options);
+    LeftOut left_out = is_least_squares ? LeftOut::nothing : left_out_by(options);
+    if (samples_zeros(options)) {
+      const double cells = cells_in(x.shape);
+      const auto zeros = std::count(x.data, x.data + static_cast<std::size_t>(cells), T{0});
+      if (lacks_zeros(options, cells - static_cast<double>(zeros), x.shape))
+        left_out = LeftOut::nothing;
+    }
     return cp<T>(Bitif::wrap(from_dense(x, left_out, threads)), rank, options, resources);
   }
   Team alone;
@@ -51,14 +57,22 @@ std::vector<T> predict(const CpView<T>& model, const Coordinates& coords,
   check_model(model);
   std::vector<T> values(count_of(coords));
   for_each_batch(coords, shape_of(model), threads, [&](std::size_t first, const Batch& cells) {
-    evaluate(model, cells, &values[first]);
+    evaluate_expected(model, cells, &values[first]);
   });
   return values;
+}
+
+template <class T>
+std::vector<T> to_dense(const CpView<T>& model, const Resources& resources) {
+  const int threads = require_support(Work::analysis, resources);
+  check_model(model);
+  return dense_values(model, threads);
 }
 
 #define MODEWEAVE_INSTANTIATE(T)                                                                \
   template CpModel<T> cp(const SparseTensor&, std::size_t, const CpOptions&, const Resources&); \
   template CpModel<T> cp(const DenseView<T>&, std::size_t, const CpOptions&, const Resources&); \
+  template std::vector<T> to_dense(const CpView<T>&, const Resources&);                         \
   template std::vector<T> predict(const CpView<T>&, const Coordinates&, const Resources&);
 MODEWEAVE_INSTANTIATE(float)
 MODEWEAVE_INSTANTIATE(double)

@@ -10,6 +10,7 @@
 #include "models/cp/arguments.hpp"
 #include "models/cp/spectral_start.hpp"
 #include "models/cp/standard_form.hpp"
+#include "models/cp/value_range.hpp"
 #include "models/tucker/tucker.hpp"
 #include "sparse/build.hpp"
 #include "sparse/fingerprint.hpp"
@@ -57,8 +58,9 @@ void check_agreement(const Options& o, const std::string& others, Team& team) {
 }
 
 std::string options_as_text(const CpOptions& o) {
-  std::string text = concat(std::hexfloat, static_cast<int>(o.loss), static_cast<int>(o.missing),
-                            o.nonnegative, o.svd_start, o.starts.value_or(0));
+  std::string text =
+      concat(std::hexfloat, static_cast<int>(o.loss), static_cast<int>(o.missing), o.nonnegative,
+             o.svd_start, o.starts.value_or(0), ' ', fingerprint_of_constraints(o));
   for (const double number : {o.reg.value_or(-1), o.l1, o.validation, o.huber_delta.value_or(-1)})
     text += concat(std::hexfloat, ' ', number);
   for (const std::size_t mode : o.mode_order) text += concat(' ', mode);
@@ -68,6 +70,13 @@ std::string options_as_text(const CpOptions& o) {
 }
 
 }  // namespace
+
+EngineMaker on_cpu(int threads) {
+  return [threads](const Bitif& tensor, std::size_t rank) {
+    return std::make_unique<SparseEngine<double>>(tensor, rank, measure_values(tensor, threads),
+                                                  threads);
+  };
+}
 
 Bitif with_every_cell(const Bitif& share, Team& team, int threads) {
   constexpr double kBytesToSortACell = 32;
@@ -87,6 +96,7 @@ CpModel<T> cp_of_share(const Bitif& share, std::size_t rank, const CpOptions& op
   check_cp_arguments(share.shape, rank, options);
   if (team.size() > 1)
     check_agreement(options, concat(rank, ' ', sizeof(T), options_as_text(options)), team);
+  check_range(options.loss, options.missing, share, team, threads);
   CpOptions chosen = options;
   // A simulation is never cheap.
   if (resources.device == Device::fpga_sim) chosen.starts = options.starts.value_or(1);
@@ -98,7 +108,7 @@ CpModel<T> cp_of_share(const Bitif& share, std::size_t rank, const CpOptions& op
     fit.tensor_fingerprint =
         joint_fingerprint(share, options.missing == Missing::unknown, team, threads);
   Bitif filled;
-  if (visits_zeros(options) && fit.count(share) < cells_in(share.shape)) {
+  if (lacks_zeros(options, fit.count(share), share.shape)) {
     filled = with_every_cell(share, team, threads);
     fit.cells = &filled;
   }
@@ -120,14 +130,20 @@ TuckerModel tucker_of_share(const Bitif& share, const std::vector<std::size_t>& 
                             const TuckerOptions& options, const Resources& resources, Team& team,
                             EngineCounts& counts) {
   const int threads = require_support(Work::tucker, resources, team.size());
-  check_tucker_arguments(share.shape, ranks, options);
-  std::string others = concat(static_cast<int>(options.dtype));
+  TuckerFit fit(share, ranks, options, team, threads);
+  std::string others = concat(static_cast<int>(options.dtype), static_cast<int>(options.missing),
+                              options.nonnegative);
   for (const std::size_t rank : ranks) others += concat(' ', rank);
+  for (const MatrixView<double>& start : options.init.factors)
+    others += concat(';', fingerprint(start));
+  others += concat(
+      ';', fingerprint(MatrixView<double>{options.init.core.data(), options.init.core.size(), 1}));
   check_agreement(options, others, team);
   const auto engine = make_engine<double>(share, 0, resources.device, team, counts, threads);
-  return fit_tucker(
-      *engine, ranks, options, team,
-      options.checkpoint.empty() ? 0 : joint_fingerprint(share, false, team, threads));
+  if (!options.checkpoint.empty())
+    fit.tensor_fingerprint =
+        joint_fingerprint(share, options.missing == Missing::unknown, team, threads);
+  return fit_tucker(*engine, fit);
 }
 
 }  // namespace modeweave::detail

@@ -2,6 +2,7 @@
 // is this one's share, and these run inside Team::run.
 #pragma once
 
+#include "analysis/projection.hpp"
 #include "engine/engine.hpp"
 #include "engine/team.hpp"
 #include "modeweave/io.hpp"
@@ -18,6 +19,8 @@ TuckerModel tucker_of_share(const Bitif& share, const std::vector<std::size_t>& 
                             EngineCounts& counts);
 
 Bitif read_share(const std::filesystem::path& path, const ReadOptions& options, Team& team);
+
+EngineMaker on_cpu(int threads);
 
 // The same tensor with its zeros stored.
 Bitif with_every_cell(const Bitif& share, Team& team, int threads);

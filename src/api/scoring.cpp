@@ -3,6 +3,7 @@
 #include "analysis/updates.hpp"
 #include "api/checks.hpp"
 #include "backends/cpu/engines.hpp"
+#include "models/cp/arguments.hpp"
 
 namespace modeweave {
 
@@ -32,6 +33,13 @@ UpdatedModel update(const CpView<double>& model, const SparseTensor& x,
   if (!loss.is_quadratic && !loss.is_for_counts)
     refuse("a model with the loss '", loss.name,
            "' cannot be updated; only 'gaussian' and 'poisson' can");
+  if (loss.is_for_counts && model.data.missing == Missing::unknown)
+    refuse(
+        "a Poisson model with missing='unknown' cannot be updated; fit it again, with it as init");
+  if (std::ranges::any_of(model.data.constraints, shapes_columns))
+    refuse(
+        "a model with a smooth, unimodal or l1 mode cannot be updated; fit it again, with it as "
+        "init");
   if (!(options.forget > 0 && options.forget <= 1))
     refuse("forget is ", options.forget, ", but must be above 0 and at most 1");
   if (x.order() != model.factors.size() || x.order() < 2)

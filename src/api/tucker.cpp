@@ -19,4 +19,6 @@ std::vector<double> predict(const TuckerView& model, const Coordinates& coords,
   return evaluate(model, coords, require_support(Work::analysis, resources));
 }
 
+std::vector<double> to_dense(const TuckerView& model) { return dense_values(model); }
+
 }  // namespace modeweave

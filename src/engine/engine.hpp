@@ -15,8 +15,9 @@
 namespace modeweave::detail {
 
 // What is kept of a factor's numbers. Only PosteriorStep uses their variances, and only
-// Extrapolation their previous values. Both begin as zeros.
-enum class Moment { mean, variance, previous };
+// Extrapolation their previous values. Both begin as zeros. A MultiplicativeStep keeps its boosts
+// in the variances' place.
+enum class Moment { mean, variance, previous, boost = variance };
 
 struct UpdateSummary {
   std::vector<double> totals;  // As the rule defines them.
@@ -48,6 +49,13 @@ class Engine {
   // Sums each slice as the rule needs, and applies the rule to its row. A PosteriorStep may go by a
   // `part` of the stored cells, from select(), which must outlive the engine. Null means all.
   virtual UpdateSummary update(std::size_t mode, const RowUpdate& rule, const Bitif* part) = 0;
+
+  // The sums that the rule would get, with a row for every index. For a PosteriorStep, a row is
+  // NormalEquations(rank, padded_stride<T>(rank)).
+  [[nodiscard]] virtual Matrix<double> slice_sums(std::size_t /*mode*/, const RowUpdate& /*rule*/,
+                                                  const Bitif* /*part*/) {
+    lacking();
+  }
 
   // |X - M|^2 for the factors times these weights, accurate even when it is near zero. Slow.
   [[nodiscard]] virtual double squared_residual(std::span<const double> weights) = 0;

@@ -10,7 +10,7 @@ namespace modeweave::detail {
 // Changes in a column's size do not count, and a zero stays zero. The totals are each column's sum
 // of magnitudes.
 struct Extrapolation {
-  enum class Path { straight, clipped_at_zero, geometric };
+  enum class Path { straight, clipped_at_zero, positive, geometric };
 
   std::size_t rank;
   double step;
@@ -31,6 +31,7 @@ struct Extrapolation {
       return now * ((sum + push) / (sum - push));
     } else {
       const T next = now + step * (now - before);
+      if constexpr (Along == Path::positive) return next > now / 4 ? next : now / 4;
       return now == 0 || (Along == Path::clipped_at_zero && next < 0) ? 0 : next;
     }
   }
@@ -42,6 +43,7 @@ struct Extrapolation {
       const auto by = static_cast<T>(step);
       previous[r] = row[r] * static_cast<T>(coefficients[rank + r]);
       row[r] = path == Path::straight    ? carried_on<Path::straight>(row[r], before, by)
+               : path == Path::positive  ? carried_on<Path::positive>(row[r], before, by)
                : path == Path::geometric ? carried_on<Path::geometric>(row[r], before, by)
                                          : carried_on<Path::clipped_at_zero>(row[r], before, by);
       add(r, std::fabs(row[r]));

@@ -10,19 +10,42 @@ struct LossTraits {
   const char* name;
   // A row's best value then follows from its MTTKRP.
   bool is_quadratic = false;
-  // Such values and their factors are never negative, and a cell that is not stored is a zero.
+  // Such values count events, which can be held out one by one.
   bool is_for_counts = false;
   // A robust loss has a width, which by default is this many deviations of the noise.
   double deviations_wide = 0;
   // The mean squared derivative, at that width, of Gaussian noise with a deviation of 1.
   double squared_derivative = 1;
+  // A likelihood's values, in words. Its factors are never negative, and its width is the size of
+  // a value of 1.
+  const char* range = nullptr;
+  // Whether a likelihood's noise has a size of its own, beside the mean.
+  bool has_dispersion = false;
 };
 
-// For a cell's value x and the model's value m, a specialisation has:
+// Keeps a ratio or a logarithm finite where the model is zero.
+template <class T>
+inline constexpr T kLeastModelValue = static_cast<T>(sizeof(T) == 4 ? 1e-25 : 1e-150);
+
+// What a loss has unless it says otherwise.
+struct PlainLoss {
+  MODEWEAVE_SHARED static bool accepts(double /*x*/) { return true; }
+  // The mean of x, and the inverse of that function.
+  MODEWEAVE_SHARED static double expected(double m, double /*width*/) { return m; }
+  MODEWEAVE_SHARED static double model_value(double mean, double /*width*/) { return mean; }
+
+ protected:
+  MODEWEAVE_SHARED static double positive(double m) {
+    return m > kLeastModelValue<double> ? m : kLeastModelValue<double>;
+  }
+};
+
+// For a cell's value x and the model's value m, a specialisation derives from PlainLoss, and has:
 //   kTraits
 //   value(x, m, width)
 //   derivative(x, m, width), by m
-//   curvature(x, m, width), of a positive parabola that touches the loss at m and lies above it
+//   curvature(x, m, width), of a positive parabola that touches the loss at m and lies above it.
+//     A likelihood has none, and gives about the mean of its second derivative and of Fisher's.
 template <Loss>
 struct LossRule {};
 

@@ -36,6 +36,7 @@ inline const LossTraits& traits_of(Loss loss) {
 }
 
 inline bool is_for_counts(Loss loss) { return traits_of(loss).is_for_counts; }
+inline bool is_likelihood(Loss loss) { return traits_of(loss).range != nullptr; }
 
 // Sums over stored cells. It has no initialisers, so that a GPU's shared memory can hold it.
 struct LossSums {
@@ -45,13 +46,12 @@ struct LossSums {
   double values;
   double model_values;
   double products;
-  double negative_values;
 
   template <class Rule>
   MODEWEAVE_SHARED static LossSums of(double x, double m, double width) {
     const double slope = Rule::derivative(x, m, width);
-    return {Rule::value(x, m, width), slope * slope, (x - m) * (x - m), x, m, x * m,
-            x < 0 ? 1.0 : 0.0};
+    const double mean = Rule::expected(m, width);
+    return {Rule::value(x, m, width), slope * slope, (x - mean) * (x - mean), x, m, x * mean};
   }
   MODEWEAVE_SHARED void operator+=(const LossSums& more) {
     loss += more.loss;
@@ -60,7 +60,6 @@ struct LossSums {
     values += more.values;
     model_values += more.model_values;
     products += more.products;
-    negative_values += more.negative_values;
   }
 };
 
@@ -68,6 +67,15 @@ struct LossSums {
 struct Reweighted {
   double weight;
   double target;
+
+  template <class Rule>
+  MODEWEAVE_SHARED static Reweighted of(double x, double m, double width) {
+    // A likelihood's curvature has no bound at zero, and its root must fit in float32.
+    constexpr double kLeast = 1e-20;
+    if constexpr (Rule::kTraits.range != nullptr) m = m > kLeast ? m : kLeast;
+    const double weight = Rule::curvature(x, m, width);
+    return {weight, m - Rule::derivative(x, m, width) / weight};
+  }
 };
 
 struct LossFunction {
@@ -82,10 +90,22 @@ struct LossFunction {
     return with_loss_rule(kind, [&](auto rule) { return rule.derivative(x, m, width); });
   }
   [[nodiscard]] MODEWEAVE_SHARED Reweighted reweighted(double x, double m) const {
-    return with_loss_rule(kind, [&](auto rule) {
-      const double weight = rule.curvature(x, m, width);
-      return Reweighted{weight, m - rule.derivative(x, m, width) / weight};
-    });
+    return with_loss_rule(kind,
+                          [&](auto rule) { return Reweighted::of<decltype(rule)>(x, m, width); });
+  }
+
+  [[nodiscard]] bool accepts(double x) const {
+    return with_loss_rule(kind, [&](auto rule) { return rule.accepts(x); });
+  }
+  [[nodiscard]] double expected(double m) const {
+    return with_loss_rule(kind, [&](auto rule) { return rule.expected(m, width); });
+  }
+  [[nodiscard]] double model_value(double mean) const {
+    return with_loss_rule(kind, [&](auto rule) { return rule.model_value(mean, width); });
+  }
+  // Twice what the loss is above its least for x.
+  [[nodiscard]] double deviance(double x, double m) const {
+    return 2 * (terms(x, m).loss - terms(x, model_value(x)).loss);
   }
 };
 

@@ -15,6 +15,8 @@ struct MultiplicativeStep {
   double revival;
   // The products of the other modes' column sums, and then their inverses.
   const double* coefficients;
+  // Whether the engine first multiplies each sum by its number in Moment::boost.
+  bool is_boosted = false;
 
   [[nodiscard]] std::size_t coefficient_count() const { return 2 * rank; }
   [[nodiscard]] MODEWEAVE_SHARED std::size_t total_count() const { return 2 * rank; }

@@ -30,6 +30,9 @@ struct NormalEquations {
 // The totals count rows that have stored cells. They are each column's sum, each column's expected
 // sum of squares, the number of such rows, each column's sum of squared means, and what the
 // variances add to the squared error.
+//
+// For a likelihood, it is a Newton step, and keeps no variances. A centre above zero is then the
+// mean of a gamma prior, whose shape times the noise is the stiffness.
 struct PosteriorStep {
   std::size_t rank;
   LossFunction loss;
@@ -38,6 +41,8 @@ struct PosteriorStep {
   bool has_l1;
   // Each column's centre, then its stiffness, and then its l1.
   const double* coefficients;
+  // The share of the old row that a Newton step keeps, so that no number reaches zero. Otherwise 0.
+  double inertia = 0;
 
   [[nodiscard]] std::size_t coefficient_count() const { return 3 * rank; }
   [[nodiscard]] MODEWEAVE_SHARED std::size_t total_count() const { return 3 * rank + 2; }
@@ -46,27 +51,53 @@ struct PosteriorStep {
   template <class T, class Add>
   MODEWEAVE_SHARED void apply(T* mean, T* variance, double* equations, NormalEquations layout,
                               const Add& add) const {
-    const double* const stiffness = coefficients + rank;
-    const double* const spread = equations + layout.spread();
+    // The variances hold the curvatures until the row is solved.
+    add_penalties(mean, variance, equations, layout);
     double* const right = equations + layout.right_side();
-    T* const curvature = variance;  // Until the row is solved.
-    for (std::size_t r = 0; r < rank; ++r) {
-      curvature[r] = static_cast<T>(equations[r * layout.stride + r] += spread[r] + stiffness[r]);
-      right[r] += stiffness[r] * coefficients[r];
-    }
+    double* const old = equations + layout.spread();  // A Newton step has no other use for it.
+    for (std::size_t r = 0; inertia != 0 && r < rank; ++r) old[r] = mean[r];
     if (nonnegative || has_l1) {
       descend(equations, right, layout.stride, mean);
     } else {
-      eliminate(equations, right, layout, curvature);
+      eliminate(equations, right, layout, variance);
       for (std::size_t r = 0; r < rank; ++r) mean[r] = static_cast<T>(right[r]);
     }
+    for (std::size_t r = 0; inertia != 0 && r < rank; ++r)
+      mean[r] = static_cast<T>(mean[r] + inertia * (old[r] - mean[r]));
+    conclude(mean, variance, equations, layout, add);
+  }
+
+  // The steps before and after the row is solved.
+  template <class T>
+  MODEWEAVE_SHARED void add_penalties(const T* mean, T* curvature, double* equations,
+                                      NormalEquations layout) const {
+    for (std::size_t r = 0; r < rank; ++r) {
+      double centre = coefficients[r];
+      double stiffness = coefficients[rank + r];
+      if (inertia != 0 && centre > 0) {
+        const double a = mean[r] > 1e-6 * centre ? mean[r] : 1e-6 * centre;
+        stiffness *= (a + centre) / (2 * a * a * centre);
+        centre = a + 2 * a * (centre - a) / (centre + a);
+      }
+      curvature[r] = static_cast<T>(equations[r * layout.stride + r] +=
+                                    equations[layout.spread() + r] + stiffness);
+      equations[layout.right_side() + r] += stiffness * centre;
+    }
+  }
+
+  template <class T, class Add>
+  MODEWEAVE_SHARED void conclude(const T* mean, T* variance, const double* equations,
+                                 NormalEquations layout, const Add& add) const {
+    const double* const stiffness = coefficients + rank;
+    const double* const spread = equations + layout.spread();
     const bool counts = equations[layout.observations()] != 0;
     double uncertainty = 0;
     for (std::size_t r = 0; r < rank; ++r) {
-      const double doubt = noise > 0 && curvature[r] > 0 ? noise / curvature[r] : 0;
+      const T curvature = variance[r];
+      const double doubt = noise > 0 && curvature > 0 ? noise / curvature : 0;
       const double square = double{mean[r]} * mean[r];
-      uncertainty += spread[r] * square + doubt * (curvature[r] - stiffness[r]);
-      variance[r] = static_cast<T>(doubt);
+      if (inertia == 0) uncertainty += spread[r] * square + doubt * (curvature - stiffness[r]);
+      variance[r] = static_cast<T>(inertia == 0 ? doubt : 0);
       if (!counts) continue;
       add(r, mean[r]);
       add(rank + r, square + doubt);

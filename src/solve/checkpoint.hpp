@@ -11,7 +11,7 @@
 
 namespace modeweave::detail {
 
-inline constexpr std::uint64_t kStateLayout = 2;
+inline constexpr std::uint64_t kStateLayout = 3;
 
 struct Setting {
   const char* name;

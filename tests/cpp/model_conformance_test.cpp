@@ -49,6 +49,23 @@ std::vector<Kind> kinds() {
        {.max_iters = 3, .loss = Loss::huber, .missing = unknown, .reg = 1, .huber_delta = 0.7}}};
 }
 
+// These have no plain code. Python's tests hold them to their definitions.
+std::vector<Kind> all_kinds() {
+  constexpr Missing unknown = Missing::unknown;
+  const std::vector<Constraint> shaped = {{.mode = 0, .smooth = true},
+                                          {.mode = 1, .simplex = true},
+                                          {.mode = 2, .nonnegative = true, .unimodal = true}};
+  std::vector<Kind> all = kinds();
+  all.insert(all.end(),
+             {{"PoissonCompletion", {.loss = Loss::poisson, .missing = unknown}},
+              {"GammaCompletion", {.loss = Loss::gamma, .missing = unknown}},
+              {"Bernoulli", {.loss = Loss::bernoulli}},
+              {"Constrained", {.constraints = shaped}},
+              {"ConstrainedPoisson", {.loss = Loss::poisson, .constraints = {shaped[2]}}},
+              {"ConstrainedCompletion", {.missing = unknown, .constraints = shaped}}});
+  return all;
+}
+
 class OnPlace : public OnBackend {
  protected:
   void go_to(const Place& chosen) {
@@ -151,11 +168,16 @@ TEST_P(CpConformance, TakesThePlainCodesSteps) {
   EXPECT_LT(largest_difference(fit_cp<float>(cells, shape, options), all, expected), 1e-4);
 }
 
+class CpAgreement : public CpConformance {};
+
 // Here a mode is renumbered and has empty slices, and the starts and searches are the default ones.
-TEST_P(CpConformance, SearchesAndResumesAsOneCpuDoes) {
+TEST_P(CpAgreement, SearchesAndResumesAsOneCpuDoes) {
   const bool stores_all = detail::visits_zeros(options) || place.is_dense || place.is_fpga;
-  const Shape shape = {stores_all ? 40U : 4500U, 5, 7};
-  const Cells cells = noisy_counts(shape, 2500, 4);
+  const bool is_binary = options.loss == Loss::bernoulli;
+  // Bernoulli's zeros are sampled only if there are many.
+  const Shape shape = {stores_all ? 40U : is_binary ? 9000U : 4500U, 5, 7};
+  Cells cells = noisy_counts(shape, stores_all && is_binary ? 600 : 2500, 4);
+  for (auto& [cell, value] : cells) value = is_binary ? 1 : value;
   options.max_iters = 12;
   options.starts = 2;
   if (options.missing == Missing::unknown) options.huber_delta.reset();
@@ -178,13 +200,14 @@ TEST_P(CpConformance, SearchesAndResumesAsOneCpuDoes) {
   EXPECT_NEAR(model.fit, alone.fit, tolerance());
 }
 
+std::string place_and_kind(const ::testing::TestParamInfo<std::tuple<Place, Kind>>& test) {
+  return std::string(std::get<Place>(test.param).name) + "_" + std::get<Kind>(test.param).name;
+}
+
 INSTANTIATE_TEST_SUITE_P(On, CpConformance,
-                         ::testing::Combine(::testing::ValuesIn(kPlaces),
-                                            ::testing::ValuesIn(kinds())),
-                         [](const auto& test) {
-                           return std::string(std::get<Place>(test.param).name) + "_" +
-                                  std::get<Kind>(test.param).name;
-                         });
+                         ::testing::Combine(::testing::ValuesIn(kPlaces), ::testing::ValuesIn(kinds())), place_and_kind);
+INSTANTIATE_TEST_SUITE_P(On, CpAgreement,
+                         ::testing::Combine(::testing::ValuesIn(kPlaces), ::testing::ValuesIn(all_kinds())), place_and_kind);
 
 class TuckerConformance : public OnPlace, public ::testing::WithParamInterface<Place> {
   void SetUp() override { go_to(GetParam()); }
@@ -206,6 +229,27 @@ TEST_P(TuckerConformance, EndsWhereThePlainCodeDoes) {
   EXPECT_LT(largest_difference(fit(DType::float64), cells, expected), 1e-9);
   const double narrow = largest_difference(fit(DType::float32), cells, expected);
   EXPECT_TRUE(narrow > 1e-9 && narrow < 1e-4) << narrow;
+}
+
+TEST_P(TuckerConformance, WithGapsOrABoundEndsWhereOneCpuDoes) {
+  const Shape shape = {14, 6, 9};
+  const Cells cells = noisy_counts(shape, 600);
+  const SparseTensor x = to_tensor(cells, shape);
+  const std::vector<std::size_t> ranks = {2, kWholeMode, 2};
+  for (const TuckerOptions& options : {TuckerOptions{.max_iters = 4, .missing = Missing::unknown},
+                                       TuckerOptions{.max_iters = 4, .nonnegative = true}}) {
+    const auto fit = [&] {
+      return on_team(place.processes, [&](auto& team) {
+        return detail::distributed_tucker(team, x, ranks, options, resources);
+      });
+    };
+    if (is_refused(detail::Work::tucker, fit)) return;
+    const TuckerModel alone = tucker(x, ranks, options, {1});
+    const auto expected = [&](const Cell& cell) {
+      return predict(alone.view(), MatrixView<std::int64_t>{cell.data(), 1, 3}, {1})[0];
+    };
+    EXPECT_LT(largest_difference(fit(), cells, expected), 1e-6);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(On, TuckerConformance,

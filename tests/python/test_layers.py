@@ -50,7 +50,7 @@ def test_python_imports_only_the_layers_under_it_and_has_no_circle():
         return PYTHON_LAYERS.index(path.relative_to(PACKAGE).parts[0].removesuffix(".py"))
 
     imports = {path: set(modules_imported_by(path)) for path in PACKAGE.glob("*/**/*.py")}
-    assert PACKAGE / "_report/page.py" in imports[PACKAGE / "_models/cp_model.py"]
+    assert PACKAGE / "_report/model_page.py" in imports[PACKAGE / "_models/factor_model.py"]
     for path, imported in imports.items():
         assert all(layer(other) <= layer(path) for other in imported), path
     TopologicalSorter(imports).prepare()

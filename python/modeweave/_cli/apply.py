@@ -11,9 +11,9 @@ from .._common.paths import naming, shown_name
 from .._models.cp_model import CPModel
 from .._models.factor_model import FactorModel
 from .._models.model_files import load
-from .._tensors.files import read
 from .._tensors.labels import mode_names
-from .inputs import read_like, table_rows, tensor_file
+from .._tensors.tensor import SparseTensor
+from .inputs import read_like, read_tensor_file, table_rows, tensor_file
 from .outputs import check_outputs
 from .text import Outcome, cell_texts, columns, json_records
 
@@ -32,12 +32,19 @@ def _located(model: FactorModel, args: Namespace, with_values: bool) -> "Iterato
     from .._tables.locating import locate, located_cells, request_for
 
     if path := tensor_file(args, model._labelling is not None):
-        x = read(path, args.index_base, threads=args.threads, mmap=not args.no_mmap)
+        x = read_tensor_file(path, args, model.missing)
         with naming(shown_name(path)):
             model._is_extended_by(x)
-        cells = located_cells(*x.to_coo(), shown_name(path))
-        keys = [c if x.labels is None else x.labels[m][c] for m, c in enumerate(cells.coords.T)]
-        names = [*mode_names(x._labelling, len(keys)), "value"]
+            if isinstance(x, SparseTensor):
+                cells, labelling = located_cells(*x.to_coo(), shown_name(path)), x._labelling
+            else:
+                from .._models.scoring import located_array
+
+                cells, labelling = located_array(x, model, shown_name(path)), model._labelling
+        keys = [
+            labelling.modes[m].labels[c] if labelling else c for m, c in enumerate(cells.coords.T)
+        ]
+        names = [*mode_names(labelling, len(keys)), "value"]
         frame = pd.DataFrame(dict(enumerate([*keys, cells.observed]))).set_axis(names, axis=1)
         return iter([replace(cells, rows=replace(cells.rows, frame=frame))])
     if model._labelling is None:

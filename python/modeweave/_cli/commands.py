@@ -4,7 +4,8 @@ from .. import _core
 from .._common import arguments
 from .._common.paths import extension
 from .._tensors.files import BINARY_EXTENSIONS, check_output_name, convert_on_disk, write
-from .inputs import build_options, read_input, tensor_file
+from .._tensors.opening import is_array_file
+from .inputs import build_options, read_sparse_input, tensor_file
 from .outputs import check_outputs
 from .text import Outcome, describe, note
 
@@ -12,7 +13,7 @@ FORMAT_NAMES = {"bitif": "Bit-IF", "coo": "COO", "csf": "CSF", "hicoo": "HiCOO"}
 
 
 def info(args: Namespace) -> Outcome:
-    x, facts = read_input(args)
+    x, facts = read_sparse_input(args)
     index = x._tensor.index_bytes(arguments.thread_count(args.threads))
     whole = {name: size + x.nnz * x.dtype.itemsize for name, size in index.items()}
     whole["bitif"] = x.nbytes
@@ -37,7 +38,12 @@ def info(args: Namespace) -> Outcome:
 
 def _convert_on_disk(args: Namespace) -> Outcome:
     source = tensor_file(args, bool(args.modes))
-    if not source or extension(source) in BINARY_EXTENSIONS or extension(args.out) != ".bitif":
+    if (
+        not source
+        or extension(source) in BINARY_EXTENSIONS
+        or is_array_file(source)
+        or extension(args.out) != ".bitif"
+    ):
         raise ValueError("--memory is for converting a .tns or .tns.gz file to .bitif")
     options = build_options(args)
     shape, nnz = convert_on_disk(source, args.out, args.memory, args.index_base, options)
@@ -53,7 +59,7 @@ def convert(args: Namespace) -> Outcome:
     check_outputs({"OUT": args.out}, [] if is_lossless else args.files)
     if args.memory:
         return _convert_on_disk(args)
-    x, facts = read_input(args)
+    x, facts = read_sparse_input(args)
     write(x, args.out)
     if x.labels is not None and extension(args.out) != ".bitif":
         note(f"{args.out}: this format has no labels; .bitif keeps them")

@@ -45,7 +45,7 @@ def run_update(args: Namespace) -> Outcome:
     newer, cells = model, 0
     if fresh:
         args.files = fresh
-        x = read_like(model._labelling, args, repeated_cells(model))
+        x = read_like(model._labelling, args, repeated_cells(model), model.missing)
         with naming(input_name(args)):
             newer = model.update(x, forget=args.forget, threads=args.threads)
         cells = x.nnz
@@ -71,7 +71,7 @@ def run_top(args: Namespace) -> Outcome:
             raise ValueError(f"--given {pair}: write each mode once, as in --given user=al")
         given[name] = label
     k = arguments.integer("-k", args.k, 1)
-    exclude = read_like(model._labelling, args, "sum") if args.files else None
+    exclude = read_like(model._labelling, args, "sum", model.missing) if args.files else None
     with naming(args.model):
         best = model.top(args.mode, given, k, exclude, threads=args.threads)
     if args.out:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._common.arguments import Array
 from .._common.paths import is_same_file
-from .array_files import array_format, check_fits, read_array, write_arrays
+from .._tensors.array_files import array_format, check_fits, read_array, write_arrays
 from .outputs import check_outputs
 from .videos import (
     IMAGES,

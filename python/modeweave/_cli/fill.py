@@ -11,13 +11,13 @@ import numpy as np
 from .._common.arguments import Array
 from .._common.paths import extension, naming
 from .._models.fill import FillInfo, fill
+from .._tensors.array_files import EXTENSIONS, write_arrays
 from .._tensors.labels import mode_names
 from .._tensors.tensor import SparseTensor
 from . import videos
-from .array_files import EXTENSIONS, write_arrays
 from .dense_io import DenseInput
 from .fit_options import add_device
-from .inputs import input_name, read_input
+from .inputs import input_name, read_sparse_input
 from .outputs import check_outputs
 from .text import Outcome, columns, note
 
@@ -29,7 +29,6 @@ def add_options(parser: ArgumentParser) -> None:
     add(
         "--out", type=Path, required=True, metavar="FILE", help="an array file, or the input's kind"
     )
-    add("--variable", metavar="NAME", help="the array to use, if the file holds several")
     add("--seed", type=int, default=0, metavar="N", help="(default: 0)")
     add_device(parser)
     videos.add_options(parser)
@@ -96,7 +95,7 @@ def run(args: Namespace) -> Outcome:
     else:
         check_outputs({"--out": args.out}, args.files)
         args.missing = "unknown"  # So repeated cells are averaged.
-        x = read_input(args)[0]
+        x = read_sparse_input(args)[0]
     started = time.perf_counter()
     with naming(input_name(args)):
         a = a if x is None else _with_gaps(x)

@@ -6,13 +6,38 @@ from pathlib import Path
 
 from .. import _core
 from .._common.arguments import MAX_RANK
+from .._models.constraints import NAMES
 from .table_options import add_reading
+
+WHOLE_MODE = ("all", "none")
 
 
 def _integers(text: str) -> list[int]:
     if not re.fullmatch(r"\s*\d+\s*(?:[,x]\s*\d+\s*)*", text):
         raise ArgumentTypeError(f"{text!r} is not a list of whole numbers, such as 8,8,8")
     return [int(part) for part in re.split("[,x]", text)]
+
+
+def _tucker_ranks(text: str) -> list[int | None]:
+    parts = re.split("[,x]", text.lower())
+    if not all(part.strip().isdecimal() or part.strip() in WHOLE_MODE for part in parts):
+        raise ArgumentTypeError(
+            f"{text!r} is not a list of whole numbers, such as 8,8,8 or 8,all,4"
+        )
+    return [None if part.strip() in WHOLE_MODE else int(part) for part in parts]
+
+
+def _modes(text: str) -> list[int | str]:
+    """By number or by name."""
+    parts = re.split("[,x]" if re.fullmatch(r"[\d\s,x]*\d\s*", text) else ",", text)
+    return [int(part) if part.strip().isdecimal() else part.strip() for part in parts]
+
+
+def _constraint(text: str) -> tuple[int | str, list[str]]:
+    mode, equals, names = text.rpartition("=")
+    if not equals or len(_modes(mode)) != 1:
+        raise ArgumentTypeError(f"{text!r} is not one mode and its constraints, as in time=smooth")
+    return _modes(mode)[0], names.split(",")
 
 
 def _ranks(text: str) -> list[int]:
@@ -38,11 +63,31 @@ def _add_loop_options(parser: ArgumentParser, max_iters: int = 100, tol: float =
     add_device(parser)
 
 
+def _add_bound_and_gaps(parser: ArgumentParser) -> None:
+    add, gaps = parser.add_argument, list(_core.Missing.__members__)
+    add("--nonnegative", action="store_true", help="keep all the factors at 0 or more")
+    add("--missing", choices=gaps, default="zero", help="what an absent or NaN cell is")
+
+
+def _add_report(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--report", type=Path, metavar="FILE", help="write one self-contained HTML page"
+    )
+
+
 def _add_kind(parser: ArgumentParser) -> None:
-    add, losses, gaps = parser.add_argument, _core.Loss.__members__, _core.Missing.__members__
-    add("--loss", choices=list(losses), default="gaussian", help="poisson: counts; huber: outliers")
-    add("--nonnegative", action="store_true", help="keep the factors at 0 or more")
-    add("--missing", choices=list(gaps), default="zero", help="what an absent cell is")
+    add, losses = parser.add_argument, list(_core.Loss.__members__)
+    uses = "poisson: counts; huber: outliers; bernoulli: 0 or 1; gamma: values above 0"
+    add("--loss", choices=losses, default="gaussian", help=uses)
+    _add_bound_and_gaps(parser)
+    add(
+        "--constraint",
+        type=_constraint,
+        action="append",
+        metavar="MODE=A,B",
+        help=f"of {', '.join(NAMES)}; repeat it for each mode",
+    )
+    add("--smoothness", type=float, metavar="X", help="its strength (default: from the data)")
     add("--reg", type=float, metavar="X", help="an L2 penalty (learnt with --missing unknown)")
     add("--l1", type=float, default=0.0, metavar="X", help="an L1 penalty")
     add(
@@ -70,20 +115,27 @@ def add_cp(parser: ArgumentParser) -> None:
     first("--init", type=Path, metavar="MODEL", help="start from a saved model")
     first("--svd-start", action="store_true", help="start from the leading singular vectors")
     add("--starts", type=int, metavar="N", help="how many to try (default: up to 8, if cheap)")
-    add("--frozen", type=_integers, default=[], metavar="0,2", help="modes that keep --init's")
+    add("--frozen", type=_modes, default=[], metavar="0,2", help="modes that keep --init's")
     _add_loop_options(parser)
     _add_outputs(parser)
     add("--export-splatt", type=Path, metavar="DIR", help="write modeN.mat and lambda.mat")
-    add("--report", type=Path, metavar="FILE", help="write one self-contained HTML page")
+    _add_report(parser)
 
 
 def add_tucker(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
-        "--ranks", type=_integers, required=True, metavar="8,8,8", help="one a mode, or one for all"
+        "--ranks",
+        type=_tucker_ranks,
+        required=True,
+        metavar="8,8,8",
+        help="one a mode, or one for every mode; 'all' leaves a mode whole",
     )
+    _add_bound_and_gaps(parser)
+    add("--init", type=Path, metavar="MODEL", help="start from a saved model")
     _add_loop_options(parser)
     _add_outputs(parser)
+    _add_report(parser)
 
 
 def add_rank(parser: ArgumentParser) -> None:
@@ -94,6 +146,7 @@ def add_rank(parser: ArgumentParser) -> None:
     add("--seeds", type=int, default=3, metavar="N", help="starts for each rank (default: 3)")
     _add_kind(parser)
     _add_loop_options(parser, 200, 1e-6)
+    _add_report(parser)
 
 
 def add_apply(parser: ArgumentParser) -> None:

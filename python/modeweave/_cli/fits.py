@@ -12,12 +12,14 @@ from .._common.progress import Report
 from .._models.choose_rank import choose_rank
 from .._models.cp import cp
 from .._models.factor_model import FactorModel
-from .._models.fit_options import is_for_counts
+from .._models.fit_options import is_likelihood, keeps_zeros
 from .._models.model_files import load
 from .._models.tucker import tucker
-from .._report.components import top_labels
+from .._report.axes import Axis, axes_of, is_left_whole
+from .._report.components import label_texts
 from .._tensors.labels import mode_names
 from .._tensors.shares import Share, failing_as_one, thread_share
+from .._tensors.tensor import Tensor
 from .daily import digest
 from .inputs import input_name, read_input, read_input_share
 from .launch import leads, world
@@ -38,16 +40,20 @@ def _shared_options(args: Namespace, step: str, figure: str) -> dict[str, Any]:
 
     progress: bool | Report = log if args.verbose else True
     names = ["seed", "max_iters", "tol", "threads", "device", "loss", "nonnegative", "missing"]
-    names += ["reg", "l1", "huber_delta", "dtype", "checkpoint", "resume", "starts"]
+    names += ["reg", "l1", "huber_delta", "dtype", "checkpoint", "resume", "starts", "smoothness"]
     given = {name: getattr(args, name) for name in names if name in args}
+    for mode, listed in getattr(args, "constraint", None) or []:
+        given.setdefault("constraints", {}).setdefault(mode, []).extend(listed)
     return given | {"progress": progress}
 
 
-def _save(model: FactorModel, args: Namespace) -> None:
+def _save(model: FactorModel, x: Tensor, args: Namespace) -> None:
     if args.out:
         model.save(args.out)
     if args.export_csv:
         model.to_csv(args.export_csv)
+    if args.report:
+        model.report(args.report, None if isinstance(x, Share) else x, threads=args.threads)
 
 
 def _summary(model: FactorModel, title: str, seconds: float) -> Outcome:
@@ -63,14 +69,24 @@ def _summary(model: FactorModel, title: str, seconds: float) -> Outcome:
     return facts, [f"{title}: fit {model.fit:.6f} after {ending}"]
 
 
-def _listed(entries: list[dict[str, Any]]) -> str:
-    return ", ".join(f"{shortened(entry['label'])} ({entry['loading']:.2f})" for entry in entries)
+def _top(axis: Axis, column: int) -> list[dict[str, Any]]:
+    rows = axis.top_rows[column][:TOP_LABELS]
+    pairs = zip(
+        label_texts(axis.mode.labels[rows]), axis.factor[rows, column].tolist(), strict=True
+    )
+    return [{"label": label, "loading": loading} for label, loading in pairs]
+
+
+def _listed(axis: Axis, column: int) -> str:
+    rows = axis.top_rows[column][:TOP_LABELS]
+    pairs = zip(axis.texts(rows), axis.factor[rows, column], strict=True)
+    return ", ".join(f"{shortened(label)} ({loading:.2f})" for label, loading in pairs)
 
 
 def _check_outputs(args: Namespace) -> None:
     flags = ["report", "checkpoint", "export_csv", "export_splatt"]
     others = {f"--{flag.replace('_', '-')}": getattr(args, flag) for flag in flags if flag in args}
-    check_outputs({"--out": args.out} | others, args.files)
+    check_outputs({"--out": getattr(args, "out", None)} | others, args.files)
     # A model may be replaced by one that continues it.
     check_outputs(others, [getattr(args, "init", None)])
 
@@ -94,10 +110,12 @@ def run_cp(args: Namespace) -> Outcome:
     comm = _begin(args)
     with failing_as_one(comm):
         init = load(args.init) if args.init else "svd" if args.svd_start else "random"
-    x, facts = read_input(args) if comm is None else read_input_share(args, comm)
+    x, facts = (
+        read_input(args) if comm is None else read_input_share(args, comm, keeps_zeros(args.loss))
+    )
     started = time.perf_counter()
     with naming(input_name(args)):
-        figure = "log-likelihood" if is_for_counts(args.loss) else "fit"
+        figure = "log-likelihood" if is_likelihood(args.loss) else "fit"
         options = _shared_options(args, "iteration", figure)
         model = cp(x, args.rank, init=init, frozen=args.frozen, comm=comm, **options)
     found, lines = _summary(model, f"Rank {model.rank}", time.perf_counter() - started)
@@ -109,11 +127,9 @@ def run_cp(args: Namespace) -> Outcome:
         return {}, []
     if args.out:
         model = replace(model, _sources=tuple(filter(None, map(digest, args.files))))
-    _save(model, args)
+    _save(model, x, args)
     if args.export_splatt:
         _core.export_splatt(model.weights, model.factors, args.export_splatt)
-    if args.report:
-        model.report(args.report, x if comm is None else None, threads=args.threads)
 
     if model.log_likelihood is not None:
         facts["log_likelihood"] = model.log_likelihood
@@ -124,41 +140,47 @@ def run_cp(args: Namespace) -> Outcome:
     if model.cycles_per_nonzero:
         facts["cycles_per_nonzero"] = model.cycles_per_nonzero
         lines.append(f"Each MTTKRP took {model.cycles_per_nonzero:.3f} simulated cycles a nonzero")
-    names = [shortened(name) for name in facts["modes"]]
-    tops = [top_labels(model.factors, model.labels, mode, TOP_LABELS) for mode in range(len(names))]
-    components = list(zip(model.weights.tolist(), zip(*tops, strict=True), strict=True))
-    facts["components"] = [{"weight": weight, "top": top} for weight, top in components]
-    width = max(map(len, names))
-    for number, (weight, top) in enumerate(components, 1):
-        lines += ["", f"Component {number}, weight {weight:.6g}"]
-        lines += [f"  {n:<{width}}  {_listed(t)}" for n, t in zip(names, top, strict=True)]
+    axes, weights = axes_of(model), model.weights.tolist()
+    facts["components"] = [
+        {"weight": weight, "top": [_top(axis, r) for axis in axes]}
+        for r, weight in enumerate(weights)
+    ]
+    width = max(len(shortened(axis.name)) for axis in axes)
+    for r, weight in enumerate(weights):
+        lines += ["", f"Component {r + 1}, weight {weight:.6g}"]
+        lines += [f"  {shortened(axis.name):<{width}}  {_listed(axis, r)}" for axis in axes]
     return facts, [describe(x, facts["nnz"]), *lines]
 
 
 def run_tucker(args: Namespace) -> Outcome:
     comm = _begin(args)
+    with failing_as_one(comm):
+        init = args.init and load(args.init)
     x, facts = read_input(args) if comm is None else read_input_share(args, comm)
     started = time.perf_counter()
     with naming(input_name(args)):
         ranks = args.ranks[0] if len(args.ranks) == 1 else args.ranks
-        model = tucker(x, ranks, comm=comm, **_shared_options(args, "iteration", "fit"))
+        model = tucker(x, ranks, init=init, comm=comm, **_shared_options(args, "iteration", "fit"))
     if not leads():
         return {}, []
     title = f"Ranks {' x '.join(map(str, model.ranks))}"
     found, lines = _summary(model, title, time.perf_counter() - started)
-    _save(model, args)
-    for mode, name in enumerate(found["modes"]):
-        tops = top_labels(model.factors, model.labels, mode, TOP_LABELS)
-        lines += ["", name, *(f"  {r:>3}  {_listed(top)}" for r, top in enumerate(tops, 1))]
+    _save(model, x, args)
+    for axis in axes_of(model):
+        listed = (f"  {r + 1:>3}  {_listed(axis, r)}" for r in range(axis.factor.shape[1]))
+        lines += ["", axis.name, *(["  left whole"] if is_left_whole(axis.factor) else listed)]
     facts |= found | {"ranks": model.ranks, "processes": 1 if comm is None else comm.size}
     return facts, [describe(x, facts["nnz"]), *lines]
 
 
 def run_rank(args: Namespace) -> Outcome:
+    _check_outputs(args)
     x, facts = read_input(args)
     with naming(input_name(args)):
         options = _shared_options(args, "rank number", "held-out error")
         choice = choose_rank(x, args.ranks, seeds=args.seeds, **options)
+    if args.report:
+        choice.report(args.report)
     rows = [
         [str(rank), f"{fit:.4f}", f"{error:.4f}", f"{agreement:.2f}", f"{consistency:.4g}"]
         for rank, fit, error, agreement, consistency in choice.table.itertuples(index=False)

@@ -9,13 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .. import _core
 from .._common import arguments
-from .._common.paths import STDIN, extension, shown_name
+from .._common.paths import STDIN, extension, naming, shown_name
 from .._tensors.files import BINARY_EXTENSIONS, TEXT_EXTENSIONS, read
 from .._tensors.labels import Dialect, Labelling
+from .._tensors.opening import is_array_file, read_array_file
 from .._tensors.shares import Share, as_share, failing_as_one, read_share
-from .._tensors.tensor import SparseTensor
+from .._tensors.tensor import SparseTensor, Tensor, as_sparse
+from .array_axes import labelled
 from .text import describe, note
 
 if TYPE_CHECKING:
@@ -36,14 +40,17 @@ def tensor_file(args: Namespace, expects_table: bool) -> Path | None:
         raise ValueError("standard input can be read only once")
     suffixes = TEXT_EXTENSIONS + BINARY_EXTENSIONS
     found = [
-        p for p in args.files if extension(p) in suffixes or (p == STDIN and not expects_table)
+        p
+        for p in args.files
+        if extension(p) in suffixes or is_array_file(p) or (p == STDIN and not expects_table)
     ]
     if args.format or not found:
         return None
     name = shown_name(found[0])
     if len(args.files) > 1:
         raise ValueError(f"{name}: give a tensor file alone; only tables can be read together")
-    if given := [flag for flag in TABLE_FLAGS if getattr(args, flag, None)]:
+    refused = TABLE_FLAGS[is_array_file(found[0]) :]  # --modes can name an array's.
+    if given := [flag for flag in refused if getattr(args, flag, None)]:
         flags = "--modes and --value are" if given[0] in TABLE_FLAGS[:2] else f"--{given[0]} is"
         raise ValueError(f"{name}: {flags.replace('_', '-')} for tables, not tensor files")
     return Path(found[0])
@@ -60,10 +67,14 @@ def table_rows(args: Namespace, request: "Request") -> "tuple[Iterator[Rows], Re
     return read_tables(args.files, request, args.format), request
 
 
+def _missing(args: Namespace) -> str:
+    return getattr(args, "missing", "zero")
+
+
 def _duplicates(args: Namespace) -> str:
     """Rows that are only counted add up, whatever an absent cell is."""
     has_values = args.value or not args.modes
-    averages = has_values and getattr(args, "missing", None) == "unknown"
+    averages = has_values and _missing(args) == "unknown"
     return args.duplicates or ("mean" if averages else "sum")
 
 
@@ -71,23 +82,43 @@ def build_options(args: Namespace) -> _core.BuildOptions:
     return arguments.build_options(_duplicates(args), args.traversal, None, args.threads)
 
 
-def read_input(args: Namespace) -> tuple[SparseTensor, dict[str, Any]]:
+def read_tensor_file(path: Path, args: Namespace, missing: str, **storing: str) -> Tensor:
+    if not is_array_file(path):
+        return read(path, args.index_base, threads=args.threads, mmap=not args.no_mmap, **storing)  # type: ignore[arg-type]
+    x = read_array_file(path, args.variable, missing)
+    with naming(path):
+        return labelled(x, args.modes) if getattr(args, "modes", None) else x
+
+
+def read_sparse_file(path: Path, args: Namespace, missing: str) -> SparseTensor:
+    x = read_tensor_file(path, args, missing)
+    with naming(shown_name(path)):
+        return as_sparse(x, missing, args.threads)
+
+
+def _stored_cells(x: Tensor, missing: str) -> int:
+    if isinstance(x, SparseTensor):
+        return x.nnz
+    return int(np.count_nonzero(~np.isnan(x.cells) if missing == "unknown" else x.cells))
+
+
+def read_sparse_input(args: Namespace) -> tuple[SparseTensor, dict[str, Any]]:
+    x, facts = read_input(args)
+    with naming(input_name(args)):
+        return as_sparse(x, _missing(args), args.threads), facts
+
+
+def read_input(args: Namespace) -> tuple[Tensor, dict[str, Any]]:
     """The tensor, and the facts about it that every command's JSON has."""
     started = time.perf_counter()
     facts = {}
     if path := tensor_file(args, bool(args.modes)):
-        x = read(
-            path,
-            args.index_base,
-            duplicates=_duplicates(args),
-            traversal=args.traversal,
-            threads=args.threads,
-            mmap=not args.no_mmap,
-        )
+        storing = {"duplicates": _duplicates(args), "traversal": args.traversal}
+        x = read_tensor_file(path, args, _missing(args), **storing)
     elif not args.modes:
         raise ValueError(
             f"{input_name(args)}: for a table, name its columns with --modes; "
-            "a tensor file's name ends in .tns, .tns.gz, .mtx, .bin or .bitif"
+            "a tensor file's name ends in .tns, .tns.gz, .mtx, .bin, .bitif, .npy, .npz or .mat"
         )
     else:
         from .._tables.request import Request
@@ -97,13 +128,15 @@ def read_input(args: Namespace) -> tuple[SparseTensor, dict[str, Any]]:
         x, facts["dropped_rows"] = table_to_tensor(batches, request, build_options(args))
     if args.verbose:
         note(f"read {describe(x)} in {time.perf_counter() - started:.3f} s")
-    return x, {"shape": list(x.shape), "nnz": x.nnz, **facts}
+    return x, {"shape": list(x.shape), "nnz": _stored_cells(x, _missing(args)), **facts}
 
 
-def read_like(labelling: Labelling | None, args: Namespace, duplicates: str) -> SparseTensor:
+def read_like(
+    labelling: Labelling | None, args: Namespace, duplicates: str, missing: str = "zero"
+) -> SparseTensor:
     """Tables as a tensor that has these labels first, or else a tensor file as it is."""
     if path := tensor_file(args, labelling is not None):
-        return read(path, args.index_base, threads=args.threads, mmap=not args.no_mmap)
+        return read_sparse_file(path, args, missing)
     if labelling is None:
         raise ValueError(f"{args.model}: this model has no labels, so it needs a tensor file")
     from .._tables.request import Request
@@ -115,8 +148,8 @@ def read_like(labelling: Labelling | None, args: Namespace, duplicates: str) -> 
     )[0]
 
 
-def _read_on_each(args: Namespace, comm: Any) -> tuple[SparseTensor, dict[str, Any]]:
-    """Every process has the whole of a table, to agree on its labels."""
+def _read_on_each(args: Namespace, comm: Any) -> tuple[Tensor, dict[str, Any]]:
+    """Every process has the whole of a table or an array, to agree on its labels."""
     is_piped = any(path == STDIN or path.is_fifo() for path in args.files)
     with failing_as_one(comm):
         found: Any = None if is_piped and comm.rank else read_input(args)
@@ -126,13 +159,17 @@ def _read_on_each(args: Namespace, comm: Any) -> tuple[SparseTensor, dict[str, A
     return x, facts
 
 
-def read_input_share(args: Namespace, comm: Any) -> tuple[Share, dict[str, Any]]:
+def read_input_share(
+    args: Namespace, comm: Any, keep_zeros: bool = False
+) -> tuple[Share, dict[str, Any]]:
     facts: dict[str, Any] = {}
     with failing_as_one(comm):
         options, path = build_options(args), tensor_file(args, bool(args.modes))
-    if path is None or path == STDIN:
+        is_whole = path is not None and (path == STDIN or is_array_file(path))
+    if is_whole or path is None:
         x, facts = _read_on_each(args, comm)
-        share = as_share(comm, x, args.threads)
+        with naming(input_name(args)):
+            share = as_share(comm, x, args.threads, _missing(args), keep_zeros)
     else:
         share = read_share(comm, path, args.index_base, options, not args.no_mmap)
     loads = comm.allgather(share.nnz)

@@ -23,10 +23,14 @@ def _add_input(parser: argparse.ArgumentParser, name: str = "FILE") -> None:
         type=Path,
         nargs="+",
         metavar=name,
-        help=".tns, .tns.gz, .mtx, .bin or .bitif; with --modes, any number of CSV, Parquet, "
-        ".xlsx or .jsonl tables; - is standard input",
+        help=".tns, .tns.gz, .mtx, .bin, .bitif, .npy, .npz or .mat; with --modes, any number of "
+        "CSV, Parquet, .xlsx or .jsonl tables; - is standard input",
     )
-    add("--modes", metavar="A,B,TIME:1h", help="the table's columns that become modes")
+    add(
+        "--modes",
+        metavar="A,B,TIME:1h",
+        help="a table's columns that become modes, or an array's names: sample,nm=250:450",
+    )
     add("--value", metavar="COLUMN", help="the table's column of values (default: count rows)")
     add(
         "--duplicates",

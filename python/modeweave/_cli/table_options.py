@@ -46,4 +46,5 @@ def add_reading(parser: ArgumentParser) -> None:
         choices=[0, 1],
         help="a .tns file's first index (default: 1, unless a 0 appears)",
     )
+    add("--variable", metavar="NAME", help="the array to use, if a .mat or .npz file holds several")
     add("--no-mmap", action="store_true", help="read a .bitif file into memory")

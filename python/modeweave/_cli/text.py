@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TextIO, TypeAlias
 
 from .._common.notes import InputNote, shortened
 from .._tensors.labels import mode_names
-from .._tensors.tensor import SparseTensor
+from .._tensors.tensor import SparseTensor, Tensor
 from .launch import leads
 
 if TYPE_CHECKING:
@@ -41,9 +41,12 @@ def printing_notes() -> Iterator[None]:
         yield
 
 
-def describe(x: SparseTensor, nnz: int | None = None) -> str:
-    names = "" if x.labels is None else f" ({' x '.join(mode_names(x._labelling, 0))})"
-    return f"{' x '.join(map(str, x.shape))}{names}, {x.nnz if nnz is None else nnz:,} nonzeros"
+def describe(x: Tensor, nnz: int | None = None) -> str:
+    names = "" if x._labelling is None else f" ({' x '.join(mode_names(x._labelling, 0))})"
+    shape = f"{' x '.join(map(str, x.shape))}{names}"
+    if isinstance(x, SparseTensor):
+        return f"{shape}, {x.nnz if nnz is None else nnz:,} nonzeros"
+    return f"{shape}, {x.cells.size:,} cells"
 
 
 def cell_texts(table: "pd.DataFrame") -> list[list[str]]:

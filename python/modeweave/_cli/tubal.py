@@ -14,8 +14,8 @@ from .. import tubal
 from .._common import arguments
 from .._common.arguments import Array
 from .._common.paths import is_same_file, naming
+from .._tensors.array_files import read_array
 from ..tubal._operands import Options, working_dtype
-from .array_files import read_array
 from .dense_io import DenseInput
 from .outputs import check_outputs
 from .picture import check_picture_name, draw_slices

@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,10 +8,12 @@ from numpy.typing import DTypeLike
 
 from .. import _core
 from .._common import arguments
+from .._common.arguments import PathLike
 from .._common.progress import Report, reporting
-from .._tensors.files import TensorLike, read_if_path
+from .._tensors.opening import TensorLike, opened
 from .._tensors.tensor import as_sparse
-from .fit_options import fit_options, set_search, working_precision
+from .constraints import Constraints, ModeList
+from .fit_options import fit_options, set_constraints, set_search, working_precision
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,6 +36,12 @@ class RankChoice:
         table = self.table.to_string(index=False)
         return f"{table}\nRecommended rank: {self.best}\n{self.reason}".rstrip()
 
+    def report(self, path: PathLike) -> None:
+        """Writes one self-contained HTML page, with a chart of each column of the table."""
+        from .._report.rank_page import write_rank_report
+
+        write_rank_report(self, Path(path))
+
 
 def choose_rank(
     x: TensorLike,
@@ -40,7 +49,9 @@ def choose_rank(
     *,
     seeds: int = 3,
     loss: str = "gaussian",
-    nonnegative: bool = False,
+    nonnegative: ModeList = False,
+    constraints: Constraints | None = None,
+    smoothness: float | None = None,
     missing: str = "zero",
     seed: int = 0,
     max_iters: int = 200,
@@ -51,7 +62,7 @@ def choose_rank(
     init: str = "random",
     starts: int | None = None,
     validation: float = 0.1,
-    mode_order: Iterable[int] | None = None,
+    mode_order: Iterable[int | str] | None = None,
     dtype: DTypeLike | None = None,
     progress: bool | Report = True,
     threads: int | None = None,
@@ -70,16 +81,18 @@ def choose_rank(
     import pandas as pd
 
     resources = arguments.resources(threads, device)
-    options = fit_options(seed, max_iters, tol, loss, nonnegative, missing, reg, l1, huber_delta)
+    options = fit_options(seed, max_iters, tol, loss, missing, reg, l1, huber_delta)
     if not isinstance(init, str):
         raise ValueError("init must be 'random' or 'svd', since a given start has one rank")
-    set_search(options, init, starts, validation, mode_order)
     narrow = dtype is not None and working_precision(dtype, np.dtype(float)) == np.float32
     if not isinstance(ranks, Iterable):
         raise ValueError(f"ranks must be a sequence, not {ranks!r}")
     tried = sorted({arguments.integer("a rank", rank, 1, arguments.MAX_RANK) for rank in ranks})
     seeds = arguments.integer("seeds", seeds, 1, 1000)
-    tensor = as_sparse(read_if_path(x, threads), missing, threads)._tensor
+    data = opened(x, missing, threads)
+    set_constraints(options, data, nonnegative, constraints, smoothness)
+    set_search(options, data, init, starts, validation, mode_order)
+    tensor = as_sparse(data, missing, threads)._tensor
     with reporting(progress, len(tried), "Ranks", "held-out error {:.4f}") as report:
         settings = _core.CpSettings(options, [], report)
         best, reason, rows = _core.choose_rank(tensor, tried, seeds, narrow, settings, resources)

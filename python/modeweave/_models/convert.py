@@ -6,24 +6,44 @@ import numpy as np
 
 from .. import _core
 from .._common import arguments
+from .._common.arguments import Array
+from .._tensors.foreign import from_coo, from_sptensor
 from .._tensors.tensor import SparseTensor
 from .cp_model import CPModel
 from .model_files import checked_parts
 from .tucker_model import TuckerModel
 
 
-def _cp_model(weights: Any, factors: Any) -> CPModel:
-    weights, (first, *others) = checked_parts(weights, list(factors), "weights")
-    wide = [arguments.as_dtype(factor, np.float64) for factor in (first * weights, *others)]
+def foreign_parts(other: Any) -> tuple[str, Array, list[Array]] | None:
+    """A model's kind of centre, "weights" or "core", that centre, and the factors.
+
+    It may be ours, pyttb's, TensorLy's, or a pair as TensorLy takes one.
+    """
+    factors = getattr(other, "factor_matrices", getattr(other, "factors", None))
+    if factors is not None:
+        name = "weights" if hasattr(other, "weights") else "core"
+        centre: Any = getattr(other, name, None)
+    elif isinstance(other, tuple | list) and len(other) == 2 and _lists_matrices(other[1]):
+        centre, factors = other
+        name = "weights" if centre is None or np.ndim(centre) == 1 else "core"
+    else:
+        return None
+    if centre is None:
+        centre = np.ones(np.shape(factors[0])[-1])
+    centre = centre.double() if hasattr(centre, "ttv") else centre
+    return name, *checked_parts(np.array(centre), [np.array(factor) for factor in factors], name)
+
+
+def _lists_matrices(items: object) -> bool:
+    return isinstance(items, tuple | list) and bool(items) and np.ndim(items[0]) == 2
+
+
+def _imported(name: str, centre: Array, factors: list[Array]) -> CPModel | TuckerModel:
+    if name == "core":
+        return TuckerModel(centre, factors, [], "imported", None)
+    wide = [arguments.as_dtype(f, np.float64) for f in (factors[0] * centre, *factors[1:])]
     sizes, units = _core.standard_form(wide)[:2]
-    return CPModel(
-        *checked_parts(sizes.astype(weights.dtype), units, "weights"), [], "imported", None
-    )
-
-
-def _tucker_model(core: Any, factors: Any) -> TuckerModel:
-    parts = checked_parts(np.array(core), [np.array(factor) for factor in factors], "core")
-    return TuckerModel(*parts, [], "imported", None)
+    return CPModel(*checked_parts(sizes.astype(centre.dtype), units, name), [], "imported", None)
 
 
 def from_pyttb(other: Any) -> Any:
@@ -34,12 +54,9 @@ def from_pyttb(other: Any) -> Any:
     2
     """
     if hasattr(other, "subs"):
-        coords = np.reshape(other.subs, (-1, len(other.shape)))
-        return SparseTensor(coords, np.ravel(other.vals), other.shape)
-    if hasattr(other, "weights") and hasattr(other, "factor_matrices"):
-        return _cp_model(other.weights, other.factor_matrices)
-    if hasattr(other, "factor_matrices"):
-        return _tucker_model(other.core.double(), other.factor_matrices)
+        return from_sptensor(other)
+    if hasattr(other, "factor_matrices") and (parts := foreign_parts(other)):
+        return _imported(*parts)
     raise ValueError(f"expected pyttb's sptensor, ktensor or ttensor, not {type(other).__name__}")
 
 
@@ -50,10 +67,8 @@ def from_tensorly(other: Any) -> Any:
     >>> from_tensorly(random_cp((4, 5, 6), 2)).rank
     2
     """
-    if hasattr(other, "factors") and hasattr(other, "weights"):
-        return _cp_model(other.weights, other.factors)
-    if hasattr(other, "factors") and hasattr(other, "core"):
-        return _tucker_model(other.core, other.factors)
+    if hasattr(other, "factors") and (parts := foreign_parts(other)):
+        return _imported(*parts)
     raise ValueError(f"expected TensorLy's CPTensor or TuckerTensor, not {type(other).__name__}")
 
 
@@ -66,6 +81,4 @@ def from_scipy(other: Any) -> SparseTensor:
     """
     if not hasattr(other, "tocoo"):
         raise ValueError(f"expected a SciPy sparse array, not {type(other).__name__}")
-    coo = other.tocoo()
-    columns = coo.coords if hasattr(coo, "coords") else (coo.row, coo.col)
-    return SparseTensor(np.column_stack(columns), coo.data, coo.shape)
+    return from_coo(other.tocoo())

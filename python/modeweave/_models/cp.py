@@ -10,43 +10,22 @@ from .._common.arguments import Array, PathLike
 from .._common.notes import FitWarning, notify
 from .._common.progress import Report, reporting
 from .._tensors import shares
-from .._tensors.files import TensorLike
-from .._tensors.labels import Labelling, mode_place
-from .._tensors.tensor import SparseTensor, dense_cells
+from .._tensors.labels import listed_places
+from .._tensors.opening import TensorLike
+from .._tensors.tensor import SparseTensor, Tensor
+from .constraints import Constraints, ModeList
 from .cp_model import CPModel
 from .fit_options import (
     fit_options,
-    is_for_counts,
+    is_likelihood,
+    keeps_zeros,
     open_input,
     set_checkpoint,
+    set_constraints,
     set_search,
     working_precision,
 )
-
-
-def _matched_factors(
-    model: CPModel, labelling: Labelling | None, shape: tuple[int, ...], frozen: list[int]
-) -> list[Array]:
-    """Each label gets its row in the model, or the mean row if the model lacks it."""
-    factors = list(model.factors)
-    for place, (factor, size) in enumerate(zip(model.factors, shape, strict=False)):
-        rows = np.where(np.arange(size) < len(factor), np.arange(size), -1)
-        if labelling and model._labelling:
-            from .._tables.keys import KnownLabels
-
-            known, mode = model._labelling.modes[place], labelling.modes[place]
-            rows = KnownLabels(known).places(mode.labels)
-            if known.bins != mode.bins or (rows.max() < 0 and mode.labels.dtype.kind != "M"):
-                raise ValueError(f"the model in init has other labels for {mode.name!r}")
-        elif size < len(factor):
-            continue  # The engine says that the sizes differ.
-        if place in frozen and rows.min() < 0:
-            raise ValueError(
-                f"the model in init has other labels for mode {place}, which is frozen"
-            )
-        if not np.array_equal(rows, np.arange(len(factor))):
-            factors[place] = np.pad(factor, [(0, 1), (0, 0)], "mean")[rows]
-    return factors
+from .starts import cp_start
 
 
 def _marginals(x: object, loss: str, missing: str) -> tuple[Array, ...]:
@@ -54,38 +33,14 @@ def _marginals(x: object, loss: str, missing: str) -> tuple[Array, ...]:
     if not isinstance(x, SparseTensor):
         return ()
     counts_rows = x._labelling is not None and x._labelling.value_column is None
-    if missing != "unknown" and (is_for_counts(loss) or not counts_rows):
+    if missing != "unknown" and (is_likelihood(loss) or not counts_rows):
         return ()
     own = _core.marginals(x._tensor, _core.Missing[missing])
     return tuple(map(x.comm.allreduce, own) if isinstance(x, shares.Share) else own)
 
 
-def _start(
-    init: object, labelling: Labelling | None, shape: tuple[int, ...], frozen: list[int]
-) -> list[Array]:
-    """The starting factors, with any weights in the first free one, or none if init is a name."""
-    if isinstance(init, str):
-        return []
-    if isinstance(init, CPModel):
-        weights, init = (
-            init.weights.astype(np.float64),
-            _matched_factors(init, labelling, shape, frozen),
-        )
-        free = next((mode for mode in range(len(init)) if mode not in frozen), 0)
-        init[free] = init[free] * weights
-    factors = arguments.items("init", init)
-    if not factors:
-        raise ValueError("init has no factors")
-    return [
-        arguments.as_dtype(
-            arguments.real_array(f"factor {mode} of init", factor, ndim=2), np.float64
-        )
-        for mode, factor in enumerate(factors)
-    ]
-
-
 def _fit(
-    x: SparseTensor | Array,
+    x: Tensor,
     precision: np.dtype[Any],
     *rest: Any,
 ) -> "_core._Fit":
@@ -95,7 +50,7 @@ def _fit(
         return result
     if isinstance(x, SparseTensor):
         return (_core.cp_float32 if precision == np.float32 else _core.cp_float64)(x._tensor, *rest)
-    cells = arguments.as_dtype(x, precision, contiguous=True).reshape(-1)
+    cells = arguments.as_dtype(x.cells, precision, contiguous=True).reshape(-1)
     return _core.cp_dense(cells, arguments.dimensions(x.shape), *rest)
 
 
@@ -104,7 +59,9 @@ def cp(
     rank: int,
     *,
     loss: str = "gaussian",
-    nonnegative: bool = False,
+    nonnegative: ModeList = False,
+    constraints: Constraints | None = None,
+    smoothness: float | None = None,
     missing: str = "zero",
     init: str | CPModel | Iterable[ArrayLike] = "random",
     starts: int | None = None,
@@ -116,7 +73,7 @@ def cp(
     huber_delta: float | None = None,
     frozen: Iterable[int | str] = (),
     validation: float = 0.1,
-    mode_order: Iterable[int] | None = None,
+    mode_order: Iterable[int | str] | None = None,
     dtype: DTypeLike | None = None,
     checkpoint: PathLike | None = None,
     resume: bool = False,
@@ -125,13 +82,22 @@ def cp(
     device: str = "cpu",
     comm: Any = None,
 ) -> CPModel:
-    """Fits a CP model to a sparse tensor, a dense array or a tensor file.
+    """Fits a CP model to a sparse tensor, a dense array or a file that holds one.
 
-    loss: "gaussian" for least squares, "poisson" for counts, or "huber" for data with outliers.
+    x may also be an xarray.DataArray, whose dims and coords become modes and labels, a SciPy or
+    pydata sparse array, or a pyttb tensor. Wherever a mode is asked for, its name works too.
+
+    loss: "gaussian" for least squares, "poisson" for counts, "bernoulli" for zeros and ones,
+        "gamma" for positive values whose noise grows with them, or "huber" for data with outliers.
+    nonnegative: True for all modes, or a list of modes.
+    constraints: for each mode, one name or a list, such as {"time": "smooth"}. They are
+        "nonnegative", "unimodal", "simplex" (each column sums to 1), "smooth", "cyclic" (smooth,
+        and wrapping round) and "l1" (sparse, by the penalty `l1`, or else by the noise).
+    smoothness: the penalty on squared second differences. By default each column picks its own.
     missing: "zero" if cells that are not stored are zeros. "unknown" fits only the stored cells,
         or those that are not NaN, and holds out the share `validation` to learn when to stop.
-    init: "random", "svd", a model or a list of factors. A model may have fewer labels. The
-        modes in `frozen` keep theirs.
+    init: "random", "svd", a list of factors, or a model: ours, TensorLy's or pyttb's. Ours may
+        have fewer labels. The modes in `frozen` keep their factors.
     starts: how many to try; the best is kept. By default up to 8, if the problem is small.
     tol: it stops once iterations change the fit by less than tol * 4 * fit * (1 - fit). Zero runs
         all of `max_iters` by the textbook method, with one start and no extrapolation.
@@ -152,26 +118,19 @@ def cp(
     >>> weights.round(6)
     array([4.])
     """
-    counts = is_for_counts(loss)
-    x, threads = open_input(x, checkpoint, comm, threads, missing, keep_zeros=not counts)
+    likelihood = is_likelihood(loss)
+    data, threads = open_input(x, checkpoint, comm, threads, missing, keeps_zeros(loss))
     with shares.failing_as_one(comm):
-        labelling = x._labelling if isinstance(x, SparseTensor) else None
-        data = x if isinstance(x, SparseTensor) else dense_cells(x, missing)
         precision = working_precision(dtype, data.dtype)
         resources = arguments.resources(threads, device)
         rank = arguments.integer("rank", rank, 1)
-        options = fit_options(
-            seed, max_iters, tol, loss, nonnegative, missing, reg, l1, huber_delta
-        )
-        set_search(options, init, starts, validation, mode_order)
-        places = [
-            mode_place(labelling, len(data.shape), mode) if isinstance(mode, str) else mode
-            for mode in arguments.items("frozen", () if frozen is None else frozen)
-        ]
-        options.frozen = arguments.modes("frozen", places)
+        options = fit_options(seed, max_iters, tol, loss, missing, reg, l1, huber_delta)
+        names = set_constraints(options, data, nonnegative, constraints, smoothness)
+        set_search(options, data, init, starts, validation, mode_order)
+        options.frozen = listed_places(data._labelling, len(data.shape), "frozen", frozen)
         set_checkpoint(options, checkpoint, resume)
-        start = _start(init, labelling, data.shape, options.frozen)
-    status = "log-likelihood {:.8g}" if counts else "fit {:.6f}"
+        start = cp_start(init, data, options.frozen)
+    status = "log-likelihood {:.8g}" if likelihood else "fit {:.6f}"
     with reporting(progress, max_iters, "CP", status, comm) as report:
         settings = _core.CpSettings(options, start, report)
         weights, factors, history, ending, cycles, fit, noise, width, norms, doubts = _fit(
@@ -184,13 +143,16 @@ def cp(
         factors,
         history,
         ending,
-        labelling,
+        data._labelling,
         cycles or None,
         loss=loss,
-        nonnegative=options.nonnegative or counts,
+        nonnegative=options.nonnegative or likelihood,
         missing=missing,
         reg=options.reg,
-        l1=options.l1,
+        l1=float(l1),
+        smoothness=options.smoothness,
+        _constraints=names,
+        _warnings=tuple(doubts),
         huber_delta=width,
         _column_norms=tuple(norms),
         _fit=fit,

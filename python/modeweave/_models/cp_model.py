@@ -2,26 +2,22 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from .. import _core
 from .._common import arguments
-from .._common.arguments import Array, PathLike
-from .._tensors.files import TensorLike, read_if_path
-from .._tensors.labels import Labelling, mode_place
-from .._tensors.tensor import SparseTensor, dense_cells
+from .._common.arguments import Array
+from .._tensors.labels import Labelling
+from .._tensors.opening import TensorLike
+from .._tensors.tensor import SparseTensor, Tensor, engine_data
 from . import updating
+from .constraints import ByMode, engine_constraints
 from .factor_model import FactorModel
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-def _engine_data(x: SparseTensor | Array) -> _core.Tensor | Array:
-    return x._tensor if isinstance(x, SparseTensor) else x
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,9 +33,9 @@ class CPModel(FactorModel):
     weights: Array
     """Largest first."""
     factors: list[Array]
-    """One (shape[mode], rank) matrix a mode, with columns of unit norm."""
+    """One (shape[mode], rank) matrix a mode, with columns of unit norm, or sum 1 on a simplex."""
     history: list[float]
-    """The fit after each iteration or, for a Poisson model, the log-likelihood."""
+    """The fit after each iteration or, for Poisson, Bernoulli and gamma, the log-likelihood."""
     stop_reason: str
     """"converged", "max_iters", "validation", "imported" or "updated"."""
     _labelling: Labelling | None
@@ -53,6 +49,9 @@ class CPModel(FactorModel):
     l1: float = 0.0
     huber_delta: float | None = None
     """The one that was given, or else the one that the fit ended with."""
+    smoothness: float | None = None
+    _constraints: ByMode = ()
+    _warnings: tuple[str, ...] = ()
     _column_norms: tuple[float, ...] = ()
     _fit: float | None = None
     _noise: float = 1.0
@@ -66,10 +65,15 @@ class CPModel(FactorModel):
 
     @property
     def log_likelihood(self) -> float | None:
-        """For a Poisson model, the sum over all cells of x log(m) - m. Otherwise None."""
-        if not _core.is_for_counts(_core.Loss[self.loss]):
+        """For Poisson, Bernoulli and gamma, without the data's own terms. Otherwise None."""
+        if not _core.is_likelihood(_core.Loss[self.loss]):
             return None
         return self.history[-1] if self.history else math.nan
+
+    @property
+    def constraints(self) -> dict[int, list[str]]:
+        """Those that it was fitted with, by mode number."""
+        return {mode: list(names) for mode, names in enumerate(self._constraints) if names}
 
     @property
     def rank(self) -> int:
@@ -99,13 +103,13 @@ class CPModel(FactorModel):
         Otherwise it is the value's distance from the expected one, in standard deviations. It is
         always finite. `unseen` marks a label that the model has never met, and `reason` names the
         mode that is most at odds. A tensor gets one row for each of the cells of `to_coo()`, and an
-        array one for each of `ravel()`.
+        array one for each of `ravel()`. A DataArray's rows are indexed by its labels.
 
         With a window, such as "1h", it gives a row for each cell and window that has events: the
         labels, window, observed, expected, and minus the log of the chance of so many or more.
         """
         from .._tables.locating import located_cells, located_frame
-        from .scoring import Scoring, burst_scores, located_array, windows_for
+        from .scoring import Scoring, burst_scores, label_index, located_array, windows_for
 
         resources, given = arguments.resources(threads, device), cast(Any, df)
         is_frame = arguments.is_frame(df)
@@ -122,16 +126,16 @@ class CPModel(FactorModel):
             cells = table_to_tensor(iter([rows_of_frame(given)]), windows.request, options)[0]
             return burst_scores(self, windows, cells, resources)
         if is_frame:
-            found = located_frame(self._labelling, given, True)
+            found, index = located_frame(self._labelling, given, True), given.index
         elif isinstance(x := self._data(given, threads), SparseTensor):
             self._is_extended_by(x)
-            found = located_cells(*x.to_coo())
+            found, index = located_cells(*x.to_coo()), None
         else:
-            found = located_array(x, self.shape, self.missing)
+            found, index = located_array(x, self), label_index(x)
         scoring = Scoring(self, resources, is_frame)
         scores = scoring(found)
         scoring.conclude()
-        return scores.set_axis(given.index) if is_frame else scores
+        return scores if index is None else scores.set_axis(index)
 
     def update(
         self, df: "pd.DataFrame | TensorLike", forget: float = 1.0, *, threads: int | None = None
@@ -187,7 +191,7 @@ class CPModel(FactorModel):
         mode = self._place(mode)
         x = self._data(x_new, threads)
         model = self._engine_model(x, free_mode=mode)
-        rows = model.project(_engine_data(x), mode, arguments.resources(threads, device))
+        rows = model.project(engine_data(x), mode, arguments.resources(threads, device))
         return arguments.as_dtype(rows, self.weights.dtype)
 
     def slice_errors(
@@ -196,19 +200,7 @@ class CPModel(FactorModel):
         """|X - M| within each slice along `mode`; over stored cells if missing="unknown"."""
         mode = self._place(mode)
         resources, data = arguments.resources(threads, device), self._data(x, threads)
-        return self._engine_model(data).slice_errors(_engine_data(data), mode, resources)
-
-    def report(
-        self, path: PathLike, x: TensorLike | None = None, *, threads: int | None = None
-    ) -> None:
-        """Writes one self-contained HTML page. Given the data, it lists the strangest cells too."""
-        from .._report.page import STRANGE_CELLS, write_report
-
-        resources, data, cells = arguments.resources(threads, "cpu"), None, None
-        if x is not None:
-            data = self._data(x, threads)
-            cells = self._engine_model(data).strangest(_engine_data(data), STRANGE_CELLS, resources)
-        write_report(self, data if isinstance(data, SparseTensor) else None, cells, Path(path))
+        return self._engine_model(data).slice_errors(engine_data(data), mode, resources)
 
     def to_pyttb(self) -> Any:
         """As a pyttb.ktensor."""
@@ -225,16 +217,19 @@ class CPModel(FactorModel):
         return tensorly.cp_tensor.CPTensor((tensorly.tensor(self.weights), factors))
 
     def _values_at(self, cells: Array, resources: _core.Resources) -> Array:
-        return _core.predict(self.weights, self.factors, cells, resources)
+        return _core.predict(self.weights, self.factors, _core.Loss[self.loss], cells, resources)
+
+    def _all_values(self, resources: _core.Resources) -> Array:
+        return _core.to_dense(self.weights, self.factors, _core.Loss[self.loss], resources)
 
     def _stored_arrays(self) -> dict[str, Any]:
         optional = {"reg": self.reg, "l1": self.l1, "huber_delta": self.huber_delta}
+        optional["smoothness"] = self.smoothness
         return {
             "kind": "cp",
             "weights": self.weights,
             "loss": self.loss,
-            "nonnegative": self.nonnegative,
-            "missing": self.missing,
+            "constraints": np.array([",".join(names) for names in self._constraints], str),
             "fit": self.fit,
             "noise": self._noise,
             "column_norms": self._column_norms,
@@ -247,9 +242,6 @@ class CPModel(FactorModel):
 
         numbers = np.arange(self.rank) + 1
         return {"weights": pd.DataFrame({"component": numbers, "weight": self.weights})}
-
-    def _place(self, mode: int | str) -> int:
-        return mode_place(self._labelling, len(self.factors), mode)
 
     @property
     def _counts_rows(self) -> bool:
@@ -279,26 +271,17 @@ class CPModel(FactorModel):
         )
         return plain._scorer
 
-    def _data(self, given: TensorLike, threads: int | None) -> SparseTensor | Array:
-        x = read_if_path(given, threads)
-        if isinstance(x, SparseTensor):
-            return x
-        dense = dense_cells(x, self.missing)
-        arguments.dimensions(dense.shape)
-        return arguments.as_dtype(dense, arguments.precision(dense.dtype), contiguous=True)
-
-    def _engine_model(
-        self, x: SparseTensor | Array | None = None, free_mode: int | None = None
-    ) -> _core.Model:
+    def _engine_model(self, x: Tensor | None = None, free_mode: int | None = None) -> _core.Model:
         """With rows of zeros for the labels that x has appended."""
         factors = [arguments.as_dtype(factor, np.float64) for factor in self.factors]
-        if isinstance(x, SparseTensor) and self._is_extended_by(x, free_mode):
+        if x is not None and self._is_extended_by(x, free_mode):
             factors = [
                 factor if mode == free_mode else np.pad(factor, [(0, size - len(factor)), (0, 0)])
                 for mode, (factor, size) in enumerate(zip(factors, x.shape, strict=True))
             ]
         loss, missing = _core.Loss[self.loss], _core.Missing[self.missing]
-        penalties = (self.reg, self.l1, self.huber_delta, self._column_norms)
+        limits, l1 = engine_constraints(self._constraints, self._labelling, self.shape, self.l1)
+        penalties = (self.reg, l1, self.huber_delta, self._column_norms, limits)
         data = _core.DataModel(loss, self.nonnegative, missing, self._noise, *penalties)
         return _core.Model(
             arguments.as_dtype(self.weights, np.float64, contiguous=True), factors, data

@@ -1,6 +1,8 @@
 """What CP and Tucker models share."""
 
 import math
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +13,13 @@ from .. import _core
 from .._common import arguments
 from .._common.arguments import Array, PathLike
 from .._common.paths import replacing
-from .._tensors.labels import Labelling, encode, labels_of, mode_names
-from .._tensors.tensor import SparseTensor, engine_tensor
+from .._tensors.labels import Labelling, encode, labels_of, mode_names, mode_place
+from .._tensors.opening import TensorLike, opened
+from .._tensors.tensor import DenseTensor, Tensor
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 FORMAT_VERSION = 3
 
@@ -24,7 +28,10 @@ class FactorModel:
     factors: list[Array]
     history: list[float]
     stop_reason: str
+    missing: str
+    nonnegative: bool
     _labelling: Labelling | None
+    _warnings: tuple[str, ...]
 
     @property
     def fit(self) -> float:
@@ -74,9 +81,42 @@ class FactorModel:
             "history": self.history,
             "stop_reason": self.stop_reason,
             "labels": np.frombuffer(encode(self._labelling).encode(), np.uint8),
+            "nonnegative": self.nonnegative,
+            "missing": self.missing,
+            "warnings": np.array(self._warnings, str),
         }
         with replacing(Path(path)) as file:
             np.savez(file, **arrays, **self._stored_arrays())
+
+    def to_dense(self, *, threads: int | None = None) -> Array:
+        """The model's value at every cell, as one array."""
+        return self._all_values(arguments.resources(threads, "cpu")).reshape(self.shape)
+
+    def to_xarray(self, *, threads: int | None = None) -> Any:
+        """`to_dense()` as an xarray.DataArray, with the modes' names and labels."""
+        import xarray
+
+        names = mode_names(self._labelling, len(self.factors))
+        coords = dict(zip(names, self.labels or [], strict=False))
+        name = self._labelling and self._labelling.value_column
+        return xarray.DataArray(self.to_dense(threads=threads), coords, names, name)
+
+    def plot(self, components: Iterable[int] | None = None) -> "Figure":
+        """A matplotlib Figure with a row for each component and a column for each mode.
+
+        Ordered modes are curves, and others are bars. By default it draws the first 12 components.
+        """
+        from .._report.figure import figure_of
+
+        return figure_of(self, components)
+
+    def report(
+        self, path: PathLike, x: TensorLike | None = None, *, threads: int | None = None
+    ) -> None:
+        """Writes one self-contained HTML page. Given the data, it shows what the model misses."""
+        from .._report.model_page import write_report
+
+        write_report(self, None if x is None else self._data(x, threads), threads, Path(path))
 
     def to_frames(self) -> "list[pd.DataFrame]":
         """Each factor as a data frame, with the labels as its index and one column a component."""
@@ -103,6 +143,14 @@ class FactorModel:
         }
         export_tables(tables | self._centre_table(list(tables)), Path(directory))
 
+    def _repr_html_(self) -> str:
+        from .._report.model_page import notebook_view
+
+        return notebook_view(self)
+
+    def _all_values(self, resources: _core.Resources) -> Array:
+        raise NotImplementedError
+
     def _stored_arrays(self) -> dict[str, Any]:
         raise NotImplementedError
 
@@ -119,18 +167,38 @@ class FactorModel:
         expected[seen] = self._values_at(coords[seen], resources)
         return expected
 
-    def _is_extended_by(self, x: SparseTensor, free_mode: int | None = None) -> bool:
+    def _place(self, mode: int | str) -> int:
+        return mode_place(self._labelling, len(self.factors), mode)
+
+    def _data(self, given: TensorLike, threads: int | None) -> Tensor:
+        """An array whose modes have the model's names gets them in the model's order."""
+        x = opened(given, self.missing, threads)
+        if self._labelling is None or x._labelling is None:
+            return x
+        ours, theirs = (mode_names(each._labelling, 0) for each in (self, x))
+        if not isinstance(x, DenseTensor) or sorted(ours) != sorted(theirs):
+            return x
+        axes = [theirs.index(name) for name in ours]
+        modes = tuple(x._labelling.modes[axis] for axis in axes)
+        return DenseTensor(x.cells.transpose(axes), replace(x._labelling, modes=modes))
+
+    def _is_extended_by(self, x: Tensor, free_mode: int | None = None) -> bool:
         """Whether x has the model's labels and then more. Refuses labels in any other order."""
-        order = len(engine_tensor(x).shape)
+        order = len(x.shape)
         if order != len(self.factors):
             raise ValueError(f"the tensor has {order} modes, but the model has {len(self.factors)}")
-        if self._labelling is None or x.labels is None:
+        if self._labelling is None or x._labelling is None:
             return False
-        for place, (mode, labels) in enumerate(zip(self._labelling.modes, x.labels, strict=True)):
-            shared = labels[: len(mode.labels)]
-            if place != free_mode and not np.array_equal(shared, mode.labels):
+        for place, (mode, own) in enumerate(
+            zip(self._labelling.modes, x._labelling.modes, strict=True)
+        ):
+            if place != free_mode and not mode.has_labels(own.labels[: len(mode.labels)]):
+                remedy = (
+                    "select the model's labels, in its order"
+                    if isinstance(x, DenseTensor)
+                    else "make it with from_frame(df, like=model)"
+                )
                 raise ValueError(
-                    f"the tensor has other labels for {mode.name!r} than the model; "
-                    "make it with from_frame(df, like=model)"
+                    f"the tensor has other labels for {mode.name!r} than the model; {remedy}"
                 )
         return x.shape != self.shape

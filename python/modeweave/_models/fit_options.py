@@ -12,8 +12,11 @@ from .. import _core
 from .._common import arguments
 from .._common.arguments import PathLike
 from .._common.paths import is_same_file
-from .._tensors.files import TensorLike, read_if_path
+from .._tensors.labels import listed_places
+from .._tensors.opening import TensorLike, opened
 from .._tensors.shares import as_share, thread_share
+from .._tensors.tensor import Tensor
+from .constraints import ByMode, by_mode, engine_constraints
 
 
 def open_input(
@@ -23,12 +26,12 @@ def open_input(
     threads: int | None,
     missing: str = "zero",
     keep_zeros: bool = False,
-) -> tuple[Any, int | None]:
+) -> tuple[Tensor, int | None]:
     """The tensor or array, or this process's share of it, and the threads to use."""
     if isinstance(x, str | os.PathLike) and checkpoint and is_same_file(Path(x), Path(checkpoint)):
         raise ValueError(f"{checkpoint}: the checkpoint would overwrite the input")
     if comm is None:
-        return read_if_path(x, threads), threads
+        return opened(x, missing, threads), threads
     threads = thread_share(comm, threads)
     return as_share(comm, x, threads, missing, keep_zeros), threads
 
@@ -49,10 +52,11 @@ def set_checkpoint(options: _core.CpOptions, checkpoint: PathLike | None, resume
 
 def set_search(
     options: _core.CpOptions,
+    x: Tensor,
     init: object,
     starts: int | None,
     validation: float,
-    mode_order: Iterable[int] | None,
+    mode_order: Iterable[int | str] | None,
 ) -> None:
     """A start that is given, and not named, is left to the caller."""
     if isinstance(init, str) and init not in ("random", "svd"):
@@ -62,12 +66,30 @@ def set_search(
     options.svd_start = isinstance(init, str) and init == "svd"
     options.starts = None if starts is None else arguments.integer("starts", starts, 1, 10_000)
     options.validation = arguments.number("validation", validation)
-    options.mode_order = arguments.modes("mode_order", mode_order)
+    options.mode_order = listed_places(x._labelling, len(x.shape), "mode_order", mode_order)
 
 
-def is_for_counts(loss: object) -> bool:
+def set_constraints(
+    options: _core.CpOptions,
+    x: Tensor,
+    nonnegative: object,
+    constraints: object,
+    smoothness: object,
+) -> ByMode:
+    options.nonnegative, names = by_mode(nonnegative, constraints, x._labelling, len(x.shape))
+    options.constraints, options.l1 = engine_constraints(names, x._labelling, x.shape, options.l1)
+    options.smoothness = arguments.optional_number("smoothness", smoothness)
+    return names
+
+
+def is_likelihood(loss: object) -> bool:
     known = isinstance(loss, str) and _core.Loss.__members__.get(loss)
-    return isinstance(known, _core.Loss) and _core.is_for_counts(known)
+    return isinstance(known, _core.Loss) and _core.is_likelihood(known)
+
+
+def keeps_zeros(loss: object) -> bool:
+    """Whether an array's zeros are stored when it is shared out. These losses never visit them."""
+    return loss not in ("poisson", "bernoulli")
 
 
 def fit_options(
@@ -75,20 +97,16 @@ def fit_options(
     max_iters: int,
     tol: float,
     loss: str = "gaussian",
-    nonnegative: bool = False,
     missing: str = "zero",
     reg: float | None = None,
     l1: float = 0.0,
     huber_delta: float | None = None,
 ) -> _core.CpOptions:
-    if not isinstance(nonnegative, bool | np.bool_):
-        raise ValueError(f"nonnegative must be True or False, not {nonnegative!r}")
     options = _core.CpOptions()
     options.seed = arguments.integer("seed", seed, 0, 2**64 - 1)
     options.max_iters = arguments.integer("max_iters", max_iters, 1)
     options.tol = arguments.number("tol", tol)
     options.loss = arguments.choice("loss", loss, _core.Loss)
-    options.nonnegative = bool(nonnegative)
     options.missing = arguments.choice("missing", missing, _core.Missing)
     options.reg = arguments.optional_number("reg", reg)
     options.l1 = arguments.number("l1", l1)

@@ -11,6 +11,7 @@ from .._common import arguments
 from .._common.arguments import Array, PathLike
 from .._common.paths import naming
 from .._tensors.labels import decode
+from .constraints import checked_names
 from .cp_model import CPModel
 from .factor_model import FORMAT_VERSION
 from .tucker_model import TuckerModel
@@ -30,14 +31,27 @@ def checked_parts(centre: Any, factors: list[Any], name: str) -> tuple[Array, li
     return arguments.as_dtype(centre, dtype, True), [arguments.as_dtype(f, dtype) for f in factors]
 
 
+def _fit_facts(stored: Any) -> dict[str, Any]:
+    return {
+        "nonnegative": bool(stored["nonnegative"].item()),
+        "missing": arguments.choice("missing", stored["missing"].item(), _core.Missing).name,
+        "_warnings": tuple(map(str, np.ravel(stored.get("warnings", [])))),
+    }
+
+
+def _cp_constraints(stored: Any, order: int) -> dict[str, Any]:
+    texts = list(map(str, np.ravel(stored.get("constraints", []))))
+    if len(texts) not in (0, order):
+        raise ValueError("its constraints do not match its modes")
+    return {"_constraints": tuple(checked_names(filter(None, text.split(","))) for text in texts)}
+
+
 def _cp_facts(stored: Any) -> dict[str, Any]:
     noise = arguments.number("noise", stored["noise"].item())
     if not 0 <= noise < np.inf:
         raise ValueError(f"its noise is {noise}")
     return {
         "loss": arguments.choice("loss", stored["loss"].item(), _core.Loss).name,
-        "nonnegative": bool(stored["nonnegative"].item()),
-        "missing": arguments.choice("missing", stored["missing"].item(), _core.Missing).name,
         "_fit": arguments.number("fit", stored["fit"].item()),
         "_noise": noise,
     }
@@ -46,6 +60,7 @@ def _cp_facts(stored: Any) -> dict[str, Any]:
 def _cp_penalties(stored: Any, columns: int) -> dict[str, Any]:
     """Each is an array, which is empty if the model has none."""
     sizes = {"reg": 1, "l1": 1, "huber_delta": 1, "column_norms": columns}
+    sizes |= {"smoothness": 1} if "smoothness" in stored else {}
     arrays = {name: arguments.real_array(name, stored[name], ndim=1) for name in sizes}
     for name, array in arrays.items():
         if array.size not in (0, sizes[name]) or not ((array >= 0) & (array < np.inf)).all():
@@ -82,10 +97,10 @@ def _from_arrays(stored: Any) -> CPModel | TuckerModel:
     labelling = decode(stored["labels"].tobytes(), [len(factor) for factor in factors])
     shared = (centre, factors, history.tolist(), str(stored["stop_reason"]), labelling)
     if kind == "tucker":
-        return TuckerModel(*shared)
-    facts = _cp_facts(stored) if version > 1 else {}
+        return TuckerModel(*shared, **(_fit_facts(stored) if "missing" in stored else {}))
+    facts = _fit_facts(stored) | _cp_facts(stored) if version > 1 else {}
     if version > 2:
-        facts |= _cp_penalties(stored, order * len(centre))
+        facts |= _cp_penalties(stored, order * len(centre)) | _cp_constraints(stored, order)
         facts |= _cp_past(stored, [len(factor) for factor in factors])
     return CPModel(*shared, **facts)
 

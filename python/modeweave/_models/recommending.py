@@ -10,11 +10,9 @@ from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
 from .._common.notes import notify
-from .._tables.bins import CYCLES
 from .._tables.keys import KnownLabels
 from .._tables.locating import located_frame
-from .._tensors.files import read_if_path
-from .._tensors.labels import Labelling, mode_names, mode_places
+from .._tensors.labels import CYCLES, Labelling, mode_names, mode_places
 from .._tensors.tensor import as_sparse
 
 # A CPModel. Its module imports this one.
@@ -57,7 +55,7 @@ def _excluded_cells(model: Model, exclude: object, needed: list[int], threads: i
                 )
             cells[:, place] = found[place][1]
         return cells
-    x = as_sparse(read_if_path(exclude, threads), model.missing, threads)  # type: ignore[arg-type]
+    x = as_sparse(model._data(exclude, threads), model.missing, threads)
     if len(x.shape) != order:
         raise ValueError(f"exclude has {len(x.shape)} modes, but the model has {order}")
     cells = x.to_coo()[0]

@@ -6,27 +6,45 @@ import numpy as np
 import pandas as pd
 
 from .. import _core
-from .._common.arguments import Array
 from .._common.notes import notify
+from .._tables.keys import KnownLabels
 from .._tables.locating import Located, located_cells
 from .._tables.rows import RowError, entries_as_rows
 from .._tables.windows import Windows
 from .._tensors.labels import mode_names
-from .._tensors.tensor import SparseTensor
+from .._tensors.tensor import DenseTensor, SparseTensor
 
 # A CPModel. Its module imports this one.
 Model: TypeAlias = Any
 
 
-def located_array(dense: Array, shape: tuple[int, ...], missing: str) -> Located:
-    """Every cell, with the last mode fastest."""
-    if dense.shape != shape:
-        raise ValueError(f"the array has shape {dense.shape}, but the model has {shape}")
-    if missing != "unknown" and np.isnan(dense).any():
+def located_array(x: DenseTensor, model: Model, file: str | None = None) -> Located:
+    """Every cell, with the last mode fastest. If both have labels, those place it."""
+    coords = np.indices(x.shape).reshape(len(x.shape), -1)
+    if x._labelling and model._labelling and len(x.shape) == len(model.shape):
+        for place, (known, own) in enumerate(
+            zip(model._labelling.modes, x._labelling.modes, strict=True)
+        ):
+            if known.name != own.name:
+                raise ValueError(
+                    f"the array has the mode {own.name!r} where the model has {known.name!r}"
+                )
+            if not known.has_labels(own.labels):
+                coords[place] = KnownLabels(known).places(own.labels)[coords[place]]
+    elif x.shape != model.shape:
+        raise ValueError(f"the array has shape {x.shape}, but the model has {model.shape}")
+    if model.missing != "unknown" and np.isnan(x.cells).any():
         raise ValueError(
             "the array holds NaN, which marks a missing cell only with missing='unknown'"
         )
-    return located_cells(np.indices(shape).reshape(len(shape), -1).T, dense.ravel())
+    return located_cells(coords.T, x.cells.ravel().astype(x.dtype, copy=False), file)
+
+
+def label_index(x: DenseTensor) -> pd.MultiIndex | None:
+    if x._labelling is None:
+        return None
+    labels = [mode.labels for mode in x._labelling.modes]
+    return pd.MultiIndex.from_product(labels, names=mode_names(x._labelling, 0))
 
 
 class Scoring:
@@ -82,7 +100,7 @@ class Scoring:
 def windows_for(model: Model, size: object) -> Windows:
     if model._labelling is None:
         raise ValueError("a window needs a model that was fitted to a table")
-    if model.missing != "zero" or not (model._counts_rows or model.log_likelihood is not None):
+    if model.missing != "zero" or not (model._counts_rows or model.loss == "poisson"):
         raise ValueError(
             "a window compares counts, so it needs a model that counted rows or "
             "has loss='poisson', with missing='zero'"

@@ -7,18 +7,23 @@ from numpy.typing import DTypeLike
 from .. import _core
 from .._common import arguments
 from .._common.arguments import PathLike
+from .._common.notes import FitWarning, notify
 from .._common.progress import Report, reporting
-from .._tensors.files import TensorLike
+from .._tensors.opening import TensorLike
 from .._tensors.shares import Share, failing_as_one
 from .._tensors.tensor import as_sparse
 from .fit_options import fit_options, open_input, set_checkpoint, working_precision
+from .starts import tucker_start
 from .tucker_model import TuckerModel
 
 
 def tucker(
     x: TensorLike,
-    ranks: int | Iterable[int],
+    ranks: int | Iterable[int | None],
     *,
+    missing: str = "zero",
+    nonnegative: bool = False,
+    init: Any = None,
     seed: int = 0,
     max_iters: int = 100,
     tol: float = 1e-5,
@@ -30,38 +35,58 @@ def tucker(
     device: str = "cpu",
     comm: Any = None,
 ) -> TuckerModel:
-    """Fits a Tucker model by higher-order orthogonal iteration. Cells not stored count as zeros.
+    """Fits a Tucker model: a small core, times one matrix along each mode.
 
-    `ranks` has one rank a mode, or is one rank for all. The rest is as in `cp`.
+    ranks: one a mode, or one for all. None leaves a mode whole, with the identity as its factor.
+    nonnegative: keeps the core and the factors at 0 or more.
+    init: a list of factors, or a Tucker model: ours, TensorLy's or pyttb's.
+
+    The rest is as in `cp`.
 
     >>> core, factors = tucker(np.ones((2, 2, 4)), ranks=1)
     >>> core.round(6)
     array([[[4.]]])
     """
-    x, threads = open_input(x, checkpoint, comm, threads)
+    data, threads = open_input(x, checkpoint, comm, threads, missing)
     with failing_as_one(comm):
         resources = arguments.resources(threads, device)
-        tensor = as_sparse(x, "zero", threads)
+        options = fit_options(seed, max_iters, tol, missing=missing)
+        tensor = as_sparse(data, missing, threads)
         precision = working_precision(dtype, tensor.dtype)
         listed = ranks if isinstance(ranks, Iterable) else [ranks] * len(tensor.shape)
-        sizes = [arguments.integer("a rank", rank, 1) for rank in arguments.items("ranks", listed)]
-        options = fit_options(seed, max_iters, tol)
+        sizes = [
+            _core.WHOLE_MODE if rank is None else arguments.integer("a rank", rank, 1)
+            for rank in arguments.items("ranks", listed)
+        ]
+        if not isinstance(nonnegative, bool | np.bool_):
+            raise ValueError(f"nonnegative must be True or False, not {nonnegative!r}")
+        options.nonnegative = bool(nonnegative)
         set_checkpoint(options, checkpoint, resume)
+        first_core, first_factors = tucker_start(init, tensor)
     with reporting(progress, max_iters, "Tucker", "fit {:.6f}", comm) as report:
-        call = (
-            tensor._tensor,
-            sizes,
-            precision == np.float32,
-            _core.CpSettings(options, [], report),
-            resources,
-        )
+        settings = _core.CpSettings(options, first_factors, report)
+        settings.core = first_core
+        call = (tensor._tensor, sizes, precision == np.float32, settings, resources)
         cells, factors, history, ending = (
             _core.tucker_of_share(tensor.comm, *call)
             if isinstance(tensor, Share)
             else _core.tucker(*call)
         )
-    core = arguments.as_dtype(cells.reshape(sizes), precision)
+    core = arguments.as_dtype(cells.reshape([factor.shape[1] for factor in factors]), precision)
     if not np.isfinite(core).all():
         raise ValueError("the model's core overflows float32; scale the values down")
     factors = [arguments.as_dtype(factor, precision) for factor in factors]
-    return TuckerModel(core, factors, history, ending, tensor._labelling)
+    doubts = [f"the fit had not converged after {max_iters} iterations; raise max_iters"]
+    doubts *= ending == "max_iters" and tol > 0
+    for doubt in doubts:
+        notify(doubt, FitWarning)
+    return TuckerModel(
+        core,
+        factors,
+        history,
+        ending,
+        tensor._labelling,
+        missing=missing,
+        nonnegative=options.nonnegative,
+        _warnings=tuple(doubts),
+    )

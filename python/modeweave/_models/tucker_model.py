@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -8,6 +8,8 @@ from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
 from .._tensors.labels import Labelling
+from .._tensors.opening import TensorLike
+from .._tensors.tensor import as_sparse
 from .factor_model import FactorModel
 
 if TYPE_CHECKING:
@@ -19,14 +21,19 @@ class TuckerModel(FactorModel):
     """A core times one matrix a mode, from `tucker` or `load`. It unpacks as `core, factors`."""
 
     core: Array
-    """From `tucker`, its slices along each mode are orthogonal, and the largest is first."""
+    """From `tucker`, its largest slices are first and, unless it is non-negative, orthogonal."""
     factors: list[Array]
-    """One (shape[mode], ranks[mode]) matrix a mode. From `tucker`, its columns are orthonormal."""
+    """One (shape[mode], ranks[mode]) matrix a mode. From `tucker`, its columns have unit norm
+    and, unless they are non-negative, are orthogonal."""
     history: list[float]
     """The fit after each iteration."""
     stop_reason: str
     """"converged", "max_iters" or "imported"."""
     _labelling: Labelling | None
+    _: KW_ONLY
+    missing: str = "zero"
+    nonnegative: bool = False
+    _warnings: tuple[str, ...] = ()
 
     @property
     def ranks(self) -> tuple[int, ...]:
@@ -43,6 +50,14 @@ class TuckerModel(FactorModel):
         """Refuses, since only CP models can be updated."""
         raise ValueError("a Tucker model cannot be updated; only Gaussian and Poisson CP can")
 
+    def slice_errors(self, x: TensorLike, mode: int | str, *, threads: int | None = None) -> Array:
+        """|X - M| within each slice along `mode`; over stored cells if missing="unknown"."""
+        tensor = as_sparse(self._data(x, threads), self.missing, threads)
+        self._is_extended_by(tensor)
+        (core, factors), missing = self._engine_parts(), _core.Missing[self.missing]
+        on = arguments.resources(threads, "cpu")
+        return _core.tucker_slice_errors(core, factors, missing, tensor._tensor, self._place(mode), on)
+
     def to_pyttb(self) -> Any:
         """As a pyttb.ttensor."""
         import pyttb
@@ -57,11 +72,16 @@ class TuckerModel(FactorModel):
         factors = [tensorly.tensor(factor) for factor in self.factors]
         return tensorly.tucker_tensor.TuckerTensor((tensorly.tensor(self.core), factors))
 
-    def _values_at(self, cells: Array, resources: _core.Resources) -> Array:
+    def _engine_parts(self) -> tuple[Array, list[Array]]:
         core = arguments.as_dtype(self.core, np.float64, contiguous=True).reshape(-1)
-        factors = [arguments.as_dtype(factor, np.float64) for factor in self.factors]
-        values = _core.predict_tucker(core, factors, cells, resources)
+        return core, [arguments.as_dtype(factor, np.float64) for factor in self.factors]
+
+    def _values_at(self, cells: Array, resources: _core.Resources) -> Array:
+        values = _core.predict_tucker(*self._engine_parts(), cells, resources)
         return arguments.as_dtype(values, self.core.dtype)
+
+    def _all_values(self, resources: _core.Resources) -> Array:
+        return arguments.as_dtype(_core.tucker_to_dense(*self._engine_parts()), self.core.dtype)
 
     def _stored_arrays(self) -> dict[str, Any]:
         return {"kind": "tucker", "core": self.core}

@@ -7,8 +7,8 @@ import numpy as np
 
 from .. import _core
 from .._common import arguments
-from .._tensors.files import read_if_path
-from .._tensors.tensor import SparseTensor, as_sparse
+from .._tensors.labels import mode_names
+from .._tensors.tensor import DenseTensor, SparseTensor, as_sparse
 
 # A CPModel. Its module imports this one.
 Model: TypeAlias = Any
@@ -19,9 +19,29 @@ def repeated_cells(model: Model) -> str:
     return "mean" if model.missing == "unknown" and not model._counts_rows else "sum"
 
 
+def _relabelled(x: SparseTensor, model: Model, threads: int | None) -> SparseTensor:
+    """With the model's labels first."""
+    from .._tables.keys import KnownLabels
+
+    assert x._labelling is not None
+    ours, theirs = (mode_names(each._labelling, 0) for each in (model, x))
+    if ours != theirs:
+        raise ValueError(f"the array has the modes {theirs}, but the model has {ours}")
+    (coords, values), modes = x.to_coo(threads=threads), list(model._labelling.modes)
+    for place, own in enumerate(x._labelling.modes):
+        if not modes[place].has_labels(own.labels):
+            places, modes[place] = KnownLabels(modes[place]).extended(own.labels)
+            coords[:, place] = places[coords[:, place]]
+    moved = SparseTensor(coords, values, [len(mode.labels) for mode in modes], threads=threads)
+    return SparseTensor._wrap(moved._tensor, replace(model._labelling, modes=tuple(modes)))
+
+
 def new_tensor(model: Model, rows: Any, threads: int | None) -> SparseTensor:
     if not arguments.is_frame(rows):
-        return as_sparse(read_if_path(rows, threads), model.missing, threads)
+        x = model._data(rows, threads)
+        tensor = as_sparse(x, model.missing, threads)
+        is_by_label = isinstance(x, DenseTensor) and x._labelling and model._labelling
+        return _relabelled(tensor, model, threads) if is_by_label else tensor
     from .._tables.from_frame import from_frame
 
     if model._labelling is None:
@@ -35,6 +55,8 @@ def check_updatable(model: Model) -> None:
             f"a model with the loss {model.loss!r} cannot be updated; "
             "only 'gaussian' and 'poisson' can"
         )
+    if model.loss == "poisson" and model.missing == "unknown":
+        raise ValueError("a Poisson model with missing='unknown' cannot be updated; fit it again")
     if model.missing == "unknown" and not model._marginals:
         raise ValueError(
             "this model does not know how many cells each label had, which an update needs; "

@@ -8,13 +8,12 @@ import pandas as pd
 from .._common.arguments import Array
 from .._common.notes import notify
 from .._common.zones import offset_name
-from .._tensors.labels import Calendar, Mode
+from .._tensors.labels import CYCLES, Calendar, Mode
 from .clocks import Clock, Times
 from .rows import Origin, cell_error
 from .time_formats import YEAR_DIRECTIVES, directives
 from .time_parsing import EPOCHS
 
-CYCLES = {"hour": range(24), "weekday": range(7), "month": range(1, 13)}
 HOUR, DAY = 3600, 86400
 SECONDS = {"s": 1, "min": 60, "h": HOUR, "d": DAY}
 BIN_SIZE = re.compile(r"([1-9]\d{0,8})(s|min|h|d)")

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from .._common.arguments import Array
-from .._tensors.labels import Calendar, Mode
-from .bins import CYCLES, DAY, HOUR, Bins
+from .._tensors.labels import CYCLES, Calendar, Mode
+from .bins import DAY, HOUR, Bins
 
 
 def bins_of(mode: Mode) -> Bins:

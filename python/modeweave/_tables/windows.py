@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .._common.arguments import Array
-from .._tensors.labels import Labelling, Mode
-from .bins import BIN_SIZE, CYCLES, DAY, HOUR
+from .._tensors.labels import CYCLES, Labelling, Mode
+from .bins import BIN_SIZE, DAY, HOUR
 from .calendars import bins_of, exposure
 from .keys import KnownLabels
 from .request import Request

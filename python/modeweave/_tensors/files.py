@@ -1,23 +1,19 @@
 import gzip
-import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeAlias
-
-from numpy.typing import ArrayLike
 
 from .. import _core
 from .._common import arguments
 from .._common.arguments import PathLike
 from .._common.notes import notify
 from .._common.paths import STDIN, extension, is_gzipped, naming, open_bytes, replacing, shown_name
+from .dense_text import is_dense_text, read_dense_text
 from .labels import decode, encode
-from .tensor import SparseTensor, engine_tensor
+from .tensor import DenseTensor, SparseTensor, as_sparse, engine_tensor
 
 TEXT_EXTENSIONS = (".tns", ".sptensor", ".mtx")
 BINARY_EXTENSIONS = (".bin", ".bitif")
 CHUNK_BYTES = 8 << 20
-TensorLike: TypeAlias = SparseTensor | ArrayLike | PathLike
 
 
 def is_text(path: Path) -> bool:
@@ -77,6 +73,10 @@ def read(
     path = Path(path)
     options = arguments.build_options(duplicates, traversal, mode_order, threads)
     base = None if index_base is None else arguments.integer("index_base", index_base, 0, 1)
+    if is_dense_text(path):
+        dense = DenseTensor(read_dense_text(path))
+        with naming(path):
+            return as_sparse(dense, "zero", threads)
     if path == STDIN or is_text(path):
         parser = _core.TnsParser(base, options, None)
         with naming(shown_name(path)):
@@ -87,10 +87,6 @@ def read(
     tensor = _core.read(path, options, bool(mmap))
     with naming(path):
         return SparseTensor._wrap(tensor, decode(_core.stored_labels(tensor), tensor.shape))
-
-
-def read_if_path(x: TensorLike, threads: int | None) -> Any:
-    return read(x, threads=threads) if isinstance(x, str | os.PathLike) else x
 
 
 def write(x: SparseTensor, path: PathLike) -> None:

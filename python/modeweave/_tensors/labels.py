@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .._common.arguments import Array, integer
+from .._common import arguments
+from .._common.arguments import Array, integer, items
 from .._common.zones import portable_name
 
 VERSION = 2
+CYCLES = {"hour": range(24), "weekday": range(7), "month": range(1, 13)}
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,17 @@ class Mode:
     @property
     def name(self) -> str:
         return self.column if self.bins is None else f"{self.column}:{self.bins}"
+
+    def has_labels(self, labels: Array) -> bool:
+        may_be_nan = self.labels.dtype.kind == labels.dtype.kind and labels.dtype.kind in "fmM"
+        return np.array_equal(self.labels, labels, equal_nan=may_be_nan)
+
+    def positions(self) -> Array | None:
+        """Where the labels lie on their axis, if they are numbers or times, and none is missing."""
+        kind = self.labels.dtype.kind
+        if kind not in "iufmM" or not np.isfinite(self.labels).all():
+            return None
+        return (self.labels.astype(np.int64) if kind in "mM" else self.labels).astype(float)
 
 
 @dataclass(frozen=True)
@@ -115,6 +128,14 @@ def mode_place(labelling: Labelling | None, order: int, key: object) -> int:
         name = mode_names(labelling, order)[first]
         raise ValueError(f"several modes are made from {key!r}; name one, such as {name!r}")
     return first
+
+
+def listed_places(labelling: Labelling | None, order: int, name: str, keys: object) -> list[int]:
+    """Numbers are left for the engine to check."""
+    listed = [] if keys is None else items(name, keys)
+    return arguments.modes(
+        name, [mode_place(labelling, order, k) if isinstance(k, str) else k for k in listed]
+    )
 
 
 def fingerprint(labelling: Labelling | None) -> int:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
+from .labels import mode_place
 from .tensor import SparseTensor, engine_tensor
 
 
@@ -49,10 +50,16 @@ class SemiSparseTensor:
         return f"SemiSparseTensor(shape={self.shape}, mode={self.mode}, fibers={len(self.values)})"
 
 
+def _place(x: SparseTensor, mode: int | str) -> int:
+    if isinstance(mode, str):
+        return mode_place(x._labelling, len(x.shape), mode)
+    return arguments.integer("mode", mode)
+
+
 def ttv(
     x: SparseTensor,
     vector: ArrayLike,
-    mode: int,
+    mode: int | str,
     *,
     threads: int | None = None,
     device: str = "cpu",
@@ -62,7 +69,7 @@ def ttv(
     >>> ttv(SparseTensor([[0, 0], [0, 1]], [1.0, 2.0]), [10, 100], mode=1).to_coo()[1]
     array([210.])
     """
-    tensor, mode = engine_tensor(x), arguments.integer("mode", mode)
+    tensor, mode = engine_tensor(x), _place(x, mode)
     vector = arguments.real_array("vector", vector, ndim=1)
     vector = arguments.as_dtype(vector, arguments.precision(x.dtype, vector.dtype), contiguous=True)
     result = _core.ttv(tensor, vector, mode, arguments.resources(threads, device))
@@ -72,7 +79,7 @@ def ttv(
 def ttm(
     x: SparseTensor,
     matrix: ArrayLike,
-    mode: int,
+    mode: int | str,
     *,
     threads: int | None = None,
     device: str = "cpu",
@@ -82,7 +89,7 @@ def ttm(
     >>> ttm(SparseTensor([[0, 0], [0, 1]], [1.0, 2.0]), [[1, 1], [1, -1]], mode=1).to_dense()
     array([[ 3., -1.]])
     """
-    tensor, mode = engine_tensor(x), arguments.integer("mode", mode)
+    tensor, mode = engine_tensor(x), _place(x, mode)
     matrix = arguments.real_array("matrix", matrix, ndim=2)
     matrix = arguments.as_dtype(matrix, arguments.precision(x.dtype, matrix.dtype))
     return SemiSparseTensor(_core.ttm(tensor, matrix, mode, arguments.resources(threads, device)))
@@ -91,7 +98,7 @@ def ttm(
 def mttkrp(
     x: SparseTensor,
     factors: Iterable[ArrayLike | None],
-    mode: int,
+    mode: int | str,
     *,
     threads: int | None = None,
     device: str = "cpu",
@@ -103,7 +110,7 @@ def mttkrp(
     >>> mttkrp(SparseTensor([[0, 0], [0, 1]], [1.0, 2.0]), [None, [[10], [100]]], mode=0)
     array([[210.]])
     """
-    tensor, mode = engine_tensor(x), arguments.integer("mode", mode)
+    tensor, mode = engine_tensor(x), _place(x, mode)
     unread = np.empty((0, 0), x.dtype)
     matrices = [
         unread if m == mode else arguments.real_array(f"factor {m}", factor, ndim=2)

@@ -14,6 +14,7 @@ from .._common.notes import notify
 from .._common.paths import is_gzipped, naming, open_bytes
 from .files import CHUNK_BYTES, is_text, notes_on
 from .labels import Labelling, decode, fingerprint
+from .opening import TensorLike, is_array_file, opened
 from .tensor import SparseTensor, as_sparse
 
 
@@ -76,14 +77,14 @@ def read_share(
 
 
 def as_share(
-    comm: Any, x: object, threads: int, missing: str = "zero", keep_zeros: bool = False
+    comm: Any, x: TensorLike, threads: int, missing: str = "zero", keep_zeros: bool = False
 ) -> Share:
     if isinstance(x, Share):
         return x
-    is_path = isinstance(x, str | os.PathLike)
     with failing_as_one(comm):
+        is_path = isinstance(x, str | os.PathLike) and not is_array_file(Path(x))
         options = arguments.build_options("sum", "auto", None, threads)
-        x = x if is_path else as_sparse(x, missing, threads, keep_zeros)
+        x = x if is_path else as_sparse(opened(x, missing, threads), missing, threads, keep_zeros)
     labels = fingerprint(x._labelling) if isinstance(x, SparseTensor) else None
     if len(set(comm.allgather(labels))) > 1:
         raise ValueError("the processes must all give a path, or all tensors with the same labels")

@@ -1,5 +1,6 @@
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -112,6 +113,38 @@ class SparseTensor:
         return f"SparseTensor(shape={self.shape}, nnz={self.nnz}, dtype={self.dtype})"
 
 
+@dataclass(frozen=True, eq=False)
+class DenseTensor:
+    """An array of every cell, and what its indices stand for, if that is known."""
+
+    cells: Array
+    _labelling: Labelling | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.cells.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return arguments.precision(self.cells.dtype)
+
+
+Tensor: TypeAlias = SparseTensor | DenseTensor
+
+
+def with_labelling(x: Tensor, labelling: Labelling) -> Tensor:
+    if isinstance(x, SparseTensor):
+        return SparseTensor._wrap(x._tensor, labelling)
+    return DenseTensor(x.cells, labelling)
+
+
+def engine_data(x: Tensor) -> _core.Tensor | Array:
+    if isinstance(x, SparseTensor):
+        return x._tensor
+    arguments.dimensions(x.shape)
+    return arguments.as_dtype(x.cells, x.dtype, contiguous=True)
+
+
 def engine_tensor(x: object) -> _core.Tensor:
     if not isinstance(x, SparseTensor):
         raise ValueError(f"x must be a modeweave.SparseTensor, not {type(x).__name__}")
@@ -126,15 +159,14 @@ def dense_cells(x: Any, missing: str) -> Array:
 
 
 def as_sparse(
-    x: object, missing: str, threads: int | None, keep_zeros: bool = False
+    x: Tensor, missing: str, threads: int | None, keep_zeros: bool = False
 ) -> SparseTensor:
     if isinstance(x, SparseTensor):
         return x
-    dense = dense_cells(x, missing)
-    cells = arguments.as_dtype(dense, arguments.precision(dense.dtype), contiguous=True)
-    shape, workers = arguments.dimensions(dense.shape), arguments.thread_count(threads)
+    shape, workers = arguments.dimensions(x.shape), arguments.thread_count(threads)
+    cells = arguments.as_dtype(x.cells, x.dtype, contiguous=True)
     left_out = _core.LeftOut[
         "nans" if missing == "unknown" else "nothing" if keep_zeros else "zeros"
     ]
     tensor = _core.from_dense(cells.reshape(-1), shape, left_out, workers)
-    return SparseTensor._wrap(tensor, None)
+    return SparseTensor._wrap(tensor, x._labelling)

@@ -4,6 +4,7 @@
 #include "backends/cpu/engines.hpp"
 #include "backends/cpu/row_solver.hpp"
 #include "backends/cpu/row_updates.hpp"
+#include "core/converted.hpp"
 #include "engine/value_scale.hpp"
 #include "sparse/padded_rows.hpp"
 
@@ -68,6 +69,14 @@ class DenseEngine final : public Engine<T> {
       this->lacking();
     }
     return apply_to_rows<T>(rule, factor, sums.data(), threads_);
+  }
+
+  [[nodiscard]] Matrix<double> slice_sums(std::size_t mode, const RowUpdate& /*rule*/,
+                                          const Bitif* /*all*/) override {
+    Matrix<T> sums(shape_[mode], stride_);
+    products_.mttkrp(mode, rows_.data(), sums.data());
+    return converted<double>(
+        Rows<T>{sums.data(), sums.rows(), stride_}.view(0, sums.rows(), rank_));
   }
 
   [[nodiscard]] double squared_residual(std::span<const double> weights) override {

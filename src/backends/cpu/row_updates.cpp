@@ -130,6 +130,7 @@ UpdateSummary extrapolate_rows(const Extrapolation& rule, Rows<T> rows, T* previ
                                const std::vector<bool>& counted, int threads) {
   using Path = Extrapolation::Path;
   const auto carry = rule.path == Path::straight    ? carry_on<Path::straight, T>
+                     : rule.path == Path::positive  ? carry_on<Path::positive, T>
                      : rule.path == Path::geometric ? carry_on<Path::geometric, T>
                                                     : carry_on<Path::clipped_at_zero, T>;
   const auto add_gram = kernels_for<T>().add_gram;

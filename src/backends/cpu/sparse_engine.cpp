@@ -4,6 +4,7 @@
 #include "backends/cpu/row_updates.hpp"
 #include "backends/cpu/stored_cells.hpp"
 #include "backends/cpu/wide_gram.hpp"
+#include "core/converted.hpp"
 #include "core/flush_subnormals.hpp"
 #include "engine/value_scale.hpp"
 
@@ -87,7 +88,30 @@ UpdateSummary SparseEngine<T>::update(std::size_t mode, const RowUpdate& rule, c
 template <class T>
 Rows<T> SparseEngine<T>::mttkrp(std::size_t mode, const RowUpdate& rule) {
   if (std::holds_alternative<Rescale>(rule)) return {};
-  return products_->mttkrp_beside(mode, std::holds_alternative<MultiplicativeStep>(rule));
+  const auto* const counts = std::get_if<MultiplicativeStep>(&rule);
+  const Rows<T> sums = products_->mttkrp_beside(mode, counts != nullptr);
+  if (counts != nullptr && counts->is_boosted) {
+    const T* const boosts = rows(mode, Moment::boost).data;
+    parallel_chunks(sums.count * sums.stride, 1 << 16, threads_, [&](auto, auto begin, auto end) {
+      for (std::size_t i = begin; i < end; ++i) sums.data[i] *= boosts[i];
+    });
+  }
+  return sums;
+}
+
+template <class T>
+Matrix<double> SparseEngine<T>::slice_sums(std::size_t mode, const RowUpdate& rule,
+                                           const Bitif* part) {
+  const Level& level = tensor_.levels[tensor_.level_of(mode)];
+  const auto* const posterior = std::get_if<PosteriorStep>(&rule);
+  if (posterior == nullptr)
+    return converted<double>(unpad_rows(mttkrp(mode, rule).data, rank_, level, threads_));
+  Matrix<double> sums(level.dimension, NormalEquations(rank_, padded_stride<T>(rank_)).size(), 0);
+  sum_equations(mode, posterior->loss, part, [&](const SliceBand& band) {
+    for (std::size_t i = 0; i < band.sums.count; ++i)
+      std::copy_n(band.sums[i], sums.cols(), &sums(level.index_of(band.first_row + i), 0));
+  });
+  return sums;
 }
 
 template <class T>
@@ -128,10 +152,24 @@ void SparseEngine<T>::solve_rows(std::size_t mode, std::span<const Index> listed
 template <class T>
 UpdateSummary SparseEngine<T>::update_bands(std::size_t mode, const PosteriorStep& rule,
                                             const Bitif* part, const BandVisitor& defer) {
+  SlotTotals totals(band_slots(threads_), rule.total_count());
+  rows_changed(mode);
+  sum_equations(
+      mode, rule.loss, part,
+      [&, means = rows(mode), variances = rows(mode, Moment::variance)](const SliceBand& band) {
+        defer(band);
+        apply_to_band(rule, means, variances, band, totals.of(band.slot));
+      });
+  return {totals.sum()};
+}
+
+template <class T>
+void SparseEngine<T>::sum_equations(std::size_t mode, LossFunction loss, const Bitif* part,
+                                    const BandVisitor& visit) {
   const Bitif* const cells = part != nullptr ? part : &tensor_;
   const double scale = this->value_scale().scale;
   if (training_.cells != cells) training_ = {cells, decltype(training_.slices)(tensor_.order())};
-  if (!traits_of(rule.loss.kind).is_quadratic) {
+  if (!traits_of(loss.kind).is_quadratic) {
     training_.nearly_dense.reset();
   } else if (!training_.nearly_dense && NearlyDense<T>::suits(*cells)) {
     training_.nearly_dense = std::make_unique<NearlyDense<T>>(*cells, scale, rank_, threads_);
@@ -139,24 +177,16 @@ UpdateSummary SparseEngine<T>::update_bands(std::size_t mode, const PosteriorSte
   LevelFactors<T> factors = level_factors();
   for (std::size_t l = 0; l < tensor_.order(); ++l)
     factors.variances[l] = rows(tensor_.levels[l].mode, Moment::variance).data;
-  SlotTotals totals(band_slots(threads_), rule.total_count());
-  rows_changed(mode);
-  const auto solve = [&, means = rows(mode),
-                      variances = rows(mode, Moment::variance)](const SliceBand& band) {
-    defer(band);
-    apply_to_band(rule, means, variances, band, totals.of(band.slot));
-  };
   const std::size_t level = tensor_.level_of(mode);
   if (training_.nearly_dense) {
-    training_.nearly_dense->sum_normal_equations(factors, level, solve);
+    training_.nearly_dense->sum_normal_equations(factors, level, visit);
   } else {
     std::optional<SliceOrder>& slices = training_.slices[level];
     sum_normal_equations(
         slices ? *slices
                : slices.emplace(std::span(&cells, 1), std::vector<std::uint8_t>(), level, threads_),
-        scale, factors, rule.loss, level, solve);
+        scale, factors, loss, level, visit);
   }
-  return {totals.sum()};
 }
 
 // The cells that are not stored can only be summed as |M|^2 less the stored cells' share. That
@@ -195,7 +225,7 @@ LossSums SparseEngine<T>::loss_sum(LossFunction loss, const Bitif* part) {
   if (cells == training_.cells && training_.nearly_dense && loss.kind == Loss::gaussian) {
     if (const std::optional<double> squares =
             training_.nearly_dense->squared_errors(level_factors()))
-      return {*squares / 2, *squares, *squares, 0, 0, 0, 0};
+      return {*squares / 2, *squares, *squares, 0, 0, 0};
   }
   return sum_loss(*cells, this->value_scale().scale, level_factors(), loss, threads_);
 }

@@ -16,6 +16,8 @@ class SparseEngine final : public Engine<T> {
   void set_factor(std::size_t mode, MatrixView<T> factor, Moment moment) override;
   [[nodiscard]] Matrix<T> take_factor(std::size_t mode, Moment moment, const T* absent) override;
   UpdateSummary update(std::size_t mode, const RowUpdate& rule, const Bitif* part) override;
+  [[nodiscard]] Matrix<double> slice_sums(std::size_t mode, const RowUpdate& rule,
+                                          const Bitif* part) override;
   [[nodiscard]] double squared_residual(std::span<const double> weights) override;
   [[nodiscard]] LossSums loss_sum(LossFunction loss, const Bitif* part) override;
   void back_up() override;
@@ -51,6 +53,8 @@ class SparseEngine final : public Engine<T> {
   };
 
   void rows_changed(std::size_t mode);
+  void sum_equations(std::size_t mode, LossFunction loss, const Bitif* part,
+                     const BandVisitor& visit);
   [[nodiscard]] LevelFactors<T> level_factors() const;
   // Calls visit(rows, copy) on the means and the variances of each mode, and their backups.
   template <class Visit>

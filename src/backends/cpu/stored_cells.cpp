@@ -25,7 +25,6 @@ LossSums sum_terms(const double* values, const T* model, std::size_t count, doub
       sums[3][lane] += terms.values;
       sums[4][lane] += terms.model_values;
       sums[5][lane] += terms.products;
-      sums[6][lane] += terms.negative_values;
     };
     std::size_t i = 0;
     for (; i + kLanes <= count; i += kLanes) {
@@ -57,10 +56,17 @@ void reweigh(const Observations<T>& seen, const T* own, LossFunction loss, doubl
         }
         for (std::size_t j = 0; j < kLine; ++j) sums[j] += terms[j];
       }
-      const Reweighted term = loss.reweighted(seen.values[i], std::reduce(sums, sums + kLine));
-      roots[i] = std::sqrt(term.weight);
-      targets[i] = term.target * roots[i];
+      targets[i] = std::reduce(sums, sums + kLine);
     }
+    with_loss_rule(loss.kind, [&](auto rule) {
+      MODEWEAVE_VECTOR_LOOP
+      for (std::size_t i = 0; i < seen.count; ++i) {
+        const Reweighted term =
+            Reweighted::of<decltype(rule)>(seen.values[i], targets[i], loss.width);
+        roots[i] = std::sqrt(term.weight);
+        targets[i] = term.target * roots[i];
+      }
+    });
   });
 }
 

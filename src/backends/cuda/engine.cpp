@@ -4,6 +4,7 @@
 #include "backends/cpu/sparse_engine.hpp"
 #include "backends/cuda/backends.hpp"
 #include "backends/cuda/mttkrp.hpp"
+#include "core/converted.hpp"
 
 namespace modeweave::detail {
 namespace cuda {
@@ -33,6 +34,24 @@ class DeviceEngine final : public Engine<T> {
 
   UpdateSummary update(std::size_t mode, const RowUpdate& rule, const Bitif* part) override {
     return std::visit([&](const auto& chosen) { return apply(mode, chosen, part); }, rule);
+  }
+
+  [[nodiscard]] Matrix<double> slice_sums(std::size_t mode, const RowUpdate& rule,
+                                          const Bitif* part) override {
+    if (const auto* const posterior = std::get_if<PosteriorStep>(&rule)) {
+      const Level& level = tensor_.levels[tensor_.level_of(mode)];
+      const std::size_t size = NormalEquations(rank_, products_.stride()).size();
+      const std::vector<double> rows = session_.download<double>(
+          equations_of(mode, posterior->loss, part, 0, level.rows()), level.rows() * size);
+      return unpad_rows(rows.data(), size, level, 1);
+    }
+    const auto* const counts = std::get_if<MultiplicativeStep>(&rule);
+    Matrix<T> sums = products_.download(mode, products_.mttkrp(mode, 0, counts != nullptr));
+    if (counts != nullptr && counts->is_boosted) {
+      const Matrix<T> boosts = take_factor(mode, Moment::boost, nullptr);
+      for (std::size_t i = 0; i < sums.rows() * rank_; ++i) sums.data()[i] *= boosts.data()[i];
+    }
+    return converted<double>(std::move(sums));
   }
 
   // It needs a wider type than a GPU has.
@@ -196,6 +215,9 @@ class DeviceEngine final : public Engine<T> {
     } else {
       const DeviceArray sums = products_.mttkrp(mode, 0, std::is_same_v<Rule, MultiplicativeStep>);
       kernel.sums = sums.get();
+      if constexpr (std::is_same_v<Rule, MultiplicativeStep>) {
+        if (rule.is_boosted) kernel.variances = rows_of(mode, Moment::boost).get();
+      }
       session_.launch(kernel);
     }
     UpdateSummary summary{std::vector<double>(count)};
@@ -206,17 +228,23 @@ class DeviceEngine final : public Engine<T> {
     return summary;
   }
 
+  DeviceArray equations_of(std::size_t mode, LossFunction loss, const Bitif* part,
+                           std::size_t first, std::size_t count) {
+    const NormalEquations layout(rank_, products_.stride());
+    DeviceArray equations = session_.zeros(count * layout.size() * sizeof(double));
+    session_.launch(SumNormalEquations{
+        kScalar, blocks_of(part), this->value_scale().scale, all_rows(Moment::mean),
+        all_rows(Moment::variance), loss, static_cast<unsigned>(tensor_.level_of(mode)),
+        static_cast<Index>(first), static_cast<Index>(count), layout, equations.get<double>()});
+    return equations;
+  }
+
   void solve_in_bands(std::size_t mode, UpdateRows<PosteriorStep> kernel, const Bitif* part) {
     const NormalEquations layout(rank_, kernel.stride);
     const std::size_t height = ceil_div(kMostEquationBytes, layout.size() * sizeof(double));
     for (std::size_t first = 0; first < own_rows(mode); first += height) {
       kernel.count = std::min(height, own_rows(mode) - first);
-      const DeviceArray equations = session_.zeros(kernel.count * layout.size() * sizeof(double));
-      session_.launch(SumNormalEquations{
-          kScalar, blocks_of(part), this->value_scale().scale, all_rows(Moment::mean),
-          all_rows(Moment::variance), kernel.rule.loss,
-          static_cast<unsigned>(tensor_.level_of(mode)), static_cast<Index>(first),
-          static_cast<Index>(kernel.count), layout, equations.get<double>()});
+      const DeviceArray equations = equations_of(mode, kernel.rule.loss, part, first, kernel.count);
       kernel.rows = rows_of(mode, Moment::mean).at(first * kernel.stride, kScalar);
       kernel.variances = rows_of(mode, Moment::variance).at(first * kernel.stride, kScalar);
       kernel.sums = equations.get();

@@ -22,6 +22,15 @@ ValueScale joint_scale(ValueScale own, Team& team) {
   return joint;
 }
 
+Matrix<double> summed(Matrix<double> own, Team& team, EngineCounts& counts) {
+  constexpr std::size_t kMostAtOnce = std::size_t{1} << 26;
+  const std::size_t size = own.rows() * own.cols();
+  for (std::size_t first = 0; first < size; first += kMostAtOnce)
+    team.sum({own.data() + first, std::min(kMostAtOnce, size - first)});
+  counts.bytes_exchanged += 2 * size * sizeof(double);
+  return own;
+}
+
 // Y is a sum over the nonzeros, so each product with it is a sum over the processes.
 class DistributedChain final : public TtmChain {
  public:
@@ -41,20 +50,11 @@ class DistributedChain final : public TtmChain {
   }
   void leave_out(std::size_t mode, bool keep) override { local_->leave_out(mode, keep); }
   [[nodiscard]] Matrix<double> times(MatrixView<double> rows) override {
-    return summed(local_->times(rows));
+    return summed(local_->times(rows), team_, counts_);
   }
-  [[nodiscard]] Matrix<double> core() override { return summed(local_->core()); }
+  [[nodiscard]] Matrix<double> core() override { return summed(local_->core(), team_, counts_); }
 
  private:
-  Matrix<double> summed(Matrix<double> own) {
-    constexpr std::size_t kMostAtOnce = std::size_t{1} << 26;
-    const std::size_t size = own.rows() * own.cols();
-    for (std::size_t first = 0; first < size; first += kMostAtOnce)
-      team_.sum({own.data() + first, std::min(kMostAtOnce, size - first)});
-    counts_.bytes_exchanged += 2 * size * sizeof(double);
-    return own;
-  }
-
   std::unique_ptr<TtmChain> local_;
   std::vector<std::size_t> stored_rows_;
   Team& team_;
@@ -99,6 +99,11 @@ class DistributedEngine final : public Engine<T> {
     if (summary.gram.rows() != 0) team_.sum({summary.gram.data(), rank_ * rank_});
     team_.sum(summary.totals);
     return summary;
+  }
+
+  [[nodiscard]] Matrix<double> slice_sums(std::size_t mode, const RowUpdate& rule,
+                                          const Bitif* part) override {
+    return summed(local_.slice_sums(mode, rule, part), team_, counts_);
   }
 
   [[nodiscard]] double squared_residual(std::span<const double> weights) override {

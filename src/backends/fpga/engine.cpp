@@ -1,6 +1,7 @@
 #include "backends/cpu/sparse_engine.hpp"
 #include "backends/fpga/accelerator.hpp"
 #include "backends/fpga/backends.hpp"
+#include "core/converted.hpp"
 
 namespace modeweave::detail {
 namespace fpga {
@@ -33,22 +34,32 @@ class CardEngine final : public Engine<float> {
       return host_.update(mode, rule, nullptr);
     if (!std::holds_alternative<LinearSolve>(rule) && !std::holds_alternative<ProximalStep>(rule))
       lacking();
+    const Matrix<float> sums = mttkrp(mode);
+    Matrix<float> padded(host_.rows(mode).count, host_.rows(mode).stride);
+    pad_rows(sums.view(), tensor_.levels[tensor_.level_of(mode)], padded.data(), threads_);
+    return host_.apply(mode, rule, padded.data());
+  }
+
+  [[nodiscard]] Matrix<double> slice_sums(std::size_t mode, const RowUpdate& /*rule*/,
+                                          const Bitif* /*all*/) override {
+    return converted<double>(mttkrp(mode));
+  }
+
+ private:
+  Matrix<float> mttkrp(std::size_t mode) {
     Matrix<float> others[3];
     for (const Level& level : tensor_.levels) {
       if (level.mode != mode)
         others[level.mode] = unpad_rows(host_.rows(level.mode).data, rank_, level, threads_);
     }
     const std::uint64_t cycles_before = accelerator_.cycles().total;
-    const Matrix<float> sums =
+    Matrix<float> sums =
         accelerator_.mttkrp({others[0].view(), others[1].view(), others[2].view()}, mode);
     counts_.fpga_cycles += accelerator_.cycles().total - cycles_before;
     ++counts_.fpga_products;
-    Matrix<float> padded(host_.rows(mode).count, host_.rows(mode).stride);
-    pad_rows(sums.view(), tensor_.levels[tensor_.level_of(mode)], padded.data(), threads_);
-    return host_.apply(mode, rule, padded.data());
+    return sums;
   }
 
- private:
   const Bitif& tensor_;
   std::size_t rank_;
   int threads_;

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "core/errors.hpp"
+#include "core/memory.hpp"
+#include "core/random.hpp"
 #include "core/shape.hpp"
 
 namespace modeweave::detail {
@@ -27,7 +29,7 @@ void check_start(const Shape& shape, std::size_t rank, const CpOptions& options)
   for (const std::size_t mode : options.frozen) {
     check_mode(mode, shape.size());
     if (std::ranges::count(options.frozen, mode) > 1) refuse("frozen names mode ", mode, " twice");
-    if (!is_nonnegative(options)) continue;
+    if (!is_nonnegative(options, mode)) continue;
     for (std::size_t i = 0; i < shape[mode] * rank; ++i) {
       if (options.init[mode](i / rank, i % rank) < 0)
         refuse("the frozen factor ", mode, " is negative in row ", i / rank);
@@ -35,6 +37,44 @@ void check_start(const Shape& shape, std::size_t rank, const CpOptions& options)
   }
   if (options.frozen.size() == shape.size())
     refuse("every mode is frozen: there is nothing to fit");
+}
+
+void check_positions(const Constraint& constraint, Index dimension) {
+  check_penalty("a period", constraint.period);
+  std::vector<double> sorted = constraint.positions;
+  if (!sorted.empty() && sorted.size() != dimension)
+    refuse("mode ", constraint.mode, " has ", dimension, " indices, but ", sorted.size(),
+           " positions");
+  if (!std::ranges::all_of(sorted, [](double position) { return std::isfinite(position); }))
+    refuse("a position of mode ", constraint.mode, " is not finite");
+  std::ranges::sort(sorted);
+  const double span = sorted.empty() ? dimension - 1.0 : sorted.back() - sorted.front();
+  if (constraint.period != 0 && constraint.period <= span)
+    refuse("the positions of mode ", constraint.mode, " span more than its period");
+}
+
+void check_constraints(const Shape& shape, std::size_t rank, const CpOptions& options) {
+  check_penalty("smoothness", options.smoothness.value_or(0));
+  if (options.smoothness && std::ranges::none_of(options.constraints, &Constraint::smooth))
+    refuse("smoothness is given, but no mode has the constraint 'smooth'");
+  for (const Constraint& constraint : options.constraints) {
+    const std::size_t mode = constraint.mode;
+    check_mode(mode, shape.size());
+    if (constraint_on(options, mode) != &constraint)
+      refuse("constraints name mode ", mode, " twice");
+    check_positions(constraint, shape[mode]);
+    check_penalty("l1", constraint.l1.value_or(0));
+    if (constraint.l1 && is_likelihood(options.loss))
+      refuse("loss '", traits_of(options.loss).name, "' takes no constraint 'l1'");
+    if (!shapes_columns(constraint) && !constraint.simplex) continue;
+    if (std::ranges::count(options.frozen, mode) != 0)
+      refuse("mode ", mode, " is frozen, so it cannot be constrained");
+    const std::size_t width = round_up(rank, 16);
+    require_memory(
+        8.0 * shape[mode] *
+            static_cast<double>(width * (needs_only_mttkrp(work_of(options)) ? 12 : width + 12)),
+        concat("the constraint on mode ", mode));
+  }
 }
 
 }  // namespace
@@ -59,17 +99,33 @@ void check_cp_arguments(const Shape& shape, std::size_t rank, const CpOptions& o
     if (!std::isfinite(*width) || *width <= 0)
       refuse("huber_delta is ", *width, ", but must be finite and above 0");
   }
-  if (!loss.is_for_counts) return;
-  if (options.missing == Missing::unknown)
-    refuse("a Poisson model counts absent cells as zeros, so missing cannot be 'unknown'");
-  if (is_penalised(options)) refuse("a Poisson model takes no reg or l1 penalty");
+  check_constraints(shape, rank, options);
+  if (work_of(options) == Work::counts && is_penalised(options)) {
+    refuse(loss.is_for_counts ? "a Poisson" : "a Bernoulli",
+           " model takes no reg or l1 penalty, unless missing is 'unknown'");
+  }
 }
 
 Work work_of(const CpOptions& options) {
-  if (is_for_counts(options.loss)) return Work::counts;
   if (options.missing == Missing::unknown || visits_zeros(options)) return Work::stored_cells;
-  return options.nonnegative || is_penalised(options) ? Work::bounded_least_squares
-                                                      : Work::least_squares;
+  if (is_likelihood(options.loss)) return Work::counts;
+  return options.nonnegative || is_penalised(options) || !options.constraints.empty()
+             ? Work::bounded_least_squares
+             : Work::least_squares;
+}
+
+std::uint64_t fingerprint_of_constraints(const CpOptions& options) {
+  std::uint64_t all = 0;
+  for (const Constraint& c : options.constraints) {
+    std::uint64_t own = mix(c.mode);
+    const auto add = [&](double number) { own = mix(own + std::bit_cast<std::uint64_t>(number)); };
+    for (const bool flag : {c.nonnegative, c.unimodal, c.simplex, c.smooth}) add(flag ? 1 : 0);
+    for (const double number : {c.l1.value_or(-1), c.period, options.smoothness.value_or(-1)})
+      add(number);
+    std::ranges::for_each(c.positions, add);
+    all += own;
+  }
+  return all;
 }
 
 }  // namespace modeweave::detail

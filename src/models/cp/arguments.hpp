@@ -1,7 +1,10 @@
 // What CP's options ask for.
 #pragma once
 
+#include <algorithm>
+
 #include "engine/support.hpp"
+#include "models/cp/odds_sampler.hpp"
 #include "rules/losses.hpp"
 #include "sparse/from_dense.hpp"
 
@@ -12,6 +15,9 @@ void check_cp_arguments(const Shape& shape, std::size_t rank, const CpOptions& o
 
 Work work_of(const CpOptions& options);
 
+// It differs for constraints that differ, and is zero for none.
+std::uint64_t fingerprint_of_constraints(const CpOptions& options);
+
 // The templates take a CpOptions or a DataModel.
 template <class Options>
 bool is_penalised(const Options& options) {
@@ -19,17 +25,48 @@ bool is_penalised(const Options& options) {
 }
 template <class Options>
 bool is_nonnegative(const Options& options) {
-  return options.nonnegative || is_for_counts(options.loss);
+  return options.nonnegative || is_likelihood(options.loss);
+}
+// Null if the mode has none.
+template <class Options>
+const Constraint* constraint_on(const Options& options, std::size_t mode) {
+  const auto found = std::ranges::find(options.constraints, mode, &Constraint::mode);
+  return found != options.constraints.end() ? &*found : nullptr;
+}
+template <class Options>
+bool is_nonnegative(const Options& options, std::size_t mode) {
+  const Constraint* const own = constraint_on(options, mode);
+  return is_nonnegative(options) || (own != nullptr && (own->nonnegative || own->simplex));
+}
+// Whether minus a column that obeys it does too.
+inline bool allows_both_signs(const Constraint& constraint) {
+  return !constraint.nonnegative && !constraint.simplex && !constraint.unimodal;
+}
+// Whether it needs a whole column, so that no rule for a row can keep it.
+inline bool shapes_columns(const Constraint& constraint) {
+  return constraint.unimodal || constraint.smooth || constraint.l1;
 }
 template <class Options>
 bool learns_penalty(const Options& options) {
   return options.missing == Missing::unknown && !options.reg && options.l1 == 0;
 }
+// Unless that would cost as much as visiting them.
+template <class Options>
+bool samples_zeros(const Options& options) {
+  return options.missing == Missing::zero && options.loss == Loss::bernoulli;
+}
 // No sum over the stored cells gives such a loss at the others, so they are stored too.
 template <class Options>
 bool visits_zeros(const Options& options) {
   return options.missing == Missing::zero && !traits_of(options.loss).is_quadratic &&
-         !is_for_counts(options.loss);
+         !is_for_counts(options.loss) && !samples_zeros(options);
+}
+// Whether a tensor with this many stored cells needs its zeros stored too.
+template <class Options>
+bool lacks_zeros(const Options& options, double stored, const Shape& shape) {
+  return stored < cells_in(shape) &&
+         (visits_zeros(options) ||
+          (samples_zeros(options) && OddsSampler::is_needless(stored, cells_in(shape))));
 }
 // Which of a dense array's cells need not be stored.
 template <class Options>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <span>
 #include <vector>
@@ -33,6 +34,15 @@ std::vector<double> column_sums(MatrixView<T> factor) {
     for (std::size_t r = 0; r < factor.cols; ++r) sums[r] += factor(row, r);
   }
   return sums;
+}
+
+inline std::vector<double> column_norms(MatrixView<double> factor) {
+  std::vector<double> norms(factor.cols);
+  for (std::size_t row = 0; row < factor.rows; ++row) {
+    for (std::size_t r = 0; r < factor.cols; ++r) norms[r] += factor(row, r) * factor(row, r);
+  }
+  for (double& norm : norms) norm = std::sqrt(norm);
+  return norms;
 }
 
 // Each component's sum over all cells.

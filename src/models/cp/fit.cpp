@@ -2,6 +2,7 @@
 
 #include "core/blas.hpp"
 #include "models/cp/arguments.hpp"
+#include "models/cp/constrained_engine.hpp"
 #include "models/cp/method.hpp"
 
 namespace modeweave::detail {
@@ -33,12 +34,16 @@ struct Running {
   }
 
   Method& start(std::unique_ptr<Engine<T>> made, const Fit& fit) {
-    engine = std::move(made);
+    engine = with_constraints(std::move(made), fit, [this] { return method->noise_variance(); });
     require_nonzero(engine->value_scale());
     const Work work = work_of(fit.options);
+    const bool samples =
+        samples_zeros(fit.options) && fit.count(*fit.cells) < cells_in(engine->shape());
+    const bool multiplies = work == Work::counts && (samples || is_for_counts(fit.options.loss));
     method = (work == Work::least_squares           ? make_als<T>
               : work == Work::bounded_least_squares ? make_hals<T>
-              : work == Work::counts                ? make_poisson<T>
+              : multiplies                          ? make_poisson<T>
+              : is_likelihood(fit.options.loss)     ? make_newton<T>
                                                     : make_completion<T>)(*engine, fit);
     return *method;
   }

@@ -35,10 +35,8 @@ class Hals final : public CpMethod<T> {
 
   void update(std::size_t mode) override {
     if (const std::optional<std::size_t> last = this->lagging_mode(mode)) {
-      using Path = Extrapolation::Path;
-      UpdateSummary summary = this->extrapolate(
-          *last, fit_.options.nonnegative ? Path::clipped_at_zero : Path::straight,
-          norms_from(grams_[*last]));
+      UpdateSummary summary =
+          this->extrapolate(*last, this->bounded_path(*last), norms_from(grams_[*last]));
       grams_[*last] = std::move(summary.gram);
       absolute_sums_[*last] = std::move(summary.totals);
     }
@@ -65,6 +63,7 @@ class Hals final : public CpMethod<T> {
     const double fit = fit_of(engine_, std::vector<double>(rank_, 1),
                               gram_without(grams_, grams_.size()), inner_product_);
     momentum_.judge(-objective(fit));
+    last_fit_ = fit;
     return fit;
   }
 
@@ -76,9 +75,16 @@ class Hals final : public CpMethod<T> {
     return is_penalised(fit_.options) ? -objective(history.back()) : Base::merit(history);
   }
 
+  [[nodiscard]] double noise_variance() const override {
+    return std::pow(1 - last_fit_, 2) * values_.squared_norm / cells_in(shape_);
+  }
+
+  void hand_over(SavedState& state) override { state.keep(&last_fit_); }
+
   void keep_state(SavedState& state) override {
     this->keep_momentum(state);
     state.keep(&penalty_);
+    if (!fit_.options.constraints.empty()) state.keep(&last_fit_);
     for (Matrix<double>& gram : grams_) state.keep(gram.data(), rank_ * rank_);
   }
 
@@ -119,7 +125,8 @@ class Hals final : public CpMethod<T> {
     }
     const std::size_t sweeps = shape_[mode] > 4096 ? 5 : 20;
     UpdateSummary summary = engine_.update(
-        mode, ProximalStep{rank_, sweeps, fit_.options.nonnegative, coefficients.data()}, nullptr);
+        mode, ProximalStep{rank_, sweeps, is_nonnegative(fit_.options, mode), coefficients.data()},
+        nullptr);
     grams_[mode] = std::move(summary.gram);
     inner_product_ =
         std::accumulate(summary.totals.begin() + std::ssize(penalties_), summary.totals.end(), 0.0);
@@ -168,6 +175,7 @@ class Hals final : public CpMethod<T> {
   std::vector<Matrix<double>> grams_ = decltype(grams_)(shape_.size());
   std::vector<std::vector<double>> absolute_sums_ = decltype(absolute_sums_)(shape_.size());
   double inner_product_ = 0;
+  double last_fit_ = 0;
   double penalty_ = 0;  // Over half of the tensor's squared norm.
 };
 

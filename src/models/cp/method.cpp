@@ -47,6 +47,12 @@ double CpMethod<T>::merit(std::span<const double> history) const {
 }
 
 template <class T>
+Extrapolation::Path CpMethod<T>::bounded_path(std::size_t mode) const {
+  using Path = Extrapolation::Path;
+  return is_nonnegative(fit_.options, mode) ? Path::clipped_at_zero : Path::straight;
+}
+
+template <class T>
 UpdateSummary CpMethod<T>::extrapolate(std::size_t mode, Extrapolation::Path path,
                                        std::vector<double> sizes) {
   // The first time, there is no change to go by.
@@ -87,6 +93,9 @@ std::vector<Setting> CpMethod<T>::settings(std::uint32_t version) const {
       Setting::of("penalty", options.reg.value_or(-1), options.l1),
       {"set or order of modes to update", {free_.begin(), free_.end()}},
       Setting::of("validation share", validates ? options.validation : 0)};
+  // Among the kind, since a fit with none must have the settings that released files have.
+  if (!options.constraints.empty())
+    settings[3].values.push_back(static_cast<double>(fingerprint_of_constraints(options) >> 32));
   if (version == 1) return settings;
   std::uint64_t frozen = 0;
   for (std::size_t mode = 0; mode < options.init.size(); ++mode) {

@@ -23,6 +23,8 @@ class CpMethod : public Method {
   [[nodiscard]] std::vector<Setting> settings(std::uint32_t version) const override;
   [[nodiscard]] SavedModel save_model() override;
   void restore_model(SavedModel saved) override;
+  // What the noise weighs against a penalty, in the units of the method's rule.
+  [[nodiscard]] virtual double noise_variance() const { return 0; }
   [[nodiscard]] virtual RawModel<T> finish(Trace trace) = 0;
 
  protected:
@@ -31,6 +33,7 @@ class CpMethod : public Method {
   // The row of an empty slice. Empty means zeros.
   [[nodiscard]] virtual std::vector<T> absent_row(std::size_t /*mode*/) const { return {}; }
 
+  [[nodiscard]] Extrapolation::Path bounded_path(std::size_t mode) const;
   // With tol=0, a method is the textbook's. With one free mode, there is nothing to alternate.
   [[nodiscard]] bool extrapolates() const { return fit_.options.tol > 0 && free_.size() > 1; }
   UpdateSummary extrapolate(std::size_t mode, Extrapolation::Path path, std::vector<double> sizes);
@@ -82,9 +85,13 @@ std::unique_ptr<CpMethod<T>> make_als(Engine<T>& engine, const Fit& fit);
 template <class T>
 std::unique_ptr<CpMethod<T>> make_hals(Engine<T>& engine, const Fit& fit);
 
-// Alternating Poisson regression (CP-APR).
+// Alternating Poisson regression (CP-APR), which fits Bernoulli's odds too if zeros are sampled.
 template <class T>
 std::unique_ptr<CpMethod<T>> make_poisson(Engine<T>& engine, const Fit& fit);
+
+// A likelihood of the stored cells alone, by Newton steps.
+template <class T>
+std::unique_ptr<CpMethod<T>> make_newton(Engine<T>& engine, const Fit& fit);
 
 // Any other loss, on the stored cells alone.
 template <class T>

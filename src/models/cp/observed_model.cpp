@@ -58,8 +58,9 @@ void ObservedModel<T>::train_on(const Bitif* part) {
 template <class T>
 void ObservedModel<T>::start() {
   std::vector<double> weights = starting_weights(fit_);
-  const bool from_data =
-      fit_.options.init.empty() && !fit_.options.nonnegative && fit_.stage.start < 2;
+  const bool from_data = fit_.options.init.empty() && !fit_.options.nonnegative &&
+                         std::ranges::all_of(fit_.options.constraints, allows_both_signs) &&
+                         fit_.stage.start < 2;
   for (double& weight : weights)
     weight =
         weight > 0 ? weight * values_.scale : weight_for(mean_square_ / static_cast<double>(rank_));
@@ -103,7 +104,8 @@ void ObservedModel<T>::start_again(std::vector<std::size_t> components, std::uin
     for (std::size_t c = 0; const std::size_t r : components) {
       const double size = size_column(mode, r, weight);
       for (std::size_t i = 0; i < columns.rows(); ++i) {
-        const double number = fit_.options.nonnegative ? std::abs(columns(i, c)) : columns(i, c);
+        const double number =
+            is_nonnegative(fit_.options, mode) ? std::abs(columns(i, c)) : columns(i, c);
         means(i, r) = static_cast<T>(number * size);
         variances(i, r) = 0;
       }
@@ -149,10 +151,8 @@ void ObservedModel<T>::update(std::size_t mode) {
   const bool is_close = 1 - std::sqrt(estimates_.error / mean_square_) > kCloseFit;
   if (!is_close || overfits()) this->restart_momentum();
   if (const std::optional<std::size_t> last = this->lagging_mode(mode)) {
-    using Path = Extrapolation::Path;
     const double* const sizes = &estimates_.sizes[*last * rank_];
-    this->extrapolate(*last, fit_.options.nonnegative ? Path::clipped_at_zero : Path::straight,
-                      {sizes, sizes + rank_});
+    this->extrapolate(*last, this->bounded_path(*last), {sizes, sizes + rank_});
   }
   const bool learns = learns_penalty(fit_.options);
   const double noise = (is_lenient() ? kLeniency
@@ -170,7 +170,7 @@ void ObservedModel<T>::update(std::size_t mode) {
   const PosteriorStep rule{rank_,
                            gauge_.loss(estimates_.error),
                            noise,
-                           fit_.options.nonnegative,
+                           is_nonnegative(fit_.options, mode),
                            fit_.options.l1 != 0,
                            coefficients.data()};
   const std::vector<double> totals = engine_.update(mode, rule, part_).totals;

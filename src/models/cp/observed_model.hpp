@@ -8,6 +8,7 @@
 #include "models/cp/least_squares.hpp"
 #include "models/cp/method.hpp"
 #include "models/cp/noise_gauge.hpp"
+#include "rules/column_prior.hpp"
 
 namespace modeweave::detail {
 
@@ -15,18 +16,6 @@ namespace modeweave::detail {
 inline constexpr double kExactError = 1e-6;
 // Past this fit, what slows a fit is its conditioning, and not the noise.
 inline constexpr double kCloseFit = 0.95;
-
-struct ColumnPrior {
-  double mean = 0;
-  double variance = 1;
-
-  // From a column's sum and sum of squares. The mean counts one more row, of zeros, so that a short
-  // mode's variance cannot collapse.
-  static ColumnPrior of(double sum, double squares, double rows) {
-    const double mean = sum / (rows + 1);
-    return {mean, std::max((squares - mean * sum) / rows, 1e-100)};
-  }
-};
 
 template <class T>
 class ObservedModel : public CpMethod<T> {
@@ -40,6 +29,9 @@ class ObservedModel : public CpMethod<T> {
   void update(std::size_t mode) override;
   void keep_state(SavedState& state) override;
   void migrate(ByteCursor& state) override;
+  [[nodiscard]] double noise_variance() const override {
+    return gauge_.temperature(estimates_.error, estimates_.error);
+  }
   [[nodiscard]] RawModel<T> finish(Trace trace) override;
 
  protected:

@@ -2,11 +2,15 @@
 // other modes' column sums instead. The updates stop at poor local maxima, so when they slow down,
 // further attempts merge two components and split another, or failing that blur them all. The best
 // attempt is then polished.
+//
+// Bernoulli's step differs in one way: a slice's sum of the other modes' rows counts each cell by
+// its chance of a zero. That mean chance comes from a sample, once an iteration.
 #include <cmath>
 
 #include "core/converted.hpp"
 #include "models/cp/columns.hpp"
 #include "models/cp/method.hpp"
+#include "models/cp/odds_sampler.hpp"
 #include "models/cp/poisson_escapes.hpp"
 #include "models/cp/standard_form.hpp"
 #include "models/cp/start.hpp"
@@ -36,6 +40,7 @@ class Poisson final : public CpMethod<T> {
  public:
   Poisson(Engine<T>& engine, const Fit& fit) : Base(engine, fit), column_sums_(shape_.size()) {
     this->restart_momentum(fresh_momentum());
+    if (fit.options.loss == Loss::bernoulli) zeros_.emplace(fit.count(*fit.cells), fit.threads);
   }
 
   void start() override {
@@ -46,10 +51,6 @@ class Poisson final : public CpMethod<T> {
       set_factor(mode, factor.view());
     }
     log_likelihood();
-    if (stored_.negative_values != 0) {
-      refuse("a Poisson model needs counts, but ",
-             static_cast<std::uint64_t>(stored_.negative_values), " of the values are negative");
-    }
   }
 
   // With momentum, one step for each mode in turn gains more than ten steps for one. An iteration
@@ -78,7 +79,7 @@ class Poisson final : public CpMethod<T> {
     momentum_.judge(found);
     if (!is_searching()) return found;
     const std::uint64_t done = history.size() + 1;
-    const double step = std::max(fit_.options.tol, kAttemptTol) * events();
+    const double step = least_step(std::max(fit_.options.tol, kAttemptTol));
     const double gain = std::abs(found - std::exchange(search_.previous, found));
     const bool settled = gain < step || found + kCatchUpSteps * gain < search_.best;
     const bool out_of_time = done + kLastIterations >= fit_.options.max_iters;
@@ -108,7 +109,7 @@ class Poisson final : public CpMethod<T> {
   [[nodiscard]] std::optional<StopReason> reason_to_stop(std::span<const double> history,
                                                          double tol) const override {
     if (is_searching() || history.size() == search_.ended_at) return std::nullopt;
-    return stop_at_change(history, tol * events());
+    return stop_at_change(history, tol > 0 ? least_step(tol) : 0);
   }
 
   void restore_model(SavedModel saved) override {
@@ -122,6 +123,10 @@ class Poisson final : public CpMethod<T> {
     state.keep(&search_);
     for (std::vector<double>& sums : column_sums_) state.keep(sums.data(), rank_);
     state.keep_resized(best_);
+    if (!zeros_) return;
+    state.keep(&sampling_);
+    state.keep_resized(zeros_->zero_shares);
+    set_boosts();
   }
 
   void migrate(ByteCursor& state) override {
@@ -141,6 +146,8 @@ class Poisson final : public CpMethod<T> {
     return history.back();
   }
 
+  [[nodiscard]] double noise_variance() const override { return values_.scale; }
+
   void wind_up(std::vector<double>& history) override {
     // A checkpoint that is resumed with fewer iterations can end in the middle of an attempt.
     if (!best_.empty() && is_searching() && search_.previous < search_.best) {
@@ -150,11 +157,17 @@ class Poisson final : public CpMethod<T> {
   }
 
   [[nodiscard]] RawModel<T> finish(Trace trace) override {
+    double squares = 0;  // Of the model's expected values.
+    if (zeros_) {
+      sample_zeros();
+      stored_ = engine_.loss_sum({Loss::bernoulli, values_.scale}, nullptr);
+      squares = zeros_->sum([&](double m) { return std::pow(values_.scale * m / (1 + m), 2); }).sum;
+    }
     RawModel<T> model = this->take_model(std::move(trace));
     const std::vector<Matrix<double>> grams = grams_of(model.factors, fit_.threads);
     weigh(model, grams);
-    const double residual =
-        values_.squared_norm - 2 * stored_.products + sum_of(gram_without(grams, grams.size()));
+    if (!zeros_) squares = sum_of(gram_without(grams, grams.size()));
+    const double residual = values_.squared_norm - 2 * stored_.products + squares;
     this->set_fit(model, 1 - std::sqrt(std::max(residual, 0.0) / values_.squared_norm));
     return model;
   }
@@ -166,6 +179,16 @@ class Poisson final : public CpMethod<T> {
     std::uint64_t failures = 0;
     std::uint64_t ended_at = 0;
   };
+
+  struct Sampling {
+    std::uint64_t draws = 0;
+    double standard_error = 0;  // Of the log-likelihood.
+  };
+
+  // A smaller change than a sample's error says nothing.
+  [[nodiscard]] double least_step(double tol) const {
+    return std::max(tol * events(), sampling_.standard_error);
+  }
 
   [[nodiscard]] bool is_searching() const {
     const CpOptions& options = fit_.options;
@@ -179,18 +202,42 @@ class Poisson final : public CpMethod<T> {
   double multiply(std::size_t mode, double revival) {
     std::vector<double> others = sums_without(mode);
     for (std::size_t r = 0; r < rank_; ++r) others.push_back(others[r] > 0 ? 1 / others[r] : 0);
-    const MultiplicativeStep rule{rank_, revival, others.data()};
+    const MultiplicativeStep rule{rank_, revival, others.data(), zeros_.has_value()};
     const std::vector<double> totals = engine_.update(mode, rule, nullptr).totals;
     column_sums_[mode].assign(totals.data(), &totals[rank_]);
     return std::inner_product(others.data(), &others[rank_], &totals[rank_], 0.0);
   }
 
   double log_likelihood() {
-    stored_ = engine_.loss_sum({fit_.options.loss}, nullptr);
+    stored_ = engine_.loss_sum({Loss::poisson, values_.scale}, nullptr);
+    const double logarithms = stored_.model_values / values_.scale - stored_.loss;  // Of x log m.
+    if (zeros_) return logarithms - sample_zeros();
     const std::vector<double> counts = sums_without(column_sums_.size());
-    const double unstored =
-        std::accumulate(counts.begin(), counts.end(), 0.0) - stored_.model_values;
-    return -(stored_.loss + unstored + stored_.values * std::log(values_.scale)) / values_.scale;
+    return logarithms - std::accumulate(counts.begin(), counts.end(), 0.0) / values_.scale;
+  }
+
+  // Gives the sum of log(1 + m) over all cells.
+  double sample_zeros() {
+    std::vector<Matrix<double>> factors;
+    for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+      Matrix<T> factor = this->take_factor(mode);
+      engine_.set_factor(mode, factor.view(), Moment::mean);
+      factors.push_back(converted<double>(std::move(factor)));
+    }
+    scale_columns(factors[0].data(), shape_[0], rank_, std::vector(rank_, 1 / values_.scale));
+    zeros_->draw(factors, fit_.seed() + sampling_.draws++);
+    set_boosts();
+    const auto all = zeros_->sum([](double odds) { return std::log1p(odds); });
+    sampling_.standard_error = all.standard_error;
+    return all.sum;
+  }
+
+  void set_boosts() {
+    for (const std::size_t mode : free_) {
+      Matrix<T> boosts = converted<T>(zeros_->zero_shares.at(mode).view().transposed());
+      for (T& boost : std::span(boosts.data(), boosts.rows() * rank_)) boost = 1 / boost;
+      engine_.set_factor(mode, boosts.view(), Moment::boost);
+    }
   }
 
   [[nodiscard]] double events() const { return stored_.values / values_.scale; }
@@ -203,6 +250,12 @@ class Poisson final : public CpMethod<T> {
   void set_factors(std::vector<Matrix<double>> factors) {
     for (std::size_t mode = 0; mode < factors.size(); ++mode)
       set_factor(mode, converted<T>(std::move(factors[mode])).view());
+    if (zeros_) {
+      // The components may have changed places.
+      zeros_->zero_shares.clear();
+      sample_zeros();
+      sample_zeros();
+    }
     search_.previous = -HUGE_VAL;
     this->restart_momentum(fresh_momentum());
   }
@@ -220,6 +273,8 @@ class Poisson final : public CpMethod<T> {
   LossSums stored_{};
   Search search_;
   std::vector<Matrix<double>> best_;
+  std::optional<OddsSampler> zeros_;
+  Sampling sampling_;
 };
 
 }  // namespace

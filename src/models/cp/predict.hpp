@@ -6,6 +6,7 @@
 #include "core/host_device.hpp"
 #include "core/simd.hpp"
 #include "modeweave/cp.hpp"
+#include "rules/losses.hpp"
 #include "sparse/entries.hpp"
 #include "sparse/select.hpp"
 
@@ -49,11 +50,29 @@ void evaluate(const CpView<T>& model, const Batch& cells, T* out) {
   });
 }
 
+// Turns the factors' values into the means of the data.
+template <class T>
+void make_expected(Loss loss, std::span<T> values) {
+  with_loss_rule(loss, [&](auto rule) {
+    for (T& value : values) value = static_cast<T>(rule.expected(value, 1));
+  });
+}
+
+template <class T>
+void evaluate_expected(const CpView<T>& model, const Batch& cells, T* out) {
+  evaluate(model, cells, out);
+  make_expected<T>(model.data.loss, {out, cells.count});
+}
+
+// The expected value of every cell, with the last mode fastest.
+template <class T>
+std::vector<T> dense_values(const CpView<T>& model, int threads);
+
 // At the stored cells.
 inline Bitif residuals_of(const Bitif& tensor, const CpView<double>& model, int threads) {
   return select(tensor, threads, [&](Batch& entries, bool* keep) {
     double expected[kBlockCapacity];
-    evaluate(model, entries, expected);
+    evaluate_expected(model, entries, expected);
     for (std::size_t i = 0; i < entries.count; ++i) entries.value[i] -= expected[i];
     std::fill_n(keep, entries.count, true);
   });

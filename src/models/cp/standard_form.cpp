@@ -48,10 +48,11 @@ Matrix<double> column_multipliers(const CpModel<T>& model,
   for (std::size_t r = 0; r < multipliers.cols(); ++r) {
     bool odd = false;
     std::size_t weakest = 0;
-    while (fit.is_frozen(weakest)) ++weakest;
     for (std::size_t mode = 0; mode < norms.size(); ++mode) {
       const double inverse = norms[mode][r] > 0 ? 1 / norms[mode][r] : 0;
-      balance[mode][r] = fit.is_frozen(mode) ? 2 : balance[mode][r] * inverse * inverse;
+      const Constraint* const own = constraint_on(fit.options, mode);
+      const bool keeps_sign = fit.is_frozen(mode) || (own != nullptr && !allows_both_signs(*own));
+      balance[mode][r] = keeps_sign ? 2 : balance[mode][r] * inverse * inverse;
       multipliers(mode, r) = balance[mode][r] < 0 ? -inverse : inverse;
       odd ^= balance[mode][r] < 0;
       // The margin keeps rounding from choosing among columns that lean alike.
@@ -118,14 +119,24 @@ void weigh(RawModel<T>& model, const std::vector<Matrix<double>>& grams) {
 template <class Result, class T>
 CpModel<Result> in_standard_form(RawModel<T> raw, const Fit& fit) {
   const CpOptions& options = fit.options;
+  for (const Constraint& constraint : options.constraints) {
+    if (!constraint.simplex) continue;
+    const std::vector<double> sums = column_sums(raw.factors[constraint.mode].view());
+    for (std::size_t r = 0; r < sums.size(); ++r) {
+      if (sums[r] > 0)
+        raw.weights[r] *= sums[r] / std::exchange(raw.norms[constraint.mode][r], sums[r]);
+    }
+  }
   std::vector<std::size_t> ranking = natural_order(raw.weights.size());
   if (options.frozen.empty())
     std::ranges::stable_sort(ranking, std::greater{},
                              [&](std::size_t r) { return raw.weights[r]; });
   CpModel<Result> model;
-  model.data = {
-      options.loss, is_nonnegative(options), options.missing, raw.noise, options.reg, options.l1,
-      raw.width};
+  model.data = {options.loss,       is_nonnegative(options),
+                options.missing,    raw.noise,
+                options.reg,        options.l1,
+                raw.width,          {},
+                options.constraints};
   const auto free_modes = static_cast<double>(raw.norms.size() - options.frozen.size());
   for (std::size_t mode = 0; is_penalised(options) && mode < raw.norms.size(); ++mode) {
     const double unscale = fit.is_frozen(mode) ? 1 : std::pow(raw.scale, -1 / free_modes);
@@ -154,7 +165,7 @@ CpModel<Result> in_standard_form(RawModel<T> raw, const Fit& fit) {
   model.history = std::move(raw.trace.history);
   model.iterations = model.history.size();
   model.stop_reason = raw.trace.stop_reason;
-  if (is_for_counts(options.loss)) model.log_likelihood = model.history.back();
+  if (is_likelihood(options.loss)) model.log_likelihood = model.history.back();
   return model;
 }
 

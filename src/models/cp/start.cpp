@@ -34,7 +34,7 @@ template <class T>
 Matrix<T> starting_factor(std::size_t mode, std::size_t rows, const Fit& fit) {
   const CpOptions& options = fit.options;
   const std::size_t rank = fit.rank;
-  const bool keeps_signs = !is_nonnegative(options);
+  const bool keeps_signs = !is_nonnegative(options, mode);
   const MatrixView<double> given =
       fit.is_given(mode) ? options.init[mode] : MatrixView<double>{nullptr, 0, rank};
   const ColumnSizes sizes(given);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/blas.hpp"
+
 namespace modeweave::detail {
 namespace {
 
@@ -33,6 +35,26 @@ void Core::fold(std::size_t axis, const Matrix<double>& unfolding) {
   match_stretches(*this, axis, [&](std::size_t own, std::size_t other, std::size_t count) {
     std::copy_n(unfolding.data() + other, count, &cells[own]);
   });
+}
+
+void Core::multiply_axis(std::size_t axis, MatrixView<double> matrix) {
+  const Matrix<double> slices = unfolded(axis);
+  Matrix<double> product(matrix.rows, slices.cols());
+  multiply(matrix, slices.view(), product.data(), product.cols());
+  sizes[axis] = matrix.rows;
+  fold(axis, product);
+}
+
+Matrix<double> Core::slice_products(std::size_t axis,
+                                    const std::vector<Matrix<double>>& grams) const {
+  Core weighted = *this;
+  for (std::size_t other = 0; other < sizes.size(); ++other) {
+    if (other != axis) weighted.multiply_axis(other, grams[other].view());
+  }
+  Matrix<double> products(sizes[axis], sizes[axis]);
+  multiply(weighted.unfolded(axis).view(), unfolded(axis).view().transposed(), products.data(),
+           sizes[axis]);
+  return products;
 }
 
 Core Core::permuted(const ModeOrder& axes) const {

@@ -4,57 +4,43 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/blas.hpp"
 #include "core/converted.hpp"
-#include "core/errors.hpp"
-#include "core/lapack.hpp"
 #include "core/random.hpp"
-#include "models/tucker/core.hpp"
-#include "models/tucker/tucker.hpp"
-#include "solve/loop.hpp"
-#include "sparse/padded_rows.hpp"
+#include "models/tucker/standard_form.hpp"
 
 namespace modeweave::detail {
 namespace {
 
-constexpr double kMaxCoreCells = 1 << 24;
 // A Y of up to this many numbers is kept for several steps.
 constexpr std::size_t kKeptNumbers = std::size_t{1} << 22;
 constexpr int kStepsWhenKept = 4;
 
-// `count` orthonormal rows, the first of which span these.
-Matrix<double> orthonormal_rows(Matrix<double> rows, std::size_t count) {
-  Matrix<double> result(count, rows.cols());
-  lapack_qr(rows.cols(), rows.rows(), rows.data(), count, result.data());
-  return result;
-}
-
 class Hooi final : public Method {
  public:
-  Hooi(Engine<double>& engine, const std::vector<std::size_t>& ranks, const TuckerOptions& options,
-       Team& team, std::uint64_t tensor_fingerprint)
+  Hooi(Engine<double>& engine, const TuckerFit& fit)
       : engine_(engine),
         shape_(engine.shape()),
         values_(engine.value_scale()),
-        ranks_(ranks),
-        options_(options),
-        team_(team),
-        tensor_fingerprint_(tensor_fingerprint),
-        precision_(options.dtype),
-        chain_(engine.ttm_chain(ranks, precision_)),
+        fit_(fit),
+        ranks_(fit.ranks),
+        precision_(fit.options.dtype),
+        chain_(engine.ttm_chain(ranks_, precision_)),
         axes_(chain_->mode_order()),
         columns_(shape_.size()) {
-    for (const std::size_t mode : axes_) core_.sizes.push_back(ranks[mode]);
+    for (const std::size_t mode : axes_) core_.sizes.push_back(ranks_[mode]);
   }
 
   void start() override {
     for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+      const std::vector<MatrixView<double>>& given = fit_.options.init.factors;
       Matrix<double> columns(ranks_[mode], shape_[mode]);
       for (std::size_t i = 0; i < shape_[mode]; ++i) {
-        const std::uint64_t row_stream = mix(mix(mix(options_.seed) + mode) + i);
-        for (std::size_t r = 0; r < columns.rows(); ++r) columns(r, i) = uniform(row_stream + r);
+        const std::uint64_t row_stream = mix(mix(mix(fit_.options.seed) + mode) + i);
+        for (std::size_t r = 0; r < columns.rows(); ++r)
+          columns(r, i) = given.empty() ? uniform(row_stream + r) : given[mode](i, r);
       }
-      columns_[mode] = orthonormal_rows(std::move(columns), ranks_[mode]);
+      columns_[mode] = fit_.is_whole(mode) ? identity_matrix(ranks_[mode])
+                                           : orthonormal_rows(std::move(columns), ranks_[mode]);
     }
     find_core();
   }
@@ -84,11 +70,7 @@ class Hooi final : public Method {
   }
 
   [[nodiscard]] std::vector<Setting> settings(std::uint32_t /*version*/) const override {
-    return {{"shape", {shape_.begin(), shape_.end()}},
-            {"kind of model or ranks", {ranks_.begin(), ranks_.end()}},
-            Setting::of_word("tensor", tensor_fingerprint_),
-            Setting::of("dtype", options_.dtype),
-            Setting::of_word("seed", options_.seed)};
+    return fit_.settings();
   }
 
   [[nodiscard]] SavedModel save_model() override {
@@ -116,18 +98,8 @@ class Hooi final : public Method {
 
   TuckerModel finish(Trace trace) {
     chain_.reset();
-    TuckerModel model;
-    for (std::size_t mode = 0; mode < shape_.size(); ++mode) model.factors.push_back(rotate(mode));
-    model.core = core_by_mode().cells;
-    for (double& cell : model.core) {
-      cell /= values_.scale;
-      if (!std::isfinite(cell)) refuse("the model's core overflows float64; scale the values down");
-    }
-    model.fit = trace.history.back();
-    model.iterations = trace.history.size();
-    model.stop_reason = trace.stop_reason;
-    model.history = std::move(trace.history);
-    return model;
+    return in_standard_form(core_by_mode(), std::move(columns_), values_.scale, std::move(trace),
+                            fit_);
   }
 
  private:
@@ -145,7 +117,7 @@ class Hooi final : public Method {
   [[nodiscard]] double residual_share() const {
     const double captured =
         std::inner_product(core_.cells.begin(), core_.cells.end(), core_.cells.begin(), 0.0);
-    return team_.gather_one(std::max(1 - captured / values_.squared_norm, 0.0))[0];
+    return fit_.team.gather_one(std::max(1 - captured / values_.squared_norm, 0.0))[0];
   }
 
   void compute_in(DType precision) {
@@ -161,37 +133,11 @@ class Hooi final : public Method {
     core_.fold(0, chain_->core());
   }
 
-  // Turns a factor so that the core's slices are orthogonal and falling, and columns lean positive.
-  Matrix<double> rotate(std::size_t mode) {
-    const Matrix<double> slices = core_.unfolded(axis_of(mode));
-    const std::size_t rank = slices.rows();
-    Matrix<double> turn(rank, rank);
-    multiply(slices.view(), slices.view().transposed(), turn.data(), rank, -1.0);
-    diagonalize(turn);
-    Matrix<double> columns(rank, columns_[mode].cols());
-    multiply(turn.view(), columns_[mode].view(), columns.data(), columns.cols());
-    for (std::size_t r = 0; r < rank; ++r) {
-      const std::span column(&columns(r, 0), columns.cols());
-      double signed_squares = 0;
-      for (const double number : column) signed_squares += number * std::abs(number);
-      if (signed_squares >= 0) continue;
-      for (double& number : column) number = -number;
-      for (double& number : std::span(&turn(r, 0), rank)) number = -number;
-    }
-    Matrix<double> turned(rank, slices.cols());
-    multiply(turn.view(), slices.view(), turned.data(), turned.cols());
-    core_.fold(axis_of(mode), turned);
-    columns_[mode] = {};
-    return converted<double>(columns.view().transposed());
-  }
-
   Engine<double>& engine_;
   const Shape& shape_;
   ValueScale values_;
+  const TuckerFit& fit_;
   const std::vector<std::size_t>& ranks_;
-  const TuckerOptions& options_;
-  Team& team_;
-  std::uint64_t tensor_fingerprint_;
   DType precision_;
   std::unique_ptr<TtmChain> chain_;
   ModeOrder axes_;                       // The mode of each of the core's axes.
@@ -201,34 +147,10 @@ class Hooi final : public Method {
 
 }  // namespace
 
-void check_tucker_arguments(const Shape& shape, const std::vector<std::size_t>& ranks,
-                            const TuckerOptions& options) {
-  if (shape.size() < 2) refuse("Tucker needs a tensor of order 2 or more");
-  if (ranks.size() != shape.size())
-    refuse("there are ", ranks.size(), " ranks, but the tensor has ", shape.size(), " modes");
-  double cells = 1;
-  double numbers = 0;
-  for (std::size_t mode = 0; mode < shape.size(); ++mode) {
-    check_rank(ranks[mode]);
-    if (ranks[mode] > shape[mode])
-      refuse("the rank of mode ", mode, " is ", ranks[mode], ", but its dimension is only ",
-             shape[mode]);
-    cells *= static_cast<double>(ranks[mode]);
-    numbers += static_cast<double>(shape[mode] * padded_stride<double>(ranks[mode]));
-  }
-  if (cells > kMaxCoreCells) refuse("the core would have ", cells, " cells, and the limit is 2^24");
-  require_memory(4 * numbers * sizeof(double),
-                 concat("factors for a mode of dimension ", std::ranges::max(shape)));
-  check_stopping(options.max_iters, options.tol);
-}
-
-TuckerModel fit_tucker(Engine<double>& engine, const std::vector<std::size_t>& ranks,
-                       const TuckerOptions& options, Team& team, std::uint64_t tensor_fingerprint) {
-  require_nonzero(engine.value_scale());
-  const SerialBlas serial_blas;
-  Hooi hooi(engine, ranks, options, team, tensor_fingerprint);
-  return hooi.finish(solve({[&](Stage) -> Method& { return hooi; }},
-                           {shortest_first(engine.shape()), options}, team));
+TuckerModel fit_by_hooi(Engine<double>& engine, const TuckerFit& fit) {
+  Hooi hooi(engine, fit);
+  return hooi.finish(
+      solve({[&](Stage) -> Method& { return hooi; }}, {fit.free_modes, fit.options}, fit.team));
 }
 
 }  // namespace modeweave::detail

@@ -3,16 +3,39 @@
 #include "engine/engine.hpp"
 #include "engine/team.hpp"
 #include "modeweave/tucker.hpp"
+#include "solve/loop.hpp"
 
 namespace modeweave::detail {
 
-void check_tucker_arguments(const Shape& shape, const std::vector<std::size_t>& ranks,
-                            const TuckerOptions& options);
+// A fit whose arguments have been checked.
+struct TuckerFit {
+  TuckerFit(const Bitif& share, const std::vector<std::size_t>& asked, const TuckerOptions& chosen,
+            Team& processes, int thread_count);
 
-// The fingerprint is needed only for a checkpoint.
-TuckerModel fit_tucker(Engine<double>& engine, const std::vector<std::size_t>& ranks,
-                       const TuckerOptions& options, Team& team, std::uint64_t tensor_fingerprint);
+  [[nodiscard]] bool is_whole(std::size_t mode) const {
+    return std::ranges::count(free_modes, mode) == 0;
+  }
+  [[nodiscard]] std::vector<Setting> settings() const;
+
+  const Bitif& cells;  // This process's.
+  std::vector<std::size_t> ranks;
+  ModeOrder free_modes;  // In the order of their updates.
+  TuckerOptions options;
+  Team& team;
+  int threads;
+  std::uint64_t tensor_fingerprint = 0;  // Needed only for a checkpoint.
+};
+
+TuckerModel fit_tucker(Engine<double>& engine, const TuckerFit& fit);
+
+// Higher-order orthogonal iteration, which knows no bound and no unknown cells.
+TuckerModel fit_by_hooi(Engine<double>& engine, const TuckerFit& fit);
+TuckerModel fit_by_blocks(Engine<double>& engine, const TuckerFit& fit);
 
 std::vector<double> evaluate(const TuckerView& model, const Coordinates& coords, int threads);
+std::vector<double> dense_values(const TuckerView& model);
+// |X - M| in each slice, over its stored cells if the others are unknown.
+std::vector<double> slice_errors(const TuckerView& model, Missing missing, const Bitif& tensor,
+                                 std::size_t mode, int threads);
 
 }  // namespace modeweave::detail

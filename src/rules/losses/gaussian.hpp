@@ -5,7 +5,7 @@
 namespace modeweave::detail {
 
 template <>
-struct LossRule<Loss::gaussian> {
+struct LossRule<Loss::gaussian> : PlainLoss {
   static constexpr LossTraits kTraits{.name = "gaussian", .is_quadratic = true};
 
   MODEWEAVE_SHARED static double value(double x, double m, double /*width*/) {

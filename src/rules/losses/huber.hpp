@@ -7,7 +7,7 @@ namespace modeweave::detail {
 // Squares errors up to the width, and grows in a straight line past it, so outliers pull little.
 // At 1.345 deviations, it is 95% as efficient as least squares on Gaussian noise.
 template <>
-struct LossRule<Loss::huber> {
+struct LossRule<Loss::huber> : PlainLoss {
   static constexpr LossTraits kTraits{
       .name = "huber", .deviations_wide = 1.345, .squared_derivative = 0.7101645};
 

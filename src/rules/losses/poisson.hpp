@@ -4,29 +4,20 @@
 
 namespace modeweave::detail {
 
-// Keeps a ratio or a logarithm finite where the model is zero.
-template <class T>
-inline constexpr T kLeastModelValue = static_cast<T>(sizeof(T) == 4 ? 1e-25 : 1e-150);
-
-// No parabola lies above this loss, so it takes multiplicative steps. Its curvature is the mean
-// one.
 template <>
-struct LossRule<Loss::poisson> {
-  static constexpr LossTraits kTraits{.name = "poisson", .is_for_counts = true};
+struct LossRule<Loss::poisson> : PlainLoss {
+  static constexpr LossTraits kTraits{.name = "poisson", .is_for_counts = true, .range = "counts"};
 
-  MODEWEAVE_SHARED static double value(double x, double m, double /*width*/) {
-    return m - x * std::log(rate(m));
+  MODEWEAVE_SHARED static bool accepts(double x) { return x >= 0; }
+  MODEWEAVE_SHARED static double value(double x, double m, double one) {
+    return (m - x * std::log(positive(m) * (1 / one))) * (1 / one);
   }
-  MODEWEAVE_SHARED static double derivative(double x, double m, double /*width*/) {
-    return 1 - x / rate(m);
+  MODEWEAVE_SHARED static double derivative(double x, double m, double one) {
+    return (1 - x * (1 / positive(m))) * (1 / one);
   }
-  MODEWEAVE_SHARED static double curvature(double /*x*/, double m, double /*width*/) {
-    return 1 / rate(m);
-  }
-
- private:
-  MODEWEAVE_SHARED static double rate(double m) {
-    return m > kLeastModelValue<double> ? m : kLeastModelValue<double>;
+  MODEWEAVE_SHARED static double curvature(double x, double m, double one) {
+    const double inverse = 1 / positive(m);
+    return (x * inverse + 1) * inverse * (0.5 / one);
   }
 };
 

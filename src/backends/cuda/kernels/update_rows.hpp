@@ -17,7 +17,7 @@ struct UpdateRows : FlatKernel<UpdateRows<Rule>> {
   std::size_t count, stride;
   Rule rule;
   void* rows;
-  void* variances;
+  void* variances;  // Or the boosts.
   void* sums;  // Beside the rows. Or a PosteriorStep's equations, or an Extrapolation's previous
                // rows.
   double* totals;
@@ -33,7 +33,12 @@ struct UpdateRows : FlatKernel<UpdateRows<Rule>> {
       rule.apply(row, static_cast<T*>(variances) + item * stride,
                  static_cast<double*>(sums) + item * layout.size(), layout, add);
     } else {
-      rule.apply(row, static_cast<T*>(sums) + item * stride, add);
+      T* const beside = static_cast<T*>(sums) + item * stride;
+      if constexpr (std::is_same_v<Rule, MultiplicativeStep>) {
+        for (std::size_t r = 0; rule.is_boosted && r < rule.rank; ++r)
+          beside[r] *= static_cast<T*>(variances)[item * stride + r];
+      }
+      rule.apply(row, beside, add);
     }
   }
 };

@@ -1,0 +1,380 @@
+// Block descent, for a bound or for unknown cells. Each factor and then the core takes the step
+// that would be exact if the known cells were spread evenly, and a line search on the cells
+// corrects its length. With unknown cells, each column has a prior that is learnt with it, as in
+// CP.
+#include <cmath>
+
+#include "core/blas.hpp"
+#include "core/converted.hpp"
+#include "core/random.hpp"
+#include "models/tucker/cell_tree.hpp"
+#include "models/tucker/core_step.hpp"
+#include "models/tucker/standard_form.hpp"
+#include "rules/column_prior.hpp"
+#include "solve/momentum.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+// Whole modes have the widest rows, which cost least near the root.
+ModeOrder tree_order(const TuckerFit& fit) {
+  ModeOrder modes = shortest_first(fit.cells.shape);
+  std::ranges::stable_partition(modes, [&](std::size_t mode) { return fit.is_whole(mode); });
+  return modes;
+}
+
+template <class Numbers>
+std::span<double> numbers_of(Numbers& matrix) {
+  return {matrix.data(), matrix.rows() * matrix.cols()};
+}
+
+double inner(std::span<const double> a, std::span<const double> b) {
+  return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
+}
+
+class BlockDescent final : public Method {
+ public:
+  BlockDescent(Engine<double>& engine, const TuckerFit& fit)
+      : engine_(engine),
+        fit_(fit),
+        shape_(engine.shape()),
+        values_(engine.value_scale()),
+        has_gaps_(fit.options.missing == Missing::unknown),
+        nonnegative_(fit.options.nonnegative),
+        tree_(fit.cells, tree_order(fit), fit.threads),
+        count_(has_gaps_ ? fit.team.sum(static_cast<double>(fit.cells.nnz)) : cells_in(shape_)),
+        priors_(shape_.size()) {
+    for (double& value : tree_.cells.values) value *= values_.scale;
+    for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+      std::vector<double>& counts =
+          slice_counts_.emplace_back(shape_[mode], has_gaps_ ? 0 : count_ / shape_[mode]);
+      priors_[mode].resize(fit.ranks[mode]);
+      if (!has_gaps_) continue;
+      for (const Index index : tree_.cells.indices[mode]) ++counts[index];
+      fit.team.sum(counts);
+    }
+  }
+
+  void start() override {
+    constexpr int kFirstCoreSteps = 3;
+    const TuckerView& given = fit_.options.init;
+    model_.factors = given.factors.empty() ? leading_subspaces() : std::vector<Matrix<double>>();
+    for (const MatrixView<double>& factor : given.factors)
+      model_.factors.push_back(converted<double>(factor));
+    model_.core = {fit_.ranks, {given.core.begin(), given.core.end()}};
+    model_.core.cells.resize(
+        std::reduce(fit_.ranks.begin(), fit_.ranks.end(), std::size_t{1}, std::multiplies{}));
+    for (double& cell : model_.core.cells) cell *= values_.scale;
+    for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+      if (!fit_.is_whole(mode)) continue;
+      model_.core.multiply_axis(mode, model_.factors[mode].view());
+      model_.factors[mode] = identity_matrix(shape_[mode]);
+    }
+    if (nonnegative_) drop_negative_parts();
+    normalise();
+    find_residuals();
+    for (int step = 0; step < kFirstCoreSteps; ++step) update_core();
+    reset_priors();
+  }
+
+  void update(std::size_t mode) override {
+    if (mode == fit_.free_modes[0]) extrapolate();
+    Matrix<double>& factor = model_.factors[mode];
+    const Matrix<double> products = model_.core.slice_products(mode, mean_grams());
+    Matrix<double> pull = tree_.factor_gradient(model_.core, views(), weights(), mode);
+    fit_.team.sum(numbers_of(pull));
+    const Matrix<double> penalties = row_penalties(mode);
+    Matrix<double> next = solve_rows(mode, products, pull, penalties);
+    if (has_gaps_) search_along(mode, next, pull, penalties);
+    factor = std::move(next);
+  }
+
+  double end_iteration(std::span<const double> /*history*/) override {
+    normalise();
+    update_core();
+    momentum_.judge(-squares_);
+    return 1 - std::sqrt(squares_ / values_.squared_norm);
+  }
+
+  // One slow iteration may only be a turn of the momentum.
+  [[nodiscard]] std::optional<StopReason> reason_to_stop(std::span<const double> history,
+                                                         double tol) const override {
+    if (history.size() < 3 || !stop_at_change(history.first(history.size() - 1), tol))
+      return std::nullopt;
+    return stop_at_change(history, tol);
+  }
+
+  [[nodiscard]] std::vector<Setting> settings(std::uint32_t /*version*/) const override {
+    return fit_.settings();
+  }
+  [[nodiscard]] SavedModel save_model() override { return {model_.core.cells, model_.factors}; }
+  void restore_model(SavedModel saved) override {
+    saved.require_sizes(
+        shape_, fit_.ranks,
+        std::reduce(fit_.ranks.begin(), fit_.ranks.end(), std::size_t{1}, std::multiplies{}));
+    model_ = {{fit_.ranks, std::move(saved.weights)}, std::move(saved.factors)};
+    reset_priors();
+    find_residuals();
+  }
+  void keep_state(SavedState& state) override {
+    state.keep(&momentum_);
+    state.keep(&squares_);
+    for (std::vector<ColumnPrior>& priors : priors_) state.keep(priors.data(), priors.size());
+    state.keep_resized(previous_.core.cells);
+    state.keep_resized(previous_.factors);
+    if (!previous_.factors.empty())
+      SavedModel{previous_.core.cells, previous_.factors}.require_sizes(shape_, fit_.ranks,
+                                                                        model_.core.cells.size());
+  }
+
+  TuckerModel finish(Trace trace) {
+    std::vector<Matrix<double>> columns;
+    for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+      const Matrix<double>& factor = model_.factors[mode];
+      Matrix<double>& own = columns.emplace_back(converted<double>(factor.view().transposed()));
+      if (nonnegative_ || fit_.is_whole(mode)) continue;
+      own = orthonormal_rows(std::move(own), factor.cols());
+      Matrix<double> turn(factor.cols(), factor.cols());
+      multiply(own.view(), factor.view(), turn.data(), turn.cols());
+      model_.core.multiply_axis(mode, turn.view());
+    }
+    return in_standard_form(std::move(model_.core), std::move(columns), values_.scale,
+                            std::move(trace), fit_);
+  }
+
+ private:
+  struct Model {
+    Core core;
+    std::vector<Matrix<double>> factors;
+  };
+
+  // Of the tensor with zeros in its gaps.
+  [[nodiscard]] std::vector<Matrix<double>> leading_subspaces() const {
+    TuckerFit first = fit_;
+    first.options = {.seed = fit_.options.seed,
+                     .max_iters = 3,
+                     .tol = 0,
+                     .check_interrupt = fit_.options.check_interrupt};
+    return fit_by_hooi(engine_, first).factors;
+  }
+
+  // A column that was not allowed keeps its positive part, and a little of every row.
+  void drop_negative_parts() {
+    bool has_changed = std::ranges::min(model_.core.cells) < 0;
+    for (const std::size_t mode : fit_.free_modes) {
+      const std::span numbers = numbers_of(model_.factors[mode]);
+      if (std::ranges::min(numbers) >= 0) continue;
+      has_changed = true;
+      const double little =
+          0.1 * std::sqrt(inner(numbers, numbers) / static_cast<double>(numbers.size()));
+      for (std::uint64_t seed = mix(mix(fit_.options.seed) + mode); double& number : numbers)
+        number = std::max(number, 0.0) + little * uniform(seed++);
+    }
+    if (has_changed) std::ranges::fill(model_.core.cells, 0.0);
+  }
+
+  // The core takes the columns' norms.
+  void normalise() {
+    for (const std::size_t mode : fit_.free_modes) {
+      Matrix<double>& factor = model_.factors[mode];
+      Matrix<double> norms(factor.cols(), factor.cols(), 0);
+      for (std::size_t r = 0; r < factor.cols(); ++r) {
+        double squares = 0;
+        for (std::size_t i = 0; i < factor.rows(); ++i) squares += factor(i, r) * factor(i, r);
+        const double norm = norms(r, r) = std::sqrt(squares);
+        // A column that has died may come back through the core.
+        for (std::size_t i = 0; i < factor.rows(); ++i)
+          factor(i, r) = norm > 0 ? factor(i, r) / norm : 1 / std::sqrt(shape_[mode]);
+        ColumnPrior& prior = priors_[mode][r];
+        prior = norm > 0 ? ColumnPrior{prior.mean / norm, prior.variance / squares} : ColumnPrior{};
+      }
+      model_.core.multiply_axis(mode, norms.view());
+    }
+  }
+
+  void extrapolate() {
+    const Model last = std::exchange(previous_, model_);
+    if (!last.factors.empty() && fit_.options.tol > 0) {
+      const auto carry_on = [&](std::span<double> now, const double* before) {
+        for (double& number : now) {
+          number += momentum_.step() * (number - *before++);
+          if (nonnegative_) number = std::max(number, 0.0);
+        }
+      };
+      carry_on(model_.core.cells, last.core.cells.data());
+      for (const std::size_t mode : fit_.free_modes)
+        carry_on(numbers_of(model_.factors[mode]), last.factors[mode].data());
+    }
+    find_residuals();
+  }
+
+  [[nodiscard]] CellTree::Factors views() const {
+    CellTree::Factors all;
+    for (const Matrix<double>& factor : model_.factors) all.push_back(factor.view());
+    return all;
+  }
+  // With no gaps, the model's own part of a gradient comes from the Gram matrices.
+  [[nodiscard]] std::span<const double> weights() const {
+    return has_gaps_ ? residuals_ : tree_.cells.values;
+  }
+
+  void find_residuals() {
+    if (!has_gaps_) return;
+    residuals_ = tree_.evaluate(model_.core, views());
+    std::ranges::transform(tree_.cells.values, residuals_, residuals_.begin(), std::minus{});
+  }
+
+  // Each mode's mean of a row times its transpose, over the cells that count.
+  [[nodiscard]] std::vector<Matrix<double>> mean_grams() const {
+    std::vector<Matrix<double>> grams;
+    for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+      const Matrix<double>& factor = model_.factors[mode];
+      Matrix<double> weighted = factor;
+      for (std::size_t i = 0; i < factor.rows(); ++i) {
+        for (std::size_t r = 0; r < factor.cols(); ++r)
+          weighted(i, r) *= slice_counts_[mode][i] / count_;
+      }
+      Matrix<double>& gram = grams.emplace_back(factor.cols(), factor.cols());
+      multiply(weighted.view().transposed(), factor.view(), gram.data(), gram.cols());
+    }
+    return grams;
+  }
+
+  void reset_priors() {
+    for (const std::size_t mode : fit_.free_modes)
+      std::ranges::fill(priors_[mode], ColumnPrior{0, 1.0 / shape_[mode]});
+  }
+
+  [[nodiscard]] double noise() const {
+    auto unknowns = static_cast<double>(model_.core.cells.size());
+    for (const std::size_t mode : fit_.free_modes)
+      unknowns += static_cast<double>(shape_[mode] * fit_.ranks[mode]);
+    return has_gaps_ ? squares_ / std::max(count_ - unknowns, count_ / 4) : 0;
+  }
+
+  // As PosteriorStep's coefficients.
+  [[nodiscard]] Matrix<double> row_penalties(std::size_t mode) const {
+    Matrix<double> penalties(3, fit_.ranks[mode], 0);
+    for (std::size_t r = 0; r < penalties.cols(); ++r) {
+      penalties(0, r) = priors_[mode][r].mean;
+      penalties(1, r) = noise() / priors_[mode][r].variance;
+    }
+    return penalties;
+  }
+
+  Matrix<double> solve_rows(std::size_t mode, const Matrix<double>& products,
+                            const Matrix<double>& pull, const Matrix<double>& penalties) {
+    Matrix<double> next = model_.factors[mode];
+    const std::size_t rank = next.cols();
+    const PosteriorStep rule{rank, {}, noise(), nonnegative_, false, penalties.data()};
+    const NormalEquations layout(rank, round_up(rank, NormalEquations::kLine));
+    std::vector<double> equations(layout.size());
+    std::vector<double> variances(rank);
+    std::vector<double> totals(rule.total_count());
+    for (std::size_t i = 0; i < next.rows(); ++i) {
+      std::ranges::fill(equations, 0.0);
+      const double count = equations[layout.observations()] = slice_counts_[mode][i];
+      for (std::size_t r = 0; r < rank; ++r) {
+        double& right = equations[layout.right_side() + r] = pull(i, r);
+        for (std::size_t s = 0; s < rank; ++s) {
+          equations[r * layout.stride + s] = count * products(r, s);
+          if (has_gaps_) right += count * products(r, s) * next(i, s);
+        }
+      }
+      rule.apply(&next(i, 0), variances.data(), equations.data(), layout,
+                 [&](std::size_t total, double number) { totals[total] += number; });
+    }
+    for (std::size_t r = 0; r < rank; ++r)
+      priors_[mode][r] = ColumnPrior::of(totals[r], totals[rank + r], totals[2 * rank]);
+    return next;
+  }
+
+  // The bound holds only between the two ends of a step.
+  [[nodiscard]] double step_length(double slope, double curvature) const {
+    return curvature > 0 ? std::clamp(slope / curvature, 0.0, nonnegative_ ? 1 : HUGE_VAL) : 1;
+  }
+
+  // Rows share no cell, so each has a step length of its own.
+  void search_along(std::size_t mode, Matrix<double>& next, const Matrix<double>& pull,
+                    const Matrix<double>& penalties) {
+    const Matrix<double>& factor = model_.factors[mode];
+    Matrix<double> step = next;
+    for (std::size_t i = 0; i < step.rows() * step.cols(); ++i) step.data()[i] -= factor.data()[i];
+    CellTree::Factors moved = views();
+    moved[mode] = step.view();
+    const std::vector<double> changes = tree_.evaluate(model_.core, moved);
+    const std::vector<Index>& rows = tree_.cells.indices[mode];
+    std::vector<double> lengths(step.rows());  // At first, the curvatures.
+    for (std::size_t cell = 0; cell < rows.size(); ++cell)
+      lengths[rows[cell]] += changes[cell] * changes[cell];
+    fit_.team.sum(lengths);
+    for (std::size_t i = 0; i < step.rows(); ++i) {
+      double slope = 0;
+      for (std::size_t r = 0; r < step.cols(); ++r) {
+        slope += step(i, r) * (pull(i, r) - penalties(1, r) * (factor(i, r) - penalties(0, r)));
+        lengths[i] += penalties(1, r) * step(i, r) * step(i, r);
+      }
+      lengths[i] = step_length(slope, lengths[i]);
+      for (std::size_t r = 0; r < step.cols(); ++r)
+        next(i, r) = factor(i, r) + lengths[i] * step(i, r);
+    }
+    for (std::size_t cell = 0; cell < rows.size(); ++cell)
+      residuals_[cell] -= lengths[rows[cell]] * changes[cell];
+  }
+
+  void update_core() {
+    const std::vector<Matrix<double>> grams = mean_grams();
+    Core& core = model_.core;
+    Core sums = tree_.core_gradient(core, views(), weights());
+    fit_.team.sum(sums.cells);
+    for (double& sum : sums.cells) sum /= count_;
+    Core pull = sums;
+    if (!has_gaps_)
+      std::ranges::transform(sums.cells, times_each_axis(core, grams).cells, pull.cells.begin(),
+                             std::minus{});
+    const Core step =
+        nonnegative_ ? nonnegative_core_step(core, pull, grams) : free_core_step(pull, grams);
+    double length = 1;
+    if (has_gaps_) {
+      const std::vector<double> changes = tree_.evaluate(step, views());
+      length = step_length(count_ * inner(pull.cells, step.cells),
+                           fit_.team.sum(inner(changes, changes)));
+      for (std::size_t cell = 0; cell < changes.size(); ++cell)
+        residuals_[cell] -= length * changes[cell];
+    }
+    for (std::size_t i = 0; i < core.cells.size(); ++i) core.cells[i] += length * step.cells[i];
+    const double squares =
+        has_gaps_ ? fit_.team.sum(inner(residuals_, residuals_))
+                  : values_.squared_norm +
+                        count_ * (inner(core.cells, times_each_axis(core, grams).cells) -
+                                  2 * inner(core.cells, sums.cells));
+    // The first process's, so that all decide alike.
+    squares_ = fit_.team.gather_one(std::max(squares, 0.0))[0];
+  }
+
+  Engine<double>& engine_;
+  const TuckerFit& fit_;
+  const Shape& shape_;
+  ValueScale values_;
+  bool has_gaps_;
+  bool nonnegative_;
+  CellTree tree_;
+  double count_;  // Of the cells that count.
+  std::vector<std::vector<double>> slice_counts_;
+  std::vector<std::vector<ColumnPrior>> priors_;
+  Model model_;
+  Model previous_;
+  std::vector<double> residuals_;
+  double squares_ = 0;  // Of all the residuals.
+  Momentum momentum_{0.3, 0.9};
+};
+
+}  // namespace
+
+TuckerModel fit_by_blocks(Engine<double>& engine, const TuckerFit& fit) {
+  BlockDescent descent(engine, fit);
+  return descent.finish(
+      solve({[&](Stage) -> Method& { return descent; }}, {fit.free_modes, fit.options}, fit.team));
+}
+
+}  // namespace modeweave::detail

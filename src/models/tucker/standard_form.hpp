@@ -1,0 +1,18 @@
+#pragma once
+
+#include "models/tucker/core.hpp"
+#include "models/tucker/tucker.hpp"
+
+namespace modeweave::detail {
+
+Matrix<double> identity_matrix(std::size_t size);
+
+// `count` orthonormal rows, the first of which span these.
+Matrix<double> orthonormal_rows(Matrix<double> rows, std::size_t count);
+
+// The core goes by mode, and is of the values times `scale`. Each factor is transposed, and has
+// orthonormal columns or, if they are non-negative, columns of unit norm.
+TuckerModel in_standard_form(Core core, std::vector<Matrix<double>> columns, double scale,
+                             Trace trace, const TuckerFit& fit);
+
+}  // namespace modeweave::detail
