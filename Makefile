@@ -19,7 +19,7 @@ debian = if ! command -v dpkg >/dev/null; then echo "Not Debian: install your sy
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends $(1) >/dev/null; fi
 
 .PHONY: install demo tubal-demo test test-cpp test-sanitize test-python lint format bench tubal-bench native clean
-.PHONY: wheel fuzz fuzzer answers-bench daily-bench filling-bench models-bench tables-bench scaling-bench test-tools fpga-tools fpga-demo fpga-bench fpga-synthesis
+.PHONY: wheel fuzz fuzzer answers-bench daily-bench filling-bench losses-bench constraints-bench models-bench tables-bench scaling-bench test-tools fpga-tools fpga-demo fpga-bench fpga-synthesis
 
 .venv/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -144,6 +144,12 @@ daily-bench: install .venv/.group-bench
 
 filling-bench: install .venv/.group-bench
 	$(BIN)/python bench/filling.py $(ARGS)
+
+losses-bench: install .venv/.group-bench
+	$(BIN)/python bench/losses.py $(ARGS)
+
+constraints-bench: install .venv/.group-bench
+	$(BIN)/python bench/constraints.py $(ARGS)
 
 models-bench: install .venv/.group-bench
 	$(BIN)/python bench/models.py $(ARGS)

@@ -56,7 +56,9 @@ class Case:
         m = (a[coords[:, 0]] * b[coords[:, 1]] * c[coords[:, 2]]) @ weights
         if self.has_gaps:
             return self.terms(values, m).sum()
-        return sum(np.log1p((b * row) @ c.T).sum() for row in a * weights) - np.log(m + EPSILON).sum()
+        return (
+            sum(np.log1p((b * row) @ c.T).sum() for row in a * weights) - np.log(m + EPSILON).sum()
+        )
 
 
 def flights(columns: list[str], is_binary: bool = False) -> mw.SparseTensor:
@@ -79,7 +81,9 @@ def cases(data: Path) -> dict[str, Callable[[], Case]]:
 
     routes, planes = ["carrier", "dest", "day"], ["tailnum", "dest", "day"]
     return {
-        "Bernoulli, dense: routes": lambda: Case("bernoulli", Case("", flights(routes, True)).dense()),
+        "Bernoulli, dense: routes": lambda: Case(
+            "bernoulli", Case("", flights(routes, True)).dense()
+        ),
         "Bernoulli, sparse: planes": lambda: Case("bernoulli", flights(planes, True)),
         "Gamma, dense: Indian Pines": lambda: Case("gamma", pines()),
         "Gamma, sparse with gaps: routes": lambda: Case("gamma", flights(routes), True),
@@ -101,7 +105,12 @@ def with_modeweave(case: Case, seed: int) -> Result:
     trace = []
     started = time.perf_counter()
     model = mw.cp(
-        case.x, RANK, loss=case.loss, huber_delta=case.delta, seed=seed, **plain,
+        case.x,
+        RANK,
+        loss=case.loss,
+        huber_delta=case.delta,
+        seed=seed,
+        **plain,
         progress=lambda _, figure: trace.append((time.perf_counter() - started, -figure)),
     )
     whole = time.perf_counter() - started
@@ -121,18 +130,31 @@ def with_pyttb(case: Case, seed: int) -> Result:
     loss, gradient, bound = setup(kind, None, case.delta)
     if isinstance(case.x, mw.SparseTensor) and not case.has_gaps:
         x, started = case.x.to_pyttb(), time.perf_counter()
-        model, _, info = pyttb.gcp_opt(x, RANK, (loss, gradient, bound), Adam(printitn=0), printitn=0)
-        whole, close = time.perf_counter() - started, first_close(info["time_trace"], info["f_est_trace"])
+        model, _, info = pyttb.gcp_opt(
+            x, RANK, (loss, gradient, bound), Adam(printitn=0), printitn=0
+        )
+        whole, close = (
+            time.perf_counter() - started,
+            first_close(info["time_trace"], info["f_est_trace"]),
+        )
         return model.weights, model.factor_matrices, whole, close
     known = np.asfortranarray(~np.isnan(cells := case.dense()))
     trace = []
 
     def traced(x: np.ndarray, m: np.ndarray) -> np.ndarray:
         terms = loss(x, m)
-        trace.append((time.perf_counter() - started, terms.sum(where=known) if case.has_gaps else terms.sum()))
+        trace.append(
+            (
+                time.perf_counter() - started,
+                terms.sum(where=known) if case.has_gaps else terms.sum(),
+            )
+        )
         return terms
 
-    x, mask = pyttb.tensor(np.nan_to_num(cells)), pyttb.tensor(known * 1.0) if case.has_gaps else None
+    x, mask = (
+        pyttb.tensor(np.nan_to_num(cells)),
+        pyttb.tensor(known * 1.0) if case.has_gaps else None,
+    )
     started = time.perf_counter()
     model = pyttb.gcp_opt(x, RANK, (traced, gradient, bound), LBFGSB(), mask=mask, printitn=0)[0]
     whole = time.perf_counter() - started
@@ -147,7 +169,11 @@ def with_genten(case: Case, seed: int) -> Result | None:
     import pyttb
 
     is_dense = isinstance(case.x, np.ndarray)
-    x, solve = (pyttb.tensor(case.x), pygenten.gcp_opt) if is_dense else (case.x.to_pyttb(), pygenten.gcp_sgd)
+    x, solve = (
+        (pyttb.tensor(case.x), pygenten.gcp_opt)
+        if is_dense
+        else (case.x.to_pyttb(), pygenten.gcp_sgd)
+    )
     started = time.perf_counter()
     model, _, history = solve(x, rank=RANK, loss_function_type=case.loss, seed=seed + 1, printitn=0)
     whole, steps = time.perf_counter() - started, [history[n] for n in range(history.size())]
@@ -168,16 +194,32 @@ def alone(*job: object) -> tuple[float, float, float]:
 
 
 def speeds(args: argparse.Namespace) -> str:
-    rows = [[f"Rank {RANK}", "Our loss over pyttb's", "over GenTen's", "Our seconds", "pyttb's", "GenTen's"]]
+    rows = [
+        [
+            f"Rank {RANK}",
+            "Our loss over pyttb's",
+            "over GenTen's",
+            "Our seconds",
+            "pyttb's",
+            "GenTen's",
+        ]
+    ]
     for name in [name for name in cases(args.data) if args.only in name]:
         runs = [
             [alone(fit, name, args.data, seed) for fit in (with_modeweave, with_pyttb, with_genten)]
             for seed in range(args.seeds)
         ]
         print(name, runs, flush=True)
-        ours, *peers = medians = [list(map(median, zip(*own, strict=True))) for own in zip(*runs, strict=True)]
-        excess = [f"{(ours[0] - peer[0]) / abs(peer[0]):+.2%}".replace("+nan%", "n/a") for peer in peers]
-        times = [f"{number(whole)} ({number(close)})".replace(" (n/a)", "") for _, whole, close in medians]
+        ours, *peers = medians = [
+            list(map(median, zip(*own, strict=True))) for own in zip(*runs, strict=True)
+        ]
+        excess = [
+            f"{(ours[0] - peer[0]) / abs(peer[0]):+.2%}".replace("+nan%", "n/a") for peer in peers
+        ]
+        times = [
+            f"{number(whole)} ({number(close)})".replace(" (n/a)", "")
+            for _, whole, close in medians
+        ]
         rows.append([name, *excess, *times])
     return markdown(rows)
 
@@ -197,7 +239,9 @@ def links(args: argparse.Namespace) -> str:
         scorers = {
             "Bernoulli": mw.cp(x, 16, loss="bernoulli", seed=seed).predict,
             "Least squares": mw.cp(x, 16, seed=seed).predict,
-            "Popularity": lambda cells, counts=counts: math.prod(n[c] for n, c in zip(counts, cells.T, strict=True)),
+            "Popularity": lambda cells, counts=counts: math.prod(
+                n[c] for n, c in zip(counts, cells.T, strict=True)
+            ),
         }
         for kind, zeros in {
             "cells at random": rng.integers(0, x.shape, ones.shape),

@@ -205,9 +205,13 @@ std::string place_and_kind(const ::testing::TestParamInfo<std::tuple<Place, Kind
 }
 
 INSTANTIATE_TEST_SUITE_P(On, CpConformance,
-                         ::testing::Combine(::testing::ValuesIn(kPlaces), ::testing::ValuesIn(kinds())), place_and_kind);
+                         ::testing::Combine(::testing::ValuesIn(kPlaces),
+                                            ::testing::ValuesIn(kinds())),
+                         place_and_kind);
 INSTANTIATE_TEST_SUITE_P(On, CpAgreement,
-                         ::testing::Combine(::testing::ValuesIn(kPlaces), ::testing::ValuesIn(all_kinds())), place_and_kind);
+                         ::testing::Combine(::testing::ValuesIn(kPlaces),
+                                            ::testing::ValuesIn(all_kinds())),
+                         place_and_kind);
 
 class TuckerConformance : public OnPlace, public ::testing::WithParamInterface<Place> {
   void SetUp() override { go_to(GetParam()); }

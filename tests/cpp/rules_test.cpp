@@ -13,7 +13,8 @@ TEST(Losses, DerivativesMatchFiniteDifferences) {
       for (const double m : {1e-3, 0.3, 1.4, 40.0}) {
         if (!loss.accepts(x)) continue;
         const double step = 1e-5 * m;
-        const double slope = (loss.terms(x, m + step).loss - loss.terms(x, m - step).loss) / 2 / step;
+        const double slope =
+            (loss.terms(x, m + step).loss - loss.terms(x, m - step).loss) / 2 / step;
         EXPECT_NEAR(loss.derivative(x, m), slope, 1e-6 * (1 + std::abs(slope))) << number;
         const detail::Reweighted parabola = loss.reweighted(x, m);
         EXPECT_GT(parabola.weight, 0) << number;
@@ -52,7 +53,8 @@ TEST(Unimodal, IsTheNearestColumnWithOnePeak) {
       for (std::size_t i = 0; i < kSize; ++i) {
         sum += weights[i] * values[i];
         weight += weights[i];
-        if ((ends >> i & 1) != 0) means.resize(i + 1, std::exchange(sum, 0) / std::exchange(weight, 0));
+        if ((ends >> i & 1) != 0)
+          means.resize(i + 1, std::exchange(sum, 0) / std::exchange(weight, 0));
       }
       if (has_one_peak(means)) least = std::min(least, distance(means));
     }

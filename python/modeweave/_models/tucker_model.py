@@ -56,7 +56,9 @@ class TuckerModel(FactorModel):
         self._is_extended_by(tensor)
         (core, factors), missing = self._engine_parts(), _core.Missing[self.missing]
         on = arguments.resources(threads, "cpu")
-        return _core.tucker_slice_errors(core, factors, missing, tensor._tensor, self._place(mode), on)
+        return _core.tucker_slice_errors(
+            core, factors, missing, tensor._tensor, self._place(mode), on
+        )
 
     def to_pyttb(self) -> Any:
         """As a pyttb.ttensor."""

@@ -106,7 +106,7 @@ def scatter(xs: Array, ys: Array, names: Sequence[str], named: int, title: str) 
     for number, (x, y, name) in enumerate(zip(frame.x(xs), frame.y(ys), names, strict=True)):
         marks.append(
             f'<circle cx="{x:.1f}" cy="{y:.1f}" r="2.6">'
-            f'<title>{escape(shortened(name))}</title></circle>'
+            f"<title>{escape(shortened(name))}</title></circle>"
         )
         half = LETTER * len(text := shortened(name, 16)) / 2
         if number < named and all(

@@ -54,12 +54,12 @@ def _numpy_variables(path: Path) -> Mapping[str, Any]:
         return {"": stored}
     with stored:
         # SciPy and pydata save a sparse array as its parts.
+        if {"coords", "shape", "data"} <= set(stored):
+            return {"": from_coo(SimpleNamespace(**stored))}
         if {"format", "shape", "data"} <= set(stored):
             import scipy.sparse
 
             return {"": from_coo(scipy.sparse.load_npz(path).tocoo())}
-        if {"coords", "shape", "data"} <= set(stored):
-            return {"": from_coo(SimpleNamespace(**stored))}
         return dict(stored)
 
 

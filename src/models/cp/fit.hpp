@@ -54,6 +54,7 @@ struct RawModel {
   double scale = 1;                        // That of the engine's values.
   double fit = 0;
   double noise = 1;
+  double data_norm = 0;         // If unknown cells were like the known ones.
   std::optional<double> width;  // A robust loss's.
 };
 

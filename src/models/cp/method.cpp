@@ -152,8 +152,9 @@ template <class T>
 void CpMethod<T>::set_fit(RawModel<T>& model, double fit) const {
   const double cells = fit_.cells != nullptr ? fit_.count(*fit_.cells) : cells_in(shape_);
   model.fit = fit;
-  model.noise = std::max(1 - fit, 1e-12) * (std::sqrt(values_.squared_norm) / values_.scale) /
-                std::sqrt(cells);
+  const double norm = std::sqrt(values_.squared_norm) / values_.scale;
+  model.noise = std::max(1 - fit, 1e-12) * norm / std::sqrt(cells);
+  model.data_norm = norm * std::sqrt(cells_in(shape_) / cells);
 }
 
 template class CpMethod<float>;

@@ -159,6 +159,7 @@ class Poisson final : public CpMethod<T> {
   [[nodiscard]] RawModel<T> finish(Trace trace) override {
     double squares = 0;  // Of the model's expected values.
     if (zeros_) {
+      mix_in_popularity();
       sample_zeros();
       stored_ = engine_.loss_sum({Loss::bernoulli, values_.scale}, nullptr);
       squares = zeros_->sum([&](double m) { return std::pow(values_.scale * m / (1 + m), 2); }).sum;
@@ -230,6 +231,24 @@ class Poisson final : public CpMethod<T> {
     const auto all = zeros_->sum([](double odds) { return std::log1p(odds); });
     sampling_.standard_error = all.standard_error;
     return all.sum;
+  }
+
+  // Most cells have odds of zero at the maximum, which would leave new links among them unranked.
+  void mix_in_popularity() {
+    constexpr double kShare = 1e-4;
+    for (const std::size_t mode : free_) {
+      if (std::ranges::count(fit_.options.constraints, mode, &Constraint::mode) != 0) continue;
+      Matrix<T> factor = this->take_factor(mode);
+      const std::vector<double> sums = column_sums(factor.view());
+      for (std::size_t i = 0; i < factor.rows(); ++i) {
+        double popularity = 0.5 / events();
+        for (std::size_t r = 0; r < rank_; ++r)
+          popularity += sums[r] > 0 ? factor(i, r) / sums[r] / static_cast<double>(rank_) : 0;
+        for (std::size_t r = 0; r < rank_; ++r)
+          factor(i, r) = static_cast<T>(std::lerp(factor(i, r), popularity * sums[r], kShare));
+      }
+      set_factor(mode, factor.view());
+    }
   }
 
   void set_boosts() {

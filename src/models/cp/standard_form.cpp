@@ -160,7 +160,8 @@ CpModel<Result> in_standard_form(RawModel<T> raw, const Fit& fit) {
     if (has_unit_columns<Result>(options.init[mode]))
       model.factors[mode] = converted<Result>(options.init[mode]);
   }
-  model.warnings = warnings_about(raw.weights, raw.congruences, ranking, raw.trace, options);
+  model.warnings =
+      warnings_about(raw.weights, raw.congruences, ranking, raw.trace, options, raw.data_norm);
   model.fit = raw.fit;
   model.history = std::move(raw.trace.history);
   model.iterations = model.history.size();

@@ -9,6 +9,8 @@ namespace {
 
 // Of the largest weight.
 constexpr double kDeadWeight = 1e-8;
+// Of the data's norm.
+constexpr double kRunawayWeight = 1e3;
 // A cosine between whole components, below which they mostly cancel.
 constexpr double kCancelling = -0.85;
 
@@ -17,14 +19,22 @@ constexpr double kCancelling = -0.85;
 std::vector<std::string> warnings_about(const std::vector<double>& weights,
                                         const Matrix<double>& congruences,
                                         const std::vector<std::size_t>& ranking, const Trace& trace,
-                                        const CpOptions& options) {
+                                        const CpOptions& options, double data_norm) {
   std::vector<std::string> warnings;
   const std::size_t rank = weights.size();
   if (options.tol > 0 && trace.stop_reason == StopReason::max_iters && !trace.history.empty()) {
     warnings.push_back(concat("the fit had not converged after ", trace.history.size(),
                               " iterations; raise max_iters"));
   }
-  const double least = kDeadWeight * std::ranges::max(weights);
+  const double largest = std::ranges::max(weights);
+  const bool runs_away = largest > kRunawayWeight * data_norm;
+  // Odds grow without bound wherever a 1 is certain.
+  if (runs_away && options.missing == Missing::unknown && options.loss != Loss::bernoulli) {
+    warnings.emplace_back(
+        "the model is over 1000 times larger than the data where cells are unknown, so its "
+        "predictions there mean little; lower the rank, or raise reg or leave it unset");
+  }
+  const double least = kDeadWeight * (runs_away ? data_norm : largest);
   if (const auto dead = std::ranges::count_if(weights, [&](double w) { return w <= least; })) {
     warnings.push_back(concat(dead, " of the ", rank, " components died; lower the rank",
                               is_penalised(options) ? " or the penalty" : ""));

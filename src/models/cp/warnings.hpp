@@ -10,6 +10,6 @@ namespace modeweave::detail {
 std::vector<std::string> warnings_about(const std::vector<double>& weights,
                                         const Matrix<double>& congruences,
                                         const std::vector<std::size_t>& ranking, const Trace& trace,
-                                        const CpOptions& options);
+                                        const CpOptions& options, double data_norm);
 
 }  // namespace modeweave::detail
