@@ -235,7 +235,7 @@ class ConstrainedEngine final : public Engine<T> {
 
   UpdateSummary apply(std::size_t /*mode*/, Held& /*own*/, const LinearSolve& /*rule*/,
                       const Bitif* /*all*/) {
-    Engine<T>::lacking();
+    throw std::logic_error("a constrained mode has no linear solve");
   }
 
   std::unique_ptr<Engine<T>> inner_;
