@@ -1,6 +1,7 @@
 """Measures each loss beside pyttb's and GenTen's generalised CP, for docs/losses.md."""
 
 import argparse
+import logging
 import math
 import multiprocessing
 import time
@@ -125,6 +126,7 @@ def with_pyttb(case: Case, seed: int) -> Result:
     from pyttb.gcp.handles import Objectives
     from pyttb.gcp.optimizers import LBFGSB, Adam
 
+    logging.disable(logging.WARNING)
     np.random.seed(seed)
     kind = Objectives[case.loss.upper().replace("BERNOULLI", "BERNOULLI_ODDS")]
     loss, gradient, bound = setup(kind, None, case.delta)

@@ -143,7 +143,7 @@ def main() -> None:
     add("files", nargs="*", help="more .tns or .tns.gz files")
     add("--alto", type=Path, help="the path of ALTO's cpd64")
     add("--splatt", type=Path, help="the path of SPLATT's splatt")
-    add("--tensors", nargs="*", default=["flights3", "flights5", "trigrams", "skewed"])
+    add("--tensors", nargs="*", default=["flights3", "flights5", "purchases", "trigrams", "skewed"])
     add(
         "--suites",
         nargs="*",

@@ -5,7 +5,7 @@ namespace modeweave::python {
 namespace {
 
 template <class T>
-void bind_for(nb::module_& module, const char* fibers_name) {
+void bind_for(nb::module_& module, const char* fibers_name, const char* plan_name) {
   using Fibers = SemiSparseTensor<T>;
   const auto share = []<class Item>(const Matrix<Item>& matrix) {
     return nb::ndarray<nb::numpy, const Item>(matrix.data(), {matrix.rows(), matrix.cols()});
@@ -24,10 +24,22 @@ void bind_for(nb::module_& module, const char* fibers_name) {
       .def("to_dense",
            [](const Fibers& x) { return to_numpy(without_gil([&] { return to_dense(x); })); });
 
-  module.def("ttv", [](const SparseTensor& x, const InVector<T>& vector, std::size_t mode,
-                       const Resources& resources) {
-    return without_gil([&] { return ttv(x, view(vector), mode, resources); });
+  module.def("ttv", [](const SparseTensor& x, const std::vector<InVector<T>>& vectors,
+                       const std::vector<std::size_t>& modes, const Resources& resources) {
+    std::vector<std::span<const T>> spans;
+    spans.reserve(vectors.size());
+    for (const InVector<T>& vector : vectors) spans.push_back(view(vector));
+    if (modes.size() == x.order())
+      return nb::cast(without_gil([&] { return detail::ttv_of_all_modes(x, spans, modes, resources); }));
+    return nb::cast(without_gil([&] { return ttv(x, spans, modes, resources); }));
   });
+  nb::class_<TtvPlan<T>>(module, plan_name)
+      .def("__init__", [](TtvPlan<T>* plan, const SparseTensor& x, std::size_t mode, const Resources& resources) {
+        new (plan) TtvPlan<T>(without_gil([&] { return ttv_plan<T>(x, mode, resources); }));
+      })
+      .def("__call__", [](const TtvPlan<T>& plan, const InVector<T>& vector) {
+        return without_gil([&] { return plan(view(vector)); });
+      });
   module.def("ttm", [](const SparseTensor& x, const InMatrix<T>& matrix, std::size_t mode,
                        const Resources& resources) {
     return without_gil([&] { return ttm(x, view(matrix), mode, resources); });
@@ -41,8 +53,8 @@ void bind_for(nb::module_& module, const char* fibers_name) {
 }  // namespace
 
 void bind_products(nb::module_& module) {
-  bind_for<double>(module, "Fibers64");
-  bind_for<float>(module, "Fibers32");
+  bind_for<double>(module, "Fibers64", "TtvPlan64");
+  bind_for<float>(module, "Fibers32", "TtvPlan32");
 }
 
 }  // namespace modeweave::python

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp backends/*/*.cpp backends/*/tubal/*.cpp models/*/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp backends/*/*.cpp backends/*/tubal/*.cpp backends/cpu/fibers/*.cpp models/*/*.cpp)
 add_library(modeweave STATIC ${sources})
 add_library(modeweave::modeweave ALIAS modeweave)
 # Each folder is compiled as one file, since the standard headers take longer than most sources.
@@ -32,7 +32,8 @@ target_link_libraries(modeweave_internals INTERFACE modeweave OpenMP::OpenMP_CXX
 set(pocketfft_dir ${CMAKE_CURRENT_BINARY_DIR}/pocketfft)
 configure_file(${MODEWEAVE_POCKETFFT} ${pocketfft_dir}/pocketfft.hpp COPYONLY)
 function(add_kernels isa)
-  add_library(modeweave_${isa} OBJECT backends/cpu/simd/table.cpp backends/cpu/simd/lane_table.cpp)
+  add_library(modeweave_${isa} OBJECT backends/cpu/simd/table.cpp backends/cpu/simd/lane_table.cpp
+                                      backends/cpu/simd/fiber_table.cpp)
   target_compile_definitions(modeweave_${isa} PRIVATE MODEWEAVE_ISA=${isa} MODEWEAVE_POCKETFFT=<pocketfft.hpp>)
   target_include_directories(modeweave_${isa} SYSTEM PRIVATE ${pocketfft_dir})
   target_compile_options(modeweave_${isa} PRIVATE -ffp-contract=fast ${MODEWEAVE_KERNEL_FLAGS} ${ARGN})

@@ -88,6 +88,10 @@ class Bench {
     const auto limits = std::make_shared<Limits>(Bitif::of(x), input_.threads);
     add_by_mode("ttm.bitif",
                 [=, this](auto m) { return ttm(x, factor(m).transposed(), m, {input_.threads}); });
+    std::vector<TtvPlan<double>> plans;
+    plans.reserve(x.order());
+    for (std::size_t m = 0; m < x.order(); ++m) std::ignore = plans.emplace_back(x, m, Resources{input_.threads})(vector(m));
+    add_by_mode("ttv.planned", [=, this](auto m) { return plans[m](vector(m)); });
     add_by_mode("mttkrp.limit", [=](auto m) { limits->mttkrp(m); });
     add_by_mode("ttv.limit", [=](auto m) { limits->ttv(m); });
     add_by_mode("ttm.limit", [=](auto m) { limits->ttm(m); });

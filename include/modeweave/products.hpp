@@ -2,6 +2,7 @@
 // precision. Operands must be finite.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -9,6 +10,14 @@
 #include "modeweave/sparse_tensor.hpp"
 
 namespace modeweave {
+
+namespace detail {
+class PlannedTtv;
+
+// The sum over all the modes, which is no tensor.
+template <class T>
+double ttv_of_all_modes(const SparseTensor& x, const std::vector<std::span<const T>>& vectors, const std::vector<std::size_t>& modes, const Resources& resources);
+}  // namespace detail
 
 /// A tensor that is dense along `mode` and sparse along the others.
 template <class T>
@@ -25,6 +34,30 @@ struct SemiSparseTensor {
 template <class T>
 SparseTensor ttv(const SparseTensor& x, std::span<const T> vector, std::size_t mode,
                  const Resources& resources = {});
+
+/// Sums several modes away in one pass, each weighted by its own vector. One mode at least is left.
+template <class T>
+SparseTensor ttv(const SparseTensor& x, const std::vector<std::span<const T>>& vectors,
+                 const std::vector<std::size_t>& modes, const Resources& resources = {});
+
+/// TTV along one mode, prepared for many vectors. It keeps about 20 bytes a nonzero, and not x.
+/// Several threads may call it at once.
+template <class T>
+class TtvPlan {
+ public:
+  TtvPlan(const SparseTensor& x, std::size_t mode, const Resources& resources = {});
+
+  /// Equals ttv(x, vector, mode).
+  SparseTensor operator()(std::span<const T> vector) const;
+
+ private:
+  std::shared_ptr<const detail::PlannedTtv> planned_;
+};
+
+template <class T = double>
+TtvPlan<T> ttv_plan(const SparseTensor& x, std::size_t mode, const Resources& resources = {}) {
+  return {x, mode, resources};
+}
 
 /// Tensor times matrix. `matrix` is J by shape[mode], and the result has J along `mode`.
 template <class T>

@@ -12,7 +12,7 @@ from ._models.tucker import tucker
 from ._models.tucker_model import TuckerModel
 from ._tables.from_frame import from_frame
 from ._tensors.files import read, write
-from ._tensors.products import SemiSparseTensor, mttkrp, ttm, ttv
+from ._tensors.products import SemiSparseTensor, TTVPlan, mttkrp, ttm, ttv, ttv_plan
 from ._tensors.tensor import SparseTensor
 
 __version__ = "0.1.0"
@@ -38,6 +38,8 @@ __all__ = [
     "read",
     "ttm",
     "ttv",
+    "ttv_plan",
+    "TTVPlan",
     "tubal",
     "tucker",
     "write",

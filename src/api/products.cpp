@@ -1,6 +1,7 @@
 #include "modeweave/products.hpp"
 
 #include "api/checks.hpp"
+#include "backends/cpu/fibers/ttv_plan.hpp"
 #include "backends/cpu/mttkrp_engine.hpp"
 #include "backends/cpu/products.hpp"
 #include "backends/cuda/backends.hpp"
@@ -18,20 +19,69 @@ void check_product_mode(const SparseTensor& x, std::size_t mode) {
   check_mode(mode, x.order());
 }
 
+template <class T>
+void check_vector(std::span<const T> vector, std::size_t mode, Index dimension) {
+  if (vector.size() != dimension) {
+    refuse("the vector has length ", vector.size(), ", but mode ", mode, " has dimension ",
+           dimension);
+  }
+  check_matrix<T>({vector.data(), vector.size(), 1}, vector.size(), 1, "the vector");
+}
+
+template <class T>
+void check_vectors(const SparseTensor& x, const std::vector<std::span<const T>>& vectors,
+                   const std::vector<std::size_t>& modes) {
+  if (vectors.size() != modes.size() || modes.empty())
+    refuse("there are ", vectors.size(), " vectors for ", modes.size(), " modes; give one for each, and one at least");
+  for (std::size_t n = 0; n < modes.size(); ++n) {
+    check_product_mode(x, modes[n]);
+    if (std::ranges::count(modes, modes[n]) > 1) refuse("mode ", modes[n], " is given twice");
+    check_vector(vectors[n], modes[n], x.shape()[modes[n]]);
+  }
+}
+
 }  // namespace
 
 template <class T>
 SparseTensor ttv(const SparseTensor& x, std::span<const T> vector, std::size_t mode,
                  const Resources& resources) {
+  return ttv(x, std::vector<std::span<const T>>{vector}, std::vector{mode}, resources);
+}
+
+template <class T>
+SparseTensor ttv(const SparseTensor& x, const std::vector<std::span<const T>>& vectors,
+                 const std::vector<std::size_t>& modes, const Resources& resources) {
   const int threads = require_support(Work::ttv, resources);
-  check_product_mode(x, mode);
-  if (vector.size() != x.shape()[mode]) {
-    refuse("the vector has length ", vector.size(), ", but mode ", mode, " has dimension ",
-           x.shape()[mode]);
-  }
-  check_matrix<T>({vector.data(), vector.size(), 1}, vector.size(), 1, "the vector");
+  check_vectors(x, vectors, modes);
+  if (modes.size() == x.order()) refuse("summing every mode away would leave no tensor");
   const auto run = resources.device == Device::cuda ? cuda_ttv<T> : cpu_ttv<T>;
-  return Bitif::wrap(run(Bitif::of(x), vector, mode, threads));
+  return Bitif::wrap(run(Bitif::of(x), vectors, modes, threads));
+}
+
+template <class T>
+double detail::ttv_of_all_modes(const SparseTensor& x, const std::vector<std::span<const T>>& vectors,
+                                const std::vector<std::size_t>& modes, const Resources& resources) {
+  check_vectors(x, vectors, modes);
+  const auto [coords, values] =
+      ttv<T>(x, {vectors.begin() + 1, vectors.end()}, std::vector(modes.begin() + 1, modes.end()), resources).to_coo();
+  double sum = 0;
+  for (std::size_t i = 0; i < values.size(); ++i)
+    sum += values[i] * vectors[0][static_cast<std::size_t>(coords(i, 0))];
+  if (not_finite(sum) != 0) refuse("a sum of values overflows float64");
+  return sum;
+}
+
+template <class T>
+TtvPlan<T>::TtvPlan(const SparseTensor& x, std::size_t mode, const Resources& resources) {
+  const int threads = require_support(Work::ttm, resources);
+  check_product_mode(x, mode);
+  planned_ = std::make_shared<const PlannedTtv>(Bitif::of(x), mode, kDTypeOf<T>, threads);
+}
+
+template <class T>
+SparseTensor TtvPlan<T>::operator()(std::span<const T> vector) const {
+  check_vector(vector, planned_->level().mode, planned_->level().dimension);
+  return Bitif::wrap(planned_->apply(vector));
 }
 
 template <class T>
@@ -101,6 +151,9 @@ Matrix<T> mttkrp(const SparseTensor& x, const std::vector<MatrixView<T>>& factor
 #define MODEWEAVE_INSTANTIATE(T)                                                                 \
   template SparseTensor ttv(const SparseTensor&, std::span<const T>, std::size_t,                \
                             const Resources&);                                                   \
+  template SparseTensor ttv(const SparseTensor&, const std::vector<std::span<const T>>&, const std::vector<std::size_t>&, const Resources&); \
+  template double detail::ttv_of_all_modes(const SparseTensor&, const std::vector<std::span<const T>>&, const std::vector<std::size_t>&, const Resources&); \
+  template class TtvPlan<T>; \
   template SemiSparseTensor<T> ttm(const SparseTensor&, MatrixView<T>, std::size_t,              \
                                    const Resources&);                                            \
   template Matrix<T> to_dense(const SemiSparseTensor<T>&);                                       \

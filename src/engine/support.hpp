@@ -43,7 +43,7 @@ inline constexpr std::array kSupport = {
     Support{Work::tucker, "Tucker", true, false, false},
     Support{Work::mttkrp, "MTTKRP", false, true, true},
     Support{Work::ttv, "TTV", false, true, false},
-    Support{Work::ttm, "TTM", false, false, false},
+    Support{Work::ttm, "TTM or a planned TTV", false, false, false},
     Support{Work::analysis, "predicting, scoring, projecting or choosing a rank", false, false,
             false},
     Support{Work::tubal, "the tubal algebra", false, true, false}};

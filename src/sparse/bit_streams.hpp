@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "sparse/block.hpp"
+#include "sparse/byte_tables.hpp"
 #include "sparse/isa.hpp"
 
 #ifdef __AVX2__
@@ -123,23 +124,6 @@ inline void sum_increments(const std::byte* stream, std::size_t count, unsigned 
     carry = permute(indices, last_lane);
   }
 }
-
-// For each byte of a plane, eight small numbers.
-struct ByteTables {
-  std::uint8_t changes_so_far[256][8];  // At each bit, the set bits from bit 1 up to it.
-  std::uint8_t set_bits[256][8];
-
-  consteval ByteTables() : changes_so_far{}, set_bits{} {
-    for (unsigned byte = 0; byte < 256; ++byte) {
-      unsigned seen = 0;
-      for (std::uint8_t bit = 0; bit < 8; ++bit) {
-        if ((byte >> bit & 1U) != 0) set_bits[byte][seen++] = bit;
-        changes_so_far[byte][bit] = static_cast<std::uint8_t>(seen - (byte & 1U));
-      }
-    }
-  }
-};
-inline constexpr ByteTables kByteTables;
 
 inline __m256i widen(const std::uint8_t* eight) {
   return _mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(eight)));

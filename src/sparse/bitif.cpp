@@ -31,6 +31,20 @@ std::uint64_t Bitif::value_bytes() const {
   return total;
 }
 
+Bitif Bitif::without(std::span<const std::size_t> modes, DType precision) const {
+  Bitif rest;
+  rest.dtype = precision;
+  rest.traversal = Traversal::tiled;
+  rest.shape.resize(order() - modes.size());
+  for (const Level& level : levels) {
+    if (std::ranges::count(modes, level.mode) != 0) continue;
+    const auto below = std::ranges::count_if(modes, [&](std::size_t m) { return m < level.mode; });
+    const std::size_t mode = rest.levels.emplace_back(level).mode -= static_cast<std::size_t>(below);
+    rest.shape[mode] = level.dimension;
+  }
+  return rest;
+}
+
 void Bitif::count_blocks(const BlockRun& run) {
   for (const std::uint32_t size : run.sizes) offsets.push_back(offsets.back() + size);
   nnz += run.nnz;

@@ -78,6 +78,9 @@ struct Bitif {
   [[nodiscard]] std::uint64_t nbytes() const;
   [[nodiscard]] std::uint64_t value_bytes() const;
 
+  // A tiled tensor with no blocks yet, whose levels are those of the other modes.
+  [[nodiscard]] Bitif without(std::span<const std::size_t> modes, DType precision) const;
+
   // Adds a run to the offsets and nnz, but not to the stream.
   void count_blocks(const BlockRun& run);
   // Joins runs of blocks into the stream, emptying them.

@@ -9,6 +9,7 @@
 
 #include "core/errors.hpp"
 #include "core/simd.hpp"
+#include "sparse/byte_tables.hpp"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -55,13 +56,31 @@ constexpr auto kPackers = []<unsigned... Width>(std::integer_sequence<unsigned, 
     kept += std::popcount(changed);
   }
 }
+
+[[gnu::target("avx2,popcnt")]] void write_plane_avx2(std::uint32_t* increments, std::size_t count,
+                                                     std::byte* out) {
+  std::fill_n(increments + count, 8, 0);
+  std::memset(out + packed_bytes(count, 1) - 4, 0, 4);
+  std::uint32_t* kept = increments;
+  for (std::size_t first = 0; first < count; first += 8) {
+    const __m256i steps = _mm256_load_si256(reinterpret_cast<const __m256i*>(increments + first));
+    const auto changed = static_cast<std::uint8_t>(
+        ~_mm256_movemask_ps(__m256(_mm256_cmpeq_epi32(steps, _mm256_setzero_si256()))));
+    const __m256i places = _mm256_cvtepu8_epi32(
+        _mm_loadl_epi64(reinterpret_cast<const __m128i*>(kByteTables.set_bits[changed])));
+    out[first / 8] = std::byte{changed};
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(kept), _mm256_permutevar8x32_epi32(steps, places));
+    kept += std::popcount(changed);
+  }
+}
 #endif
 
 // Writes the plane of the nonzero increments, and moves those to the front.
 void write_plane(std::uint32_t* increments, std::size_t count, std::byte* out) {
 #ifdef __x86_64__
-  static const bool has_avx512 = simd_level() == Simd::avx512;
-  if (has_avx512) return write_plane_avx512(increments, count, out);
+  static const Simd level = simd_level();
+  if (level == Simd::avx512) return write_plane_avx512(increments, count, out);
+  if (level == Simd::avx2) return write_plane_avx2(increments, count, out);
 #endif
   alignas(64) std::uint8_t changed[kBlockCapacity] = {};
   for (std::size_t i = 0; i < count; ++i) changed[i] = increments[i] != 0 ? 1 : 0;
@@ -80,7 +99,17 @@ void write_plane(std::uint32_t* increments, std::size_t count, std::byte* out) {
   }
 }
 
-LevelHeader write_level(const Index* index, std::size_t count, std::byte*& out) {
+// Like pack_fields, but a plain vector loop.
+template <class Field>
+void narrow_fields(std::uint32_t* fields, std::size_t count, std::byte* __restrict out) {
+  std::fill_n(fields + count, 32, 0);
+  for (std::size_t i = 0; i < round_up(count, 32); ++i) {
+    const auto field = static_cast<Field>(fields[i]);
+    std::memcpy(out + i * sizeof field, &field, sizeof field);
+  }
+}
+
+LevelHeader write_level(const Index* index, std::size_t count, Packing packing, std::byte*& out) {
   alignas(64) std::uint32_t increments[kBlockRoom];
   std::uint32_t magnitudes = 0;
   std::uint32_t changes = 0;
@@ -92,11 +121,19 @@ LevelHeader write_level(const Index* index, std::size_t count, std::byte*& out) 
     changes += step != 0 ? 1 : 0;
   }
   if (changes == 0) return {index[0], 0, 0, 0};
-  const auto width = static_cast<std::uint8_t>(std::bit_width(magnitudes) + 1);
+  auto width = static_cast<std::uint8_t>(std::bit_width(magnitudes) + 1);
+  if (packing == Packing::quick) width = std::max<std::uint8_t>(8, std::bit_ceil(width));
   const std::size_t plane = plane_bytes(count, changes);
   if (plane != 0) write_plane(increments, count, out);
   out += plane;
-  pack_fields(plane != 0 ? increments : increments + 1, changes, width, out);
+  std::uint32_t* const fields = plane != 0 ? increments : increments + 1;
+  if (width == 8) {
+    narrow_fields<std::uint8_t>(fields, changes, out);
+  } else if (width == 16) {
+    narrow_fields<std::uint16_t>(fields, changes, out);
+  } else {
+    pack_fields(fields, changes, width, out);
+  }
   out += packed_bytes(changes, width);
   return {index[0], static_cast<std::uint16_t>(changes), width, 0};
 }
@@ -153,7 +190,29 @@ bool write_values(std::span<const double> values, DType dtype, BlockHeader& head
   return overflowed == 0;
 }
 
+[[noreturn]] void refuse_overflow(DType dtype) {
+  refuse("a sum of values overflows ", dtype == DType::float32 ? "float32" : "float64");
+}
+
+template <class T>
+bool store_if_finite(std::span<const double> values, std::byte* __restrict out) {
+  std::uint64_t overflowed = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto value = static_cast<T>(values[i]);
+    overflowed |= not_finite(value);
+    std::memcpy(out + i * sizeof value, &value, sizeof value);
+  }
+  return overflowed == 0;
+}
+
 }  // namespace
+
+void write_floats(std::span<const double> values, DType dtype, std::byte* out) {
+  const bool is_finite = vectorized([=] {
+    return dtype == DType::float32 ? store_if_finite<float>(values, out) : store_if_finite<double>(values, out);
+  });
+  if (!is_finite) refuse_overflow(dtype);
+}
 
 void pack_fields(std::uint32_t* fields, std::size_t count, unsigned width, std::byte* out) {
   std::fill_n(fields + count, 32, 0);
@@ -175,21 +234,28 @@ void pack_fields(std::uint32_t* fields, std::size_t count, unsigned width, std::
 }
 
 void BlockRun::append(const LevelArrays& indices, std::size_t order, std::span<const double> values,
-                      DType dtype) {
-  alignas(64) std::byte block[largest_block_bytes(kMaxOrder)];
+                      DType dtype, Packing packing) {
+  constexpr std::size_t kPackersSpill = 32 * sizeof(std::uint32_t);
+  const std::size_t before = bytes.size();
+  bytes.resize(before + largest_block_bytes(order) + kPackersSpill);
+  std::byte* const block = bytes.data() + before;
   std::byte* out = block + sizeof(BlockHeader) + order * sizeof(LevelHeader);
   for (std::size_t level = 0; level < order; ++level) {
     const LevelHeader part =
-        vectorized([&] { return write_level(indices[level], values.size(), out); });
+        vectorized([&] { return write_level(indices[level], values.size(), packing, out); });
     std::memcpy(block + sizeof(BlockHeader) + level * sizeof part, &part, sizeof part);
   }
   BlockHeader header{static_cast<std::uint16_t>(values.size()), ValueKind::integer, 0, 0};
-  if (!vectorized([&] { return write_values(values, dtype, header, out); })) {
-    refuse("a sum of values overflows ", dtype == DType::float32 ? "float32" : "float64");
+  if (packing == Packing::quick) {
+    header.value_kind = dtype == DType::float32 ? ValueKind::float32 : ValueKind::float64;
+    header.value_width = dtype == DType::float32 ? 32 : 64;
+    write_floats(values, dtype, out);
+  } else if (!vectorized([&] { return write_values(values, dtype, header, out); })) {
+    refuse_overflow(dtype);
   }
   std::memcpy(block, &header, sizeof header);
   out += packed_bytes(values.size(), header.value_width);
-  bytes.insert(bytes.end(), block, out);
+  bytes.resize(before + static_cast<std::size_t>(out - block));
   sizes.push_back(static_cast<std::uint32_t>(out - block));
   nnz += values.size();
 }

@@ -12,9 +12,17 @@ namespace modeweave::detail {
 
 using LevelArrays = std::array<const Index*, kMaxOrder>;
 
+enum class Packing {
+  tight,  // The fewest bits.
+  quick,  // Increments of 8, 16 or 32 bits, and values as they are, for results that are short-lived.
+};
+
+template <class T>
+inline constexpr DType kDTypeOf = sizeof(T) == sizeof(float) ? DType::float32 : DType::float64;
+
 // Consecutive encoded blocks, as one thread makes them.
 struct BlockRun {
-  std::vector<std::byte> bytes;
+  Buffer<std::byte> bytes;
   std::vector<std::uint32_t> sizes;
   std::uint64_t nnz = 0;
 
@@ -24,9 +32,18 @@ struct BlockRun {
   }
   // Encodes 1 to kBlockCapacity nonzeros as one block, with values rounded to `dtype`.
   void append(const LevelArrays& indices, std::size_t order, std::span<const double> values,
-              DType dtype);
+              DType dtype, Packing packing = Packing::tight);
   void append(const Batch& batch, std::size_t order, DType dtype);
+  // Keeps the room.
+  void clear() {
+    bytes.clear();
+    sizes.clear();
+    nnz = 0;
+  }
 };
+
+// Stores values in `dtype`, and refuses any that is not finite in it.
+void write_floats(std::span<const double> values, DType dtype, std::byte* out);
 
 // Packs the low `width` bits of each field, for widths of 0 to 32, and spoils `fields`. Both sides
 // need room for 32 more words.

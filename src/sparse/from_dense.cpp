@@ -17,7 +17,7 @@ Bitif from_dense(const DenseView<T>& dense, LeftOut left_out, int threads) {
   const auto cells = static_cast<std::size_t>(cells_in(dense.shape));
   Bitif tensor;
   tensor.shape = dense.shape;
-  tensor.dtype = sizeof(T) == sizeof(float) ? DType::float32 : DType::float64;
+  tensor.dtype = kDTypeOf<T>;
   for (std::size_t mode = 0; mode < order; ++mode)
     tensor.levels.push_back(Level::whole(mode, dense.shape[mode]));
   std::vector<BlockRun> runs(ceil_div(cells, kEntryGrain));

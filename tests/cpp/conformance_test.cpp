@@ -117,6 +117,39 @@ class Conformance : public OnBackend,
     }
   }
 
+  // All but one mode, last first.
+  void check_ttv_along_all_but() {
+    const Shape& shape = chosen().shape;
+    const Factors<double> factors(shape, 1, 2);
+    for (const std::size_t kept : {std::size_t{0}, shape.size() - 1}) {
+      const Matrix<double> expected = reference_mttkrp(cells_, factors.views, kept);
+      std::vector<std::span<const double>> vectors;
+      std::vector<std::size_t> modes;
+      for (std::size_t m = shape.size(); m-- > 0;) {
+        if (m != kept) vectors.emplace_back(factors.views[m].data, shape[modes.emplace_back(m)]);
+      }
+      on_every_path([&](const SparseTensor& x, const Resources& on) {
+        std::vector<double> actual(shape[kept]);
+        for (const auto& [cell, sum] : to_cells(ttv(x, vectors, modes, on)))
+          actual.at(static_cast<std::size_t>(cell[0])) = sum;
+        EXPECT_LT(largest_error(actual.data(), expected.data(), shape[kept]), 1e-11);
+      });
+    }
+  }
+
+  template <class T>
+  void check_plan() {
+    const std::size_t mode = sizeof(T) % 3 % chosen().shape.size();
+    const Matrix<T> vectors = random_matrix<T>(2, chosen().shape[mode], 4);
+    on_every_path([&](const SparseTensor& x, const Resources& on) {
+      const TtvPlan<T> plan(x, mode, on);
+      for (const std::size_t row : {0, 1}) {
+        const std::span<const T> vector(&vectors(row, 0), vectors.cols());
+        EXPECT_TRUE(plan(vector).to_coo().values == ttv(x, vector, mode, {1}).to_coo().values);
+      }
+    });
+  }
+
  private:
   Cells cells_;
   std::vector<SparseTensor> tensors_;
@@ -137,6 +170,13 @@ TEST_P(CpuConformance, TtmMatchesItsDefinition) {
 TEST_P(Conformance, TtvMatchesItsDefinition) {
   check_ttv<double>();
   check_ttv<float>();
+}
+
+TEST_P(Conformance, TtvAlongSeveralModesMatchesItsDefinition) { check_ttv_along_all_but(); }
+
+TEST_P(CpuConformance, APlanGivesTheBitsOfTtv) {
+  check_plan<double>();
+  check_plan<float>();
 }
 
 std::string name_of(const ::testing::TestParamInfo<Conformance::ParamType>& test) {

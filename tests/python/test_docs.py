@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
-from helpers import ROOT, run_python, skewed_counts
+from helpers import ROOT, flights, run_python, skewed_counts
 from modeweave._tensors import labels
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -123,3 +123,9 @@ def test_the_components_example_finds_deltas_hub(tmp_path):
 def test_the_gaps_example_beats_the_mean(tmp_path):
     model, mean = map(float, re.findall(r"([\d.]+) minutes", run_example("fill_gaps.py", tmp_path)))
     assert model < 0.7 * mean
+
+
+def test_the_power_method_finds_the_weight_of_a_rank_one_model(tmp_path):
+    x = mw.from_frame(flights(), modes=["carrier", "dest", "time:hour"])
+    weight = float(run_example("power_method.py", tmp_path).split()[1])
+    assert weight == pytest.approx(mw.cp(x, 1).weights[0], rel=1e-3)

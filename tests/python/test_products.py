@@ -1,5 +1,7 @@
 import modeweave as mw
 import numpy as np
+import pandas as pd
+import pickle
 import pytest
 from helpers import LETTERS, TRAVERSALS, cells, densify, random_dense, random_factors, sparse
 
@@ -58,6 +60,61 @@ def test_products_of_tensors_whose_first_modes_are_too_short_to_cut(shape, trave
         assert result.nnz == dense.any(mode).sum()
         assert np.array_equal(densify(result), product)
         assert np.array_equal(mw.ttm(x, vector[None], mode).to_dense().squeeze(mode), product)
+
+
+def sums_by_pandas(coords, values, vectors, modes):
+    kept = [m for m in range(coords.shape[1]) if m not in modes]
+    terms = values * np.prod([v[coords[:, m]] for v, m in zip(vectors, modes, strict=True)], axis=0)
+    return pd.Series(terms).groupby([coords[:, m] for m in kept]).sum()
+
+
+@pytest.mark.parametrize("traversal", ["auto", "lexicographic", "hilbert"])
+@pytest.mark.parametrize(
+    "shape", [(40, 60, 3000), (3000, 2000, 1000), (9000, 3, 7000, 20), (3000, 4000, 30, 2000, 50)]
+)
+def test_products_are_right_when_the_fibers_take_many_batches(shape, traversal):
+    rng = np.random.default_rng(0)
+    draws = (rng.random((120_000, len(shape))) ** 3 * shape).astype(int)
+    x = mw.SparseTensor(draws, rng.random(len(draws)), shape, traversal=traversal)
+    coords, values = x.to_coo()
+    for modes in [[0], [1], [len(shape) - 1], [1, 0]]:
+        vectors = [rng.random(shape[m]) for m in modes]
+        expected = sums_by_pandas(coords, values, vectors, modes)
+        cells, sums = mw.ttv(x, vectors, modes, threads=3).to_coo()
+        order = np.lexsort(cells.T[::-1])
+        np.testing.assert_array_equal(cells[order], expected.index.to_frame())
+        np.testing.assert_allclose(sums[order], expected)
+        if len(modes) == 1:
+            planned = mw.ttv_plan(x, modes[0], threads=1)(vectors[0]).to_coo()
+            assert np.array_equal(planned[0], cells) and np.array_equal(planned[1], sums)
+            fibers = mw.ttm(x, np.outer([1, 2], vectors[0]), modes[0], threads=2)
+            np.testing.assert_array_equal(fibers.coords, cells)
+            np.testing.assert_allclose(fibers.values, np.outer(sums, [1, 2]))
+
+
+def test_a_plan_s_results_are_their_own_and_keep_labels_and_precision(tmp_path):
+    rows = pd.DataFrame({"user": ["al", "bo", "al"], "host": ["db", "web", "web"]})
+    plan = pickle.loads(pickle.dumps(mw.ttv_plan(mw.from_frame(rows, ["user", "host"]), "host")))
+    results = [plan([n, 10]) for n in range(6)][::2] + [plan([n, 10]) for n in range(6, 9)]
+    del plan
+    assert [cells(y) for y in results] == [{("al",): n + 10, ("bo",): 10} for n in (0, 2, 4, 6, 7, 8)]
+    mw.write(results[0], tmp_path / "y.bitif")
+    assert cells(mw.read(tmp_path / "y.bitif")) == cells(results[0])
+    plan = mw.ttv_plan(sparse(np.full((2, 2), 3e38, np.float32)), 0)
+    assert plan(np.float32([1, 0])).dtype == np.float32 and plan([1.0, 1.0]).dtype == np.float64
+    with pytest.raises(ValueError, match="overflows float32"):
+        plan(np.float32([1, 1]))
+    with pytest.raises(ValueError, match="length 3"):
+        plan([1, 2, 3])
+
+
+def test_ttv_along_every_mode_is_a_number_and_bad_lists_are_refused():
+    dense, vectors = random_dense((4, 5, 6)), [f[:, 0] for f in random_factors((6, 4, 5), 1)]
+    x = sparse(dense)
+    assert mw.ttv(x, vectors, [2, 0, 1]) == pytest.approx(np.einsum("ijk,k,i,j", dense, *vectors))
+    for given, modes, cause in [(vectors, [2, 0], "3 vectors"), (vectors[:1] * 2, [2, 2], "twice"), ([], [], "at least")]:
+        with pytest.raises(ValueError, match=cause):
+            mw.ttv(x, given, modes)
 
 
 def test_ttv_chains_down_to_order_one():

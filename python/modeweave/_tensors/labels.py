@@ -84,8 +84,9 @@ class Labelling:
     dialect: Dialect = Dialect()
     row_means: RowMeans | None = None
 
-    def without(self, mode: int) -> "Labelling":
-        return replace(self, modes=self.modes[:mode] + self.modes[mode + 1 :], row_means=None)
+    def without(self, *places: int) -> "Labelling":
+        kept = tuple(mode for place, mode in enumerate(self.modes) if place not in places)
+        return replace(self, modes=kept, row_means=None)
 
 
 def labels_of(labelling: Labelling | None) -> list[Array] | None:

@@ -1,6 +1,7 @@
 """Products with dense operands. They are float32 if all their inputs are, and else float64."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,24 +57,73 @@ def _place(x: SparseTensor, mode: int | str) -> int:
     return arguments.integer("mode", mode)
 
 
+def _vectors(x: SparseTensor, given: Iterable[object]) -> list[Array]:
+    vectors = [arguments.real_array("vector", vector, ndim=1) for vector in given]
+    dtype = arguments.precision(x.dtype, *(vector.dtype for vector in vectors))
+    return [arguments.as_dtype(vector, dtype, contiguous=True) for vector in vectors]
+
+
 def ttv(
     x: SparseTensor,
-    vector: ArrayLike,
-    mode: int | str,
+    vector: ArrayLike | Iterable[ArrayLike],
+    mode: int | str | list[int | str] | tuple[int | str, ...] | range,
     *,
     threads: int | None = None,
     device: str = "cpu",
-) -> SparseTensor:
+) -> Any:
     """Tensor times vector: sums `mode` away, weighted by `vector`. The other labels are kept.
 
-    >>> ttv(SparseTensor([[0, 0], [0, 1]], [1.0, 2.0]), [10, 100], mode=1).to_coo()[1]
+    Given a list of vectors and a list of modes, it sums them all away in one pass. The result is a
+    SparseTensor, or a float if no mode is left.
+
+    >>> x = SparseTensor([[0, 0], [0, 1]], [1.0, 2.0])
+    >>> ttv(x, [10, 100], mode=1).to_coo()[1]
+    array([210.])
+    >>> ttv(x, [[2], [10, 100]], [0, 1])
+    420.0
+    """
+    tensor, is_one = engine_tensor(x), np.ndim(mode) == 0
+    modes = [_place(x, own) for own in ([mode] if is_one else arguments.items("mode", mode))]
+    vectors = _vectors(x, [vector] if is_one else arguments.items("vector", vector))
+    result = _core.ttv(tensor, vectors, modes, arguments.resources(threads, device))
+    if isinstance(result, float):
+        return result
+    return SparseTensor._wrap(result, x._labelling and x._labelling.without(*modes))
+
+
+class TTVPlan:
+    """What `ttv_plan` returns. Calling it with a vector gives `ttv(x, vector, mode)`."""
+
+    def __init__(self, x: SparseTensor, mode: int, threads: int | None) -> None:
+        self._x, self._mode, self._threads = x, mode, threads
+        self._plans: dict[np.dtype[Any], _core._TtvPlan] = {}
+        self._plan_for(x.dtype)
+
+    def _plan_for(self, dtype: np.dtype[Any]) -> "_core._TtvPlan":
+        if dtype not in self._plans:
+            kind = _core.TtvPlan32 if dtype == np.float32 else _core.TtvPlan64
+            resources = arguments.resources(self._threads, "cpu")
+            self._plans[dtype] = kind(self._x._tensor, self._mode, resources)
+        return self._plans[dtype]
+
+    def __call__(self, vector: ArrayLike) -> SparseTensor:
+        (cells,) = _vectors(self._x, [vector])
+        labelling = self._x._labelling and self._x._labelling.without(self._mode)
+        return SparseTensor._wrap(self._plan_for(cells.dtype)(cells), labelling)
+
+    def __reduce__(self) -> tuple[type, tuple[SparseTensor, int, int | None]]:
+        return TTVPlan, (self._x, self._mode, self._threads)
+
+
+def ttv_plan(x: SparseTensor, mode: int | str, *, threads: int | None = None) -> TTVPlan:
+    """Prepares TTV along one mode for many vectors. The plan keeps about 20 bytes a nonzero.
+
+    >>> plan = ttv_plan(SparseTensor([[0, 0], [0, 1]], [1.0, 2.0]), mode=1)
+    >>> plan([10, 100]).to_coo()[1]
     array([210.])
     """
-    tensor, mode = engine_tensor(x), _place(x, mode)
-    vector = arguments.real_array("vector", vector, ndim=1)
-    vector = arguments.as_dtype(vector, arguments.precision(x.dtype, vector.dtype), contiguous=True)
-    result = _core.ttv(tensor, vector, mode, arguments.resources(threads, device))
-    return SparseTensor._wrap(result, x._labelling and x._labelling.without(mode))
+    engine_tensor(x)
+    return TTVPlan(x, _place(x, mode), threads)
 
 
 def ttm(

@@ -79,10 +79,8 @@ struct TypedKernels {
 
 struct KernelTable {
   const char* name;
-  // As BlockReader's decode and distinct_indices.
+  // As BlockReader's decode.
   void (*decode)(const std::byte* block, std::size_t order, Batch& batch);
-  std::size_t (*distinct_indices)(const std::byte* block, std::size_t order, std::size_t level,
-                                  Index* out);
   TypedKernels<float> for_float;
   TypedKernels<double> for_double;
 };

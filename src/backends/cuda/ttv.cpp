@@ -25,14 +25,10 @@ struct DeviceFibers {
 // The device's fibers, for the host to sort and encode.
 class FiberSource final : public EntrySource {
  public:
-  FiberSource(Session& session, const DeviceFibers& fibers, const Bitif& tensor, std::size_t mode)
-      : mode_(mode) {
-    shape = tensor.shape;
-    shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(mode));
+  FiberSource(Session& session, const DeviceFibers& fibers, const Bitif& kept) : levels_(kept.levels) {
+    shape = kept.shape;
+    dtype = kept.dtype;
     size = session.download<Counter>(fibers.size, 1)[0];
-    for (const Level& level : tensor.levels) {
-      if (level.mode != mode) levels_.push_back(&level);
-    }
     keys_.resize(size * levels_.size());
     sums_.resize(size);
     session.download(keys_.data(), fibers.keys.get(), keys_.size() * sizeof(Index));
@@ -41,8 +37,8 @@ class FiberSource final : public EntrySource {
 
   void read(std::uint64_t first, Batch& batch) const override {
     for (std::size_t part = 0; part < levels_.size(); ++part) {
-      const Level& level = *levels_[part];
-      Index* const out = batch.index[level.mode - (level.mode > mode_ ? 1 : 0)];
+      const Level& level = levels_[part];
+      Index* const out = batch.index[level.mode];
       for (std::size_t i = 0; i < batch.count; ++i)
         out[i] = level.index_of(keys_[(first + i) * levels_.size() + part]);
     }
@@ -51,19 +47,22 @@ class FiberSource final : public EntrySource {
   }
 
  private:
-  std::size_t mode_;
-  std::vector<const Level*> levels_;
+  std::vector<Level> levels_;
   Buffer<Index> keys_;
   Buffer<double> sums_;
 };
 
-DeviceFibers sum_fibers(Session& session, const Bitif& tensor, std::size_t along,
-                        const Buffer<double>& weights) {
+DeviceFibers sum_fibers(Session& session, const Bitif& tensor, std::span<const std::size_t> modes,
+                        const std::vector<Buffer<double>>& weights) {
   const DeviceTensor blocks(session, tensor);
-  const DeviceArray vector = session.upload(weights.data(), weights.size() * sizeof(double));
-  const DeviceFibers runs(session, tensor.nnz, tensor.order() - 1);
-  session.launch(
-      SumRuns{blocks.blocks(), static_cast<unsigned>(along), vector.get<double>(), runs.view()});
+  const DeviceFibers runs(session, tensor.nnz, tensor.order() - modes.size());
+  SumRuns kernel{blocks.blocks(), {}, runs.view()};
+  std::vector<DeviceArray> vectors;
+  for (std::size_t n = 0; n < modes.size(); ++n) {
+    vectors.push_back(session.upload(weights[n].data(), weights[n].size() * sizeof(double)));
+    kernel.weights[tensor.level_of(modes[n])] = vectors.back().get<double>();
+  }
+  session.launch(kernel);
   const std::size_t count = session.download<Counter>(runs.size, 1)[0];
   const unsigned bits = bits_for(count + count / 2 + 2);
   const DeviceArray table = session.zeros(sizeof(Counter) << bits);
@@ -78,17 +77,15 @@ DeviceFibers sum_fibers(Session& session, const Bitif& tensor, std::size_t along
 }  // namespace cuda
 
 template <class T>
-Bitif cuda_ttv(const Bitif& tensor, std::span<const T> vector, std::size_t mode, int threads) {
-  const std::size_t along = tensor.level_of(mode);
+Bitif cuda_ttv(const Bitif& tensor, std::span<const std::span<const T>> vectors,
+               std::span<const std::size_t> modes, int threads) {
   cuda::Session session(threads);
-  const Buffer<double> weights = weights_by_row(vector, tensor.levels[along]);
-  cuda::FiberSource source(session, cuda::sum_fibers(session, tensor, along, weights), tensor,
-                           mode);
-  source.dtype = sizeof(T) == 4 ? DType::float32 : DType::float64;
+  cuda::FiberSource source(session, cuda::sum_fibers(session, tensor, modes, weights_by_row(tensor, vectors, modes)),
+                           tensor.without(modes, kDTypeOf<T>));
   return build(source, {.threads = threads});
 }
 
-template Bitif cuda_ttv(const Bitif&, std::span<const float>, std::size_t, int);
-template Bitif cuda_ttv(const Bitif&, std::span<const double>, std::size_t, int);
+template Bitif cuda_ttv(const Bitif&, std::span<const std::span<const float>>, std::span<const std::size_t>, int);
+template Bitif cuda_ttv(const Bitif&, std::span<const std::span<const double>>, std::span<const std::size_t>, int);
 
 }  // namespace modeweave::detail

@@ -15,11 +15,6 @@ void decode(const std::byte* block, std::size_t order, Batch& batch) {
   BlockReader(block, order).decode(batch);
 }
 
-std::size_t distinct_indices(const std::byte* block, std::size_t order, std::size_t level,
-                             Index* out) {
-  return BlockReader(block, order).distinct_indices(level, out);
-}
-
 template <class T>
 constexpr TypedKernels<T> kTyped = {accumulate<T>,   add_rows<T>,  solve_rows<T>,      add_gram<T>,
                                     model_values<T>, add_outer<T>, add_observations<T>};
@@ -27,6 +22,6 @@ constexpr TypedKernels<T> kTyped = {accumulate<T>,   add_rows<T>,  solve_rows<T>
 }  // namespace
 
 extern constinit const KernelTable MODEWEAVE_FOR_ISA(kernels_) = {
-    MODEWEAVE_NAME(MODEWEAVE_ISA), decode, distinct_indices, kTyped<float>, kTyped<double>};
+    MODEWEAVE_NAME(MODEWEAVE_ISA), decode, kTyped<float>, kTyped<double>};
 
 }  // namespace modeweave::detail

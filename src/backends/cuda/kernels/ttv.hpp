@@ -19,8 +19,7 @@ struct SumRuns {
   static constexpr Scalar scalar = Scalar::float64;
 
   DeviceBlocks tensor;
-  unsigned along;
-  const double* weights;
+  const double* weights[kMaxOrder];  // Null for a level that is kept.
   FiberSums runs;
 
   template <class N>
@@ -43,10 +42,13 @@ struct SumRuns {
     const unsigned count = nonzeros.decode(block, tensor, 1);
     block.each([&](unsigned thread) {
       for (unsigned i = thread; i < count; i += kThreads) {
-        nonzeros.values[i] *= weights[nonzeros.row(along, i)];
         bool starts = i == 0;
-        for (unsigned level = 0; level < tensor.order && !starts; ++level) {
-          starts = level != along && nonzeros.row(level, i) != nonzeros.row(level, i - 1);
+        for (unsigned level = 0; level < tensor.order; ++level) {
+          if (weights[level] != nullptr) {
+            nonzeros.values[i] *= weights[level][nonzeros.row(level, i)];
+          } else {
+            starts = starts || nonzeros.row(level, i) != nonzeros.row(level, i - 1);
+          }
         }
         shared.place[i] = starts ? atomic_add(&shared.runs, 1U) : kContinues;
       }
@@ -62,8 +64,9 @@ struct SumRuns {
         for (unsigned j = i + 1; j < count && shared.place[j] == kContinues; ++j)
           sum += nonzeros.values[j];
         runs.sums[run] = sum;
-        for (unsigned part = 0; part < runs.width; ++part) {
-          runs.keys[run * runs.width + part] = nonzeros.row(part < along ? part : part + 1, i);
+        Index* key = runs.keys + run * runs.width;
+        for (unsigned level = 0; level < tensor.order; ++level) {
+          if (weights[level] == nullptr) *key++ = nonzeros.row(level, i);
         }
       }
     });

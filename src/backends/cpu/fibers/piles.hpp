@@ -1,0 +1,64 @@
+// A block is decoded once, for the first batch that it reaches into. Its nonzeros of later batches
+// wait here, in a pile for each batch.
+#pragma once
+
+#include <algorithm>
+
+#include "backends/cpu/fibers/tasks.hpp"
+
+namespace modeweave::detail {
+
+class Piles {
+ public:
+  // Nonzeros of other tasks' batches are dropped.
+  void open(const FiberGroup& group, const FiberTask& task, const Columns& like);
+
+  // Deals out the nonzeros [begin, end). Those at the front that are of `batch` stay, and it returns
+  // where they end.
+  std::size_t deal(const Columns& from, std::size_t begin, std::size_t end, std::size_t batch);
+
+  // Empties a pile, through take(columns, count), at most kBlockCapacity nonzeros at a time.
+  template <class Take>
+  void drain(std::size_t batch, const Take& take) {
+    Pile& pile = piles_[batch - first_batch_];
+    for (std::byte* const chunk : pile.chunks) {
+      take(columns_in(chunk), chunk == pile.last ? pile.filled : kChunk);
+      spare_.push_back(chunk);
+    }
+    pile.chunks.clear();
+    pile.filled = kChunk;
+  }
+
+ private:
+  static constexpr std::size_t kChunk = 256;
+
+  struct Pile {
+    std::byte* last = nullptr;
+    std::size_t filled = kChunk;
+    std::vector<std::byte*> chunks;
+  };
+
+  [[nodiscard]] Columns columns_in(std::byte* chunk) const;
+  Pile& pile_of(std::size_t batch) { return piles_[std::min(batch - first_batch_, piles_.size() - 1)]; }
+  void extend(Pile& pile);
+  void add_stretch(const Columns& from, std::size_t begin, std::size_t end, Pile& pile);
+  template <std::size_t Width>
+  void add_singly(Columns from, std::size_t begin, std::size_t end);
+
+  const FiberGroup* group_ = nullptr;
+  std::size_t first_batch_ = 0;
+  std::size_t width_ = 0;
+  bool has_values_ = false;
+  std::vector<Pile> piles_;  // The last is for what is dropped.
+  std::vector<std::byte*> spare_;
+  std::vector<Buffer<std::byte>> slabs_;
+};
+
+inline void copy_columns(const Columns& from, std::size_t begin, std::size_t count,
+                         const Columns& to, std::size_t at) {
+  for (std::size_t w = 0; w < from.width; ++w)
+    std::copy_n(from.words[w] + begin, count, to.words[w] + at);
+  if (from.values != nullptr) std::copy_n(from.values + begin, count, to.values + at);
+}
+
+}  // namespace modeweave::detail
