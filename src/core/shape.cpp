@@ -5,8 +5,21 @@
 #include <numeric>
 
 #include "core/errors.hpp"
+#include "core/simd.hpp"
 
 namespace modeweave::detail {
+namespace {
+
+template <class T>
+bool all_finite(const T* items, std::size_t count) {
+  return vectorized([=] {
+    std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t> bad = 0;
+    for (std::size_t i = 0; i < count; ++i) bad |= std::bit_cast<decltype(bad)>(items[i] * 0) << 1;
+    return bad == 0;
+  });
+}
+
+}  // namespace
 
 void check_order(std::size_t order) {
   if (order < 1 || order > kMaxOrder) {
@@ -61,6 +74,9 @@ void check_matrix(MatrixView<T> matrix, std::size_t rows, std::size_t cols, std:
   if (matrix.rows != rows || matrix.cols != cols) {
     refuse(name, " is ", matrix.rows, " x ", matrix.cols, ", but must be ", rows, " x ", cols);
   }
+  if (matrix.col_stride == 1 && matrix.row_stride == static_cast<std::ptrdiff_t>(cols) &&
+      all_finite(matrix.data, rows * cols))
+    return;
   for (std::size_t row = 0; row < rows; ++row) {
     bool finite = true;
     for (std::size_t col = 0; col < cols; ++col) finite &= std::isfinite(matrix(row, col));

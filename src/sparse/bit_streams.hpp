@@ -54,11 +54,15 @@ template <int By>
 Lanes lanes_up(Lanes x) {
   return Lanes(_mm512_maskz_alignr_epi32(0xFFFF, __m512i(x), _mm512_setzero_si512(), 16 - By));
 }
-inline Lanes prefix_sum(Lanes x) {
+// Adds `carry` to each sum, and the total to `carry`, which so waits on one addition only.
+inline Lanes prefix_sum(Lanes x, Lanes& carry) {
   x += lanes_up<1>(x);
   x += lanes_up<2>(x);
   x += lanes_up<4>(x);
-  return x + lanes_up<8>(x);
+  x += lanes_up<8>(x);
+  const Lanes sums = x + carry;
+  carry += permute(x, Lanes{} + 15U);
+  return sums;
 }
 #else
 inline Lanes lane_numbers() { return Lanes{0, 1, 2, 3, 4, 5, 6, 7}; }
@@ -68,12 +72,41 @@ inline Lanes permute(Lanes x, Lanes from) {
 inline Lanes shift_right(Lanes x, Lanes by) {
   return Lanes(_mm256_srlv_epi32(__m256i(x), __m256i(by)));
 }
-inline Lanes prefix_sum(Lanes x) {
+inline Lanes prefix_sum(Lanes x, Lanes& carry) {
   x += Lanes(_mm256_slli_si256(__m256i(x), 4));
   x += Lanes(_mm256_slli_si256(__m256i(x), 8));
   const __m256i half_totals = _mm256_shuffle_epi32(__m256i(x), 0xFF);
-  return x + Lanes(_mm256_permute2x128_si256(half_totals, half_totals, 0x08));
+  const __m256i swapped = _mm256_permute2x128_si256(half_totals, half_totals, 0x01);
+  const Lanes sums = x + Lanes(_mm256_blend_epi32(_mm256_setzero_si256(), swapped, 0xF0)) + carry;
+  carry += Lanes(half_totals) + Lanes(swapped);
+  return sums;
 }
+
+// As FieldSpreader, for fields that lie within four bytes. It moves nothing between the register's
+// halves, which is slow on AMD's CPUs.
+class NarrowSpreader {
+ public:
+  static constexpr unsigned kWidest = 25;
+
+  NarrowSpreader(unsigned width, unsigned first_end)
+      : step_(width), low_((first_end - width) / 8), high_((first_end + 3 * width) / 8) {
+    const Lanes first_bit = lane_numbers() * width + (first_end - width);
+    const Lanes first_byte = (first_bit >> 3) - Lanes{low_, low_, low_, low_, high_, high_, high_, high_};
+    bytes_ = first_byte * 0x01010101U + 0x03020100U;
+    up_ = 32 - width - (first_bit & 7);
+  }
+
+  Lanes next(const std::byte*& stream) const {
+    const __m256i halves = _mm256_loadu2_m128i(reinterpret_cast<const __m128i*>(stream + high_),
+                                               reinterpret_cast<const __m128i*>(stream + low_));
+    stream += step_;
+    return Lanes(_mm256_shuffle_epi8(halves, __m256i(bytes_))) << up_;
+  }
+
+ private:
+  Lanes bytes_, up_;
+  unsigned step_, low_, high_;
+};
 #endif
 
 // Moves each of a register's worth of fields to the top of its own lane.
@@ -99,14 +132,24 @@ class FieldSpreader {
   std::size_t step_;
 };
 
+template <class Body>
+void with_spreader(unsigned width, unsigned first_end, const Body& body) {
+#ifndef __AVX512F__
+  if (width <= NarrowSpreader::kWidest) return body(NarrowSpreader(width, first_end));
+#endif
+  body(FieldSpreader(width, first_end));
+}
+
 inline void unpack_fields(const std::byte* stream, std::size_t count, unsigned width,
                           std::uint32_t* out) {
-  const FieldSpreader spreader(width, width);
-  const Lanes drop = Lanes{} + (32 - width);
-  for (std::size_t i = 0; i < count; i += kIndexLanes) {
-    const Lanes fields = shift_right(spreader.next(stream), drop);
-    std::memcpy(out + i, &fields, sizeof fields);
-  }
+  with_spreader(width, width, [=](const auto spreader) {
+    const Lanes drop = Lanes{} + (32 - width);
+    const std::byte* next = stream;
+    for (std::size_t i = 0; i < count; i += kIndexLanes) {
+      const Lanes fields = shift_right(spreader.next(next), drop);
+      std::memcpy(out + i, &fields, sizeof fields);
+    }
+  });
 }
 
 inline void sum_increments(const std::byte* stream, std::size_t count, unsigned width, Index start,
@@ -114,15 +157,16 @@ inline void sum_increments(const std::byte* stream, std::size_t count, unsigned 
   // Beginning a field early keeps the stores aligned. What that field holds is taken off again.
   std::int32_t before = 0;
   std::memcpy(&before, stream -= sizeof before, sizeof before);
-  const FieldSpreader spreader(width, 32);
-  const Lanes last_lane = Lanes{} + std::uint32_t{kIndexLanes - 1};
-  const auto drop = SignedLanes(Lanes{} + (32 - width));
-  Lanes carry = Lanes{} + (start - static_cast<Index>(before >> (32 - width)));
-  for (std::size_t i = 0; i <= count; i += kIndexLanes) {
-    const Lanes indices = carry + prefix_sum(Lanes(SignedLanes(spreader.next(stream)) >> drop));
-    std::memcpy(out + i, &indices, sizeof indices);
-    carry = permute(indices, last_lane);
-  }
+  with_spreader(width, 32, [=](const auto spreader) {
+    const auto drop = SignedLanes(Lanes{} + (32 - width));
+    Lanes carry = Lanes{} + (start - static_cast<Index>(before >> (32 - width)));
+    const std::byte* next = stream;
+    Index* const indices = out;
+    for (std::size_t i = 0, last = count; i <= last; i += kIndexLanes) {
+      const Lanes sums = prefix_sum(Lanes(SignedLanes(spreader.next(next)) >> drop), carry);
+      std::memcpy(indices + i, &sums, sizeof sums);
+    }
+  });
 }
 
 inline __m256i widen(const std::uint8_t* eight) {

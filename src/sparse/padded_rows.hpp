@@ -33,10 +33,13 @@ std::size_t padded_stride(std::size_t cols) {
 }
 
 // Random accesses to rows run up to twice as fast on huge pages, even well below one page's size.
+constexpr std::size_t row_store_bytes(std::size_t bytes) {
+  return bytes >= kHugePage / 8 ? round_up(bytes, kHugePage) : bytes;
+}
+
 template <class T>
 Buffer<T> make_row_store(std::size_t items) {
-  const bool large = items * sizeof(T) >= kHugePage / 8;
-  return Buffer<T>(large ? round_up(items, kHugePage / sizeof(T)) : items);
+  return Buffer<T>(row_store_bytes(items * sizeof(T)) / sizeof(T));
 }
 
 inline constexpr std::size_t kRowGrain = 2048;
@@ -48,8 +51,11 @@ void pad_rows(MatrixView<From> matrix, const Level& level, T* padded, int thread
     for (std::size_t row = begin; row < end; ++row) {
       const Index index = level.index_of(row);
       T* out = padded + row * stride;
-      for (std::size_t col = 0; col < matrix.cols; ++col)
-        out[col] = static_cast<T>(matrix(index, col));
+      if (matrix.col_stride == 1) {
+        std::transform(&matrix(index, 0), &matrix(index, 0) + matrix.cols, out, [](From item) { return static_cast<T>(item); });
+      } else {
+        for (std::size_t col = 0; col < matrix.cols; ++col) out[col] = static_cast<T>(matrix(index, col));
+      }
       std::fill(out + matrix.cols, out + stride, T{0});
     }
   });

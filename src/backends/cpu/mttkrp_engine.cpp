@@ -1,5 +1,6 @@
 #include "backends/cpu/mttkrp_engine.hpp"
 
+#include "core/buffer_cache.hpp"
 #include "core/errors.hpp"
 #include "core/flush_subnormals.hpp"
 #include "sparse/padded_rows.hpp"
@@ -14,7 +15,7 @@ MttkrpEngine<T>::MttkrpEngine(const Bitif& tensor, std::size_t rank, double scal
     schedules_[level] = make_schedule(tensor, level, solve_work(rank), threads);
   });
   choose_run_sums();
-  allocate();
+  allocate(false);
 }
 
 template <class T>
@@ -23,7 +24,7 @@ MttkrpEngine<T>::MttkrpEngine(const Bitif& tensor, std::size_t rank, std::size_t
   pass_.scale = 1;
   const std::size_t level = tensor.level_of(mode);
   schedules_[level] = make_schedule(tensor, level, 0.5, threads);
-  allocate();
+  allocate(true);
 }
 
 // Keeping the sums of runs over k levels saves k - 1 passes over the nonzeros, and costs a row a
@@ -61,7 +62,7 @@ void MttkrpEngine<T>::choose_run_sums() {
 }
 
 template <class T>
-void MttkrpEngine<T>::allocate() {
+void MttkrpEngine<T>::allocate(bool is_brief) {
   const std::size_t stride = padded_stride<T>(rank_);
   std::size_t copy_rows = 0;
   for (const Schedule& schedule : schedules_) copy_rows = std::max(copy_rows, schedule.copy_rows);
@@ -75,8 +76,12 @@ void MttkrpEngine<T>::allocate() {
       (static_cast<double>(rows * stride) + user_rows * static_cast<double>(rank_)) * sizeof(T),
       concat("factors of rank ", rank_, " for a mode of dimension ",
              std::ranges::max(tensor_.shape)));
-  store_ = make_row_store<T>(rows * stride);
-  T* next = store_.data();
+  if (is_brief) {
+    borrowed_ = cached_buffer(row_store_bytes(rows * stride * sizeof(T)));
+  } else {
+    store_ = make_row_store<T>(rows * stride);
+  }
+  T* next = is_brief ? static_cast<T*>(borrowed_.get()) : store_.data();
   for (std::size_t l = 0; l < tensor_.order(); ++l) {
     pass_.factors[l] = factors_[l] = next;
     next += tensor_.levels[l].rows() * stride;
@@ -101,7 +106,7 @@ template <class T>
 Matrix<T> MttkrpEngine<T>::take_factor(std::size_t mode, const T* absent) {
   const std::size_t level = tensor_.level_of(mode);
   Matrix<T> factor = unpad_rows(factors_[level], rank_, tensor_.levels[level], threads_, absent);
-  discard_pages(factors_[level], tensor_.levels[level].rows() * pass_.stride * sizeof(T));
+  if (!borrowed_) discard_pages(factors_[level], tensor_.levels[level].rows() * pass_.stride * sizeof(T));
   return factor;
 }
 

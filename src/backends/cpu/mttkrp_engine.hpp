@@ -39,7 +39,7 @@ class MttkrpEngine {
 
  private:
   void choose_run_sums();
-  void allocate();
+  void allocate(bool is_brief);
   void run_pass(const FinishRows& finish);
   void run_task(const Schedule& schedule, std::size_t task, const FinishRows& finish);
   void run_merges(const Schedule& schedule, std::size_t task, const FinishRows& finish);
@@ -52,6 +52,7 @@ class MttkrpEngine {
   std::vector<Schedule> schedules_;
   std::vector<std::size_t> runs_before_block_ = {0};
   bool run_sums_current_ = false;
+  std::shared_ptr<void> borrowed_;  // In place of the store, for a single product.
   Buffer<T> store_;
   T* factors_[kMaxOrder] = {};
   T* copies_ = nullptr;

@@ -26,8 +26,10 @@ void Contraction::for_each_task(Payload payload, std::span<const Buffer<double>>
   source.payload = payload;
   for (std::size_t n = 0; n < weights.size(); ++n)
     source.weights[tensor_.level_of(modes_[n])] = weights[n].data();
-  std::vector<FiberWalk> walks(static_cast<std::size_t>(threads_), FiberWalk(tensor_, plan_, source));
-  parallel_for(tasks(), threads_, [&](std::size_t task, std::size_t worker) { body(task, walks[worker]); });
+  std::vector<std::optional<FiberWalk>> walks(static_cast<std::size_t>(threads_));
+  parallel_for(tasks(), threads_, [&](std::size_t task, std::size_t worker) {
+ std::optional<FiberWalk>& walk = walks[worker];
+ body(task, walk ? *walk : walk.emplace(tensor_, plan_, source)); });
 }
 
 Bitif Contraction::encoded(DType dtype, Payload payload, std::span<const Buffer<double>> weights,

@@ -20,10 +20,8 @@ std::size_t stretch_end(const std::uint32_t* words, std::size_t begin, std::size
 
 void Piles::open(const FiberGroup& group, const FiberTask& task, const Columns& like) {
   if (!piles_.empty()) drain(first_batch_ + piles_.size() - 1, [](const Columns&, std::size_t) {});
-  if (like.width != width_) {
-    spare_.clear();
-    slabs_.clear();
-  }
+  if (like.width > widest_) spare_.clear();
+  widest_ = std::max(widest_, like.width);
   group_ = &group;
   first_batch_ = task.first_batch;
   width_ = like.width;
@@ -41,13 +39,8 @@ Columns Piles::columns_in(std::byte* chunk) const {
 void Piles::extend(Pile& pile) {
   pile.filled = 0;
   if (&pile == &piles_.back() && !pile.chunks.empty()) return;
-  if (spare_.empty()) {
-    // The odd cache line keeps the piles' ends from sharing the cache's sets.
-    const std::size_t bytes = (2 + width_) * kChunk * sizeof(std::uint32_t) + 64;
-    const std::size_t count = std::size_t{32} << std::min<std::size_t>(2 * slabs_.size(), 8);
-    std::byte* const slab = slabs_.emplace_back(count * bytes).data();
-    for (std::size_t n = count; n-- > 0;) spare_.push_back(slab + n * bytes);
-  }
+  // The odd cache line keeps the piles' ends from sharing the cache's sets.
+  if (spare_.empty()) spare_.push_back(arena_.take<std::byte>((2 + widest_) * kChunk * sizeof(Index) + 64).data());
   pile.chunks.push_back(pile.last = spare_.back());
   spare_.pop_back();
 }

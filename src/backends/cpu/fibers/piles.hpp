@@ -5,11 +5,14 @@
 #include <algorithm>
 
 #include "backends/cpu/fibers/tasks.hpp"
+#include "core/buffer_cache.hpp"
 
 namespace modeweave::detail {
 
 class Piles {
  public:
+  explicit Piles(Arena& arena) : arena_(arena) {}
+
   // Nonzeros of other tasks' batches are dropped.
   void open(const FiberGroup& group, const FiberTask& task, const Columns& like);
 
@@ -48,10 +51,11 @@ class Piles {
   const FiberGroup* group_ = nullptr;
   std::size_t first_batch_ = 0;
   std::size_t width_ = 0;
+  std::size_t widest_ = 0;  // That the spare chunks have room for.
   bool has_values_ = false;
   std::vector<Pile> piles_;  // The last is for what is dropped.
   std::vector<std::byte*> spare_;
-  std::vector<Buffer<std::byte>> slabs_;
+  Arena& arena_;
 };
 
 inline void copy_columns(const Columns& from, std::size_t begin, std::size_t count,

@@ -9,7 +9,7 @@ namespace modeweave::detail {
 namespace {
 inline std::size_t tune(const char* n, std::size_t d) { const char* v = getenv(n); return v ? atol(v) : d; }
 
-const std::size_t kBatchNonzeros = tune("BATCH", 8192);
+const std::size_t kBatchNonzeros = tune("BATCH", 16384);
 const std::size_t kUncutNonzeros = tune("UNCUT", 65536);
 const std::size_t kMostDenseKeys = tune("DKEYS", 65536);
 const std::size_t kDenseKeysANonzero = tune("DENSE", 4);

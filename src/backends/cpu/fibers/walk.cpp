@@ -9,8 +9,8 @@ namespace {
 
 // What was in it is lost.
 template <class T>
-T* grown(Buffer<T>& buffer, std::size_t size) {
-  if (buffer.size() < size) buffer = Buffer<T>(std::max(size, 2 * buffer.size()));
+T* grown(Arena& arena, std::span<T>& buffer, std::size_t size) {
+  if (buffer.size() < size) buffer = arena.take<T>(std::max(size, 2 * buffer.size()));
   return buffer.data();
 }
 
@@ -38,17 +38,16 @@ void Fibers::append_to(BlockRun& run, const double* sums, DType dtype) const {
 
 void FiberWalk::make_room(std::size_t count) {
   const std::size_t width = key_->words + (source_.payload == Payload::cell ? 1 : 0);
-  if (count + kBlockRoom <= capacity_ && width == columns_.width) return;
+  columns_.width = width;
+  if (count + kBlockRoom <= capacity_ && columns_.words[width - 1] != nullptr) return;
   if (count > std::size_t{1} << 31) refuse("a slice has more nonzeros than the limit of 2^31");
+  // The odd end keeps the columns from sharing the cache's sets.
   if (count + kBlockRoom > capacity_) capacity_ = round_up(2 * count + kBlockRoom, 1024) + 80;
-  Buffer<std::byte> old;
-  if (size_ != 0) old.swap(store_);
-  std::byte* const bytes = grown(store_, capacity_ * (2 + width) * sizeof(std::uint32_t));
-  Columns wider{{}, width, source_.payload == Payload::none ? nullptr : reinterpret_cast<double*>(bytes)};
-  for (std::size_t w = 0; w < width; ++w)
-    wider.words[w] = reinterpret_cast<std::uint32_t*>(bytes) + (2 + w) * capacity_;
-  if (size_ != 0) copy_columns(columns_, 0, size_, wider, 0);
-  columns_ = wider;
+  Columns larger{{}, width, nullptr};
+  if (source_.payload != Payload::none) larger.values = arena_.take<double>(capacity_).data();
+  for (std::size_t w = 0; w < width; ++w) larger.words[w] = arena_.take<std::uint32_t>(capacity_).data();
+  if (size_ != 0) copy_columns(columns_, 0, size_, larger, 0);
+  columns_ = larger;
 }
 
 void FiberWalk::load(std::size_t block, std::size_t next_block) {
@@ -79,7 +78,10 @@ void FiberWalk::run(std::size_t number, const std::function<void(const Fibers&)>
     const bool is_summed = source_.payload == Payload::product;
     // Such sums need not keep their nonzeros, however many those are.
     const bool streams = is_summed && group.is_dense(batch);
-    if (streams && dense_.size() < range + 8) dense_.resize(range + 8, kNoSum);
+    if (streams && dense_.size() < range + 8) {
+      grown(arena_, dense_, range + 8);
+      std::ranges::fill(dense_, kNoSum);
+    }
     if (!streams) make_room(group.estimates[batch]);
     const auto receive = [&](const Columns& pile, std::size_t count) {
       if (streams) return add_to_dense_sums(pile, count, first_key);
@@ -117,8 +119,8 @@ Fibers FiberWalk::dense_sums(std::uint32_t first_key, std::size_t range) {
 }
 
 Fibers FiberWalk::dense_numbers(std::uint32_t first_key, std::size_t range) {
-  std::uint32_t* const by_key = grown(table_, range);
-  std::uint32_t* const numbers = grown(lists_, size_);
+  std::uint32_t* const by_key = grown(arena_, table_, range);
+  std::uint32_t* const numbers = grown(arena_, lists_, size_);
   std::uint32_t* const keys = columns_.words[0];
   std::fill_n(by_key, range, 0);
   for (std::size_t i = 0; i < size_; ++i) by_key[numbers[i] = keys[i] - first_key] = 1;
@@ -138,12 +140,12 @@ std::size_t FiberWalk::elect(std::uint64_t range) {
   const unsigned bits = std::clamp(bits_for(size_ * (is_short ? kSlack : kBig)), 8U, 31U);
   const unsigned table_bits = key_->words == 1 ? std::clamp(bits_for(range), 1U, bits) : bits;
   const std::size_t room = size_ + kBlockRoom;
-  std::uint32_t* const lists = grown(lists_, 3 * room + room / 32);
+  std::uint32_t* const lists = grown(arena_, lists_, 3 * room + room / 32);
   election_ = {columns_.words,
                key_->words,
                size_,
                range,
-               grown(table_, std::size_t{1} << (table_bits - (is_short ? 1 : 0))),
+               grown(arena_, table_, std::size_t{1} << (table_bits - (is_short ? 1 : 0))),
                table_bits,
                reinterpret_cast<std::uint8_t*>(lists + 3 * room),
                lists + room,

@@ -27,6 +27,8 @@ class alignas(64) FiberWalk {
  public:
   FiberWalk(const Bitif& tensor, const FiberTasks& plan, const FiberSource& source)
       : tensor_(tensor), plan_(plan), source_(source) {}
+  FiberWalk(const FiberWalk&) = delete;
+  FiberWalk& operator=(const FiberWalk&) = delete;
 
   // Each fiber's nonzeros are added, or listed, in an order that does not depend on the payload.
   void run(std::size_t task, const std::function<void(const Fibers&)>& take);
@@ -48,17 +50,17 @@ class alignas(64) FiberWalk {
   FiberSource source_;
   const FiberKernels& kernels_ = fiber_kernels();
   const FiberKey* key_ = nullptr;
-  Piles piles_;
+  Arena arena_;
+  Piles piles_{arena_};
   // The batch so far.
-  Buffer<std::byte> store_;
   Columns columns_{};
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
   // The election's arrays.
-  Buffer<std::uint32_t> lists_;
-  Buffer<std::uint32_t> table_;
+  std::span<std::uint32_t> lists_;
+  std::span<std::uint32_t> table_;
   Election election_{};
-  Buffer<double> dense_;
+  std::span<double> dense_;
 };
 
 }  // namespace modeweave::detail

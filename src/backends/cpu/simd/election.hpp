@@ -9,7 +9,7 @@ namespace modeweave::detail {
 inline namespace MODEWEAVE_ISA {
 
 // Vector gathers and scatters are slower than single loads and stores on most CPUs.
-[[gnu::always_inline]] inline std::uint32_t one_at_a_time(std::uint32_t number) {
+[[gnu::always_inline]] inline std::size_t one_at_a_time(std::size_t number) {
   asm("" : "+r"(number));
   return number;
 }
@@ -74,15 +74,20 @@ class Elector {
     alignas(64) std::uint32_t slots[kChunk] = {};
     for (std::size_t chunk = ceil_div(e_.count, kChunk); chunk-- > 0;) {
       const std::size_t count = hash_chunk(chunk * kChunk, slots);
-#pragma GCC unroll 8
-      for (std::size_t i = count; i != 0; --i)
-        table_[one_at_a_time(slots[i - 1])] = static_cast<Slot>(chunk * kChunk + i - 1);
+      const auto vote = [&](std::size_t i) {
+        table_[one_at_a_time(slots[i])] = static_cast<Slot>(chunk * kChunk + i);
+      };
+      std::size_t end = count;
+      while (end % 8 != 0) vote(--end);
+      for (; end != 0; end -= 8) {
+        for (std::size_t back = 1; back <= 8; ++back) vote(end - back);
+      }
     }
     std::size_t losers = 0;
     for (std::uint32_t first = 0; first < e_.count; first += kChunk) {
       const std::size_t count = hash_chunk(first, slots);
 #pragma GCC unroll 8
-      for (std::size_t i = 0; i < count; ++i) slots[i] = one_at_a_time(table_[slots[i]]);
+      for (std::size_t i = 0; i < count; ++i) slots[i] = static_cast<std::uint32_t>(one_at_a_time(table_[slots[i]]));
       for (std::uint32_t i = 0; i < count; i += 8) {
         const unsigned present = count - i < 8 ? (1U << (count - i)) - 1 : 255;
         const unsigned won = present & mark_own_places(slots + i, first + i);

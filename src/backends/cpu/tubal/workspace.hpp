@@ -4,19 +4,15 @@
 #include <memory>
 #include <vector>
 
+#include "core/buffer_cache.hpp"
 #include "core/threads.hpp"
 #include "engine/tubal_backend.hpp"
 
 namespace modeweave::detail {
 
-// Reuses freed buffers, as touching new pages costs as much as a transform. Up to 64 MiB of them
-// are kept for the next call.
 class TubalWorkspace {
  public:
   explicit TubalWorkspace(int threads);
-  ~TubalWorkspace();
-  TubalWorkspace(const TubalWorkspace&) = delete;
-  TubalWorkspace& operator=(const TubalWorkspace&) = delete;
 
   [[nodiscard]] int threads() const { return threads_; }
 
@@ -32,18 +28,17 @@ class TubalWorkspace {
     std::vector<std::shared_ptr<void>> scratch(static_cast<std::size_t>(threads_));
     parallel_for(ceil_div(count, grain), threads_, [&](std::size_t task, std::size_t worker) {
       if (scratch_items != 0 && !scratch[worker])
-        scratch[worker] = buffer(scratch_items * sizeof(T));
+        scratch[worker] = cached_buffer(scratch_items * sizeof(T));
       body(task * grain, std::min(count, (task + 1) * grain),
            static_cast<T*>(scratch[worker].get()));
     });
   }
 
  private:
-  [[nodiscard]] static std::shared_ptr<void> buffer(std::size_t bytes);
-
   [[nodiscard]] std::size_t grain_for(std::size_t count, std::size_t unit, double cost) const;
 
   int threads_;
+  KeepBuffers keep_;
 };
 
 }  // namespace modeweave::detail
