@@ -8,7 +8,6 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from unittest.mock import patch
 
 import modeweave as mw
 import numpy as np
@@ -51,13 +50,12 @@ class Tensor:
     @property
     def iterations(self) -> int:
         """Enough that the peers' rounded timings average out."""
-        return 3 if self.large else 30
+        return 30 if not self.large else 3 if self.x.nnz < 10_000_000 else 2
 
 
-def output_of(command: list[object], threads: int) -> str:
-    counts = dict.fromkeys(
-        ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads)
-    )
+def output_of(command: list[object], threads: int, **settings: str) -> str:
+    names = ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"]
+    counts = dict.fromkeys(names, str(threads)) | settings
     result = subprocess.run(
         [str(part) for part in command],
         env=os.environ | counts,
@@ -77,20 +75,17 @@ def after_the_first(pattern: str, output: str) -> float:
     return float(np.mean(times))
 
 
-def modeweave_iteration(
-    tensor: Tensor, rank: int, threads: int, dtype: str = "float64", simd: str = ""
-) -> float:
+def modeweave_iteration(tensor: Tensor, rank: int, threads: int, dtype: str = "float64") -> float:
     clock: list[float] = []
-    with patch.dict(os.environ, MODEWEAVE_SIMD=simd):
-        mw.cp(
-            tensor.x,
-            rank,
-            tol=0,
-            max_iters=tensor.iterations,
-            threads=threads,
-            dtype=dtype,
-            progress=lambda *_: clock.append(time.perf_counter()),
-        )
+    mw.cp(
+        tensor.x,
+        rank,
+        tol=0,
+        max_iters=tensor.iterations,
+        threads=threads,
+        dtype=dtype,
+        progress=lambda *_: clock.append(time.perf_counter()),
+    )
     return float(np.mean(np.diff(clock)))
 
 
@@ -119,16 +114,26 @@ def splatt_command(
     ]
 
 
-def splatt_iteration(program: Path, tensor: Tensor, rank: int, threads: int) -> float:
-    command = splatt_command(program, tensor.splatt_bin, rank, tensor.iterations, threads)
-    return after_the_first(r"its = +\d+ \((\S+)s\)", output_of(command, threads))
+def splatt_iteration(
+    program: Path, tensor: Tensor, rank: int, threads: int, flags: list[str]
+) -> float:
+    command = splatt_command(program, tensor.splatt_bin, rank, tensor.iterations, threads) + flags
+    output = output_of(command, threads, OPENBLAS_NUM_THREADS="1")
+    return after_the_first(r"its = +\d+ \((\S+)s\)", output)
+
+
+def best_splatt_flags(program: Path, tensor: Tensor, threads: int) -> list[str]:
+    choices = [[*trees, *tile] for trees in ([], ["--csf", "all"]) for tile in ([], ["--tile"])]
+    return min(choices, key=lambda flags: splatt_iteration(program, tensor, 16, threads, flags))
 
 
 def peer_iteration(name: str, tensor: Tensor, rank: int, threads: int) -> float:
-    slow = name != "pygenten"
-    iterations = (1 if tensor.large else 2) if slow else tensor.iterations
+    """A threaded BLAS would fight GenTen's own threads."""
+    is_genten = name == "pygenten"
+    iterations = tensor.iterations if is_genten else 1 if tensor.large else 2
     command = [sys.executable, BENCH / "peers.py", name, tensor.splatt_bin, rank, iterations]
-    return float(re.findall(r"^seconds (\S+)", output_of(command, threads), re.M)[-1])
+    settings = {"OPENBLAS_NUM_THREADS": "1", "OMP_PROC_BIND": "spread"} if is_genten else {}
+    return float(re.findall(r"^seconds (\S+)", output_of(command, threads, **settings), re.M)[-1])
 
 
 def modeweave_command(path: Path, rank: int, iterations: int, threads: int) -> list[object]:

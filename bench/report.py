@@ -38,11 +38,9 @@ def case_name(rank: int, threads: int) -> str:
     return f"rank {rank}, {threads} thread{'s' * (threads > 1)}"
 
 
-def speedups(suite: str, peer: str, ours: str = "modeweave", label: str = "") -> dict[str, Cell]:
+def speedups(suite: str, peer: str) -> dict[str, Cell]:
     return {
-        f"{label or peer}, {case_name(r, t)}": ratio(
-            suite, f"{peer}.r{r}.t{t}", f"{ours}.r{r}.t{t}"
-        )
+        f"{peer}, {case_name(r, t)}": ratio(suite, f"{peer}.r{r}.t{t}", f"modeweave.r{r}.t{t}")
         for r, t in CASES
     }
 
@@ -50,8 +48,7 @@ def speedups(suite: str, peer: str, ours: str = "modeweave", label: str = "") ->
 def iteration_tables(tensors: Tensors) -> dict[str, str]:
     own = {case_name(r, t): per_nonzero("iteration", f"modeweave.r{r}.t{t}") for r, t in CASES}
     peers = speedups("iteration", "ALTO") | speedups("iteration", "SPLATT")
-    peers |= speedups("iteration", "ALTO", "avx2", "ALTO against our AVX2 kernels")
-    for name in ("pyttb", "pygenten", "TensorLy"):
+    for name in ("pyttb", "pygenten"):
         peers |= speedups("python_peers", name)
     cliffs: dict[str, Cell] = {}
     for t in (1, 2):
@@ -90,6 +87,7 @@ def format_tables(tensors: Tensors) -> dict[str, str]:
         for name, title in names.items()
     ]
     comparisons += [
+        ("MTTKRP: tiled COO", "mttkrp.tiled_coo", "mttkrp.bitif"),
         (
             "Conversion: HiCOO, against ours from ordered input",
             "convert.hicoo",
@@ -124,17 +122,25 @@ def format_tables(tensors: Tensors) -> dict[str, str]:
         for measure, title in measures.items()
         for name in TRAVERSALS
     }
+    kernels = {
+        "MTTKRP": "mttkrp.bitif",
+        "MTTKRP with its copies": "mttkrp.public",
+        "First TTV": "ttv.bitif",
+        "Planned TTV": "ttv.planned",
+        "TTM": "ttm.bitif",
+    }
     limits: dict[str, Cell] = {}
-    for kernel in ("mttkrp", "ttv", "ttm"):
-        limits[f"{kernel.upper()}, ns a nonzero"] = per_nonzero("limits", f"{kernel}.bitif.t1")
-        limits[f"{kernel.upper()}, over its limit"] = ratio(
-            "limits", f"{kernel}.bitif.t1", f"{kernel}.limit.t1"
-        )
+    for title, name in kernels.items():
+        limits[f"{title}: ns a nonzero, 1 thread"] = per_nonzero("limits", f"{name}.t1")
+        for t in (1, 2):
+            limits[f"{title}: over its limit, {t} thread{'s' * (t > 1)}"] = ratio(
+                "limits", f"{name}.t{t}", f"{name.split('.')[0]}.limit.t{t}"
+            )
     return {
         "formats": by_tensor(tensors, "Their time over ours", formats),
         "sizes": by_tensor(tensors, "Size", sizes),
         "traversals": by_tensor(tensors, "A nonzero", traversals),
-        "limits": by_tensor(tensors, "All modes, 1 thread", limits),
+        "limits": by_tensor(tensors, "All modes", limits),
     }
 
 

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -41,14 +40,16 @@ def rounds_for(tensor: Tensor, args: argparse.Namespace) -> int:
 
 def iteration(tensor: Tensor, args: argparse.Namespace) -> Samples:
     timers = {}
+    flags = {t: args.splatt and run.best_splatt_flags(args.splatt, tensor, t) for t in THREADS}
+    print("SPLATT's best flags:", flags, flush=True)
     for rank in RANKS:
         for threads in THREADS:
             case = (tensor, rank, threads)
             here = {
                 "ALTO": args.alto and partial(run.alto_iteration, args.alto, *case),
                 "modeweave": partial(run.modeweave_iteration, *case),
-                "avx2": partial(run.modeweave_iteration, *case, simd="avx2"),
-                "SPLATT": args.splatt and partial(run.splatt_iteration, args.splatt, *case),
+                "SPLATT": args.splatt
+                and partial(run.splatt_iteration, args.splatt, *case, flags[threads]),
             }
             timers |= {f"{name}.r{rank}.t{threads}": timer for name, timer in here.items() if timer}
     return interleave(timers, rounds_for(tensor, args))
@@ -61,13 +62,8 @@ def python_peers(tensor: Tensor, args: argparse.Namespace) -> Samples:
         pyttb = run.peer_iteration("pyttb", tensor, rank, max(THREADS))
         for threads in THREADS:
             times = {"pyttb": pyttb, "modeweave": run.modeweave_iteration(tensor, rank, threads)}
-            times |= {
-                name: run.peer_iteration(name, tensor, rank, threads)
-                for name in ("pygenten", "TensorLy")
-            }
-            samples |= {
-                f"{name}.r{rank}.t{threads}": [t] for name, t in times.items() if not math.isnan(t)
-            }
+            times["pygenten"] = run.peer_iteration("pygenten", tensor, rank, threads)
+            samples |= {f"{name}.r{rank}.t{threads}": [t] for name, t in times.items()}
     return samples
 
 
@@ -130,7 +126,7 @@ SUITES = {
     "cliffs": cliffs,
     "formats": partial(native, "formats", THREADS),
     "traversals": partial(native, "traversals", (1,)),
-    "limits": partial(native, "limits", (1,)),
+    "limits": partial(native, "limits", THREADS),
     "whole_runs": whole_runs,
     "sizes": sizes,
     "python_peers": python_peers,

@@ -8,6 +8,7 @@ import scipy.fft
 from numpy.typing import NDArray
 
 Array = NDArray[np.generic]
+SPARE_VECTORS = 5
 
 
 def to_slices(a: Array) -> Array:
@@ -32,14 +33,28 @@ def svd(a: Array) -> tuple[Array, Array, Array]:
     return to_tubes(u, length), s, to_tubes(vh.conj().swapaxes(1, 2), length)
 
 
-def robust_pca(a: Array, growth: float = 1.1, tol: float = 1e-7) -> tuple[Array, Array]:
+def leading_svd(slices: Array, guess: Array | None, threshold: float) -> tuple[Array, Array, Array]:
+    """One step of subspace iteration from the last right vectors, unless they may be too few."""
+    if guess is not None:
+        basis = np.linalg.qr(slices @ guess.conj().swapaxes(1, 2))[0]
+        u, values, vh = np.linalg.svd(basis.conj().swapaxes(1, 2) @ slices, full_matrices=False)
+        if values[:, -1].max() < threshold:
+            return basis @ u, values, vh
+    return np.linalg.svd(slices, full_matrices=False)
+
+
+def robust_pca(
+    a: Array, growth: float = 1.1, tol: float = 1e-7, is_partial: bool = True
+) -> tuple[Array, Array]:
     """ADMM, with the engine's penalties and stopping rule."""
+    guess = None
     sparsity = 1 / np.sqrt(max(a.shape[:2]) * a.shape[2])
     sparse, dual, threshold = np.zeros_like(a), np.zeros_like(a), 0.0
     while True:
-        u, values, vh = np.linalg.svd(to_slices(a - sparse + dual), full_matrices=False)
+        u, values, vh = leading_svd(to_slices(a - sparse + dual), guess, threshold)
         threshold = threshold or 0.8 * values.max()
         rank = (values > threshold).sum(1).max()
+        guess = vh[:, : rank + SPARE_VECTORS] if is_partial else None
         kept = np.maximum(values[:, None, :rank] - threshold, 0)
         low = to_tubes((u[:, :, :rank] * kept) @ vh[:, :rank], a.shape[2])
         gap = a - low + dual

@@ -16,7 +16,14 @@ from mprod.decompositions import svdm
 from threadpoolctl import threadpool_limits
 from timing import cpu_name, race
 
-SHAPES = [(8, 8, 8192), (32, 32, 1024), (128, 128, 128), (400, 400, 64)]
+SHAPES = [
+    (10, 10, 5000),
+    (21, 21, 1001),
+    (47, 47, 365),
+    (101, 101, 99),
+    (200, 200, 60),
+    (400, 400, 40),
+]
 THREADS = 2
 PEAK = """
 import re, sys, numpy as np
@@ -79,6 +86,7 @@ def measure_robust_pca(rounds: int) -> str:
     contenders = {
         "modeweave": partial(tubal.robust_pca, a, threads=THREADS, progress=False),
         "NumPy": partial(tubal_numpy.robust_pca, a),
+        "NumPy, whole SVDs": partial(tubal_numpy.robust_pca, a, is_partial=False),
     }
     times = race(contenders, min(rounds, 3), patience=60, rest=0.15)
     rows = [["Robust PCA", "Seconds", "Error", "Times NumPy's speed"]]

@@ -30,13 +30,16 @@ void bind_for(nb::module_& module, const char* fibers_name, const char* plan_nam
     spans.reserve(vectors.size());
     for (const InVector<T>& vector : vectors) spans.push_back(view(vector));
     if (modes.size() == x.order())
-      return nb::cast(without_gil([&] { return detail::ttv_of_all_modes(x, spans, modes, resources); }));
+      return nb::cast(
+          without_gil([&] { return detail::ttv_of_all_modes(x, spans, modes, resources); }));
     return nb::cast(without_gil([&] { return ttv(x, spans, modes, resources); }));
   });
   nb::class_<TtvPlan<T>>(module, plan_name)
-      .def("__init__", [](TtvPlan<T>* plan, const SparseTensor& x, std::size_t mode, const Resources& resources) {
-        new (plan) TtvPlan<T>(without_gil([&] { return ttv_plan<T>(x, mode, resources); }));
-      })
+      .def("__init__",
+           [](TtvPlan<T>* plan, const SparseTensor& x, std::size_t mode,
+              const Resources& resources) {
+             new (plan) TtvPlan<T>(without_gil([&] { return ttv_plan<T>(x, mode, resources); }));
+           })
       .def("__call__", [](const TtvPlan<T>& plan, const InVector<T>& vector) {
         return without_gil([&] { return plan(view(vector)); });
       });

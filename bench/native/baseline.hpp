@@ -46,6 +46,7 @@ class Format {
 };
 
 std::unique_ptr<Format> make_coo(const Input& input);
+std::unique_ptr<Format> make_tiled_coo(const Bitif& tensor, const Rows& factors, int threads);
 std::unique_ptr<Format> make_csf(const Input& input);
 std::unique_ptr<Format> make_hicoo(const Input& input);
 

@@ -57,7 +57,46 @@ class Coo final : public Format {
   PrivateOutputs outputs_;
 };
 
+// The same arrays, with the engine's own numbering of the rows and its order of the tiles.
+class TiledCoo final : public Format {
+ public:
+  TiledCoo(const Bitif& tensor, const Rows& factors, int threads)
+      : tensor_(tensor),
+        input_{tensor.shape, {tensor.order(), tensor.nnz}, {}, threads},
+        factors_(factors) {
+    Batch batch;
+    input_.values.resize(tensor.nnz);
+    for (std::size_t b = 0, first = 0; b < tensor.blocks(); ++b, first += batch.count) {
+      tensor.block(b).decode(batch);
+      for (std::size_t l = 0; l < tensor.order(); ++l)
+        std::copy_n(batch.index[l], batch.count, &input_.coords(tensor.levels[l].mode, first));
+      std::copy_n(batch.value, batch.count, &input_.values[first]);
+    }
+    for (const Level& level : tensor.levels)
+      pad_rows<double>({factors[level.mode].data(), level.dimension, kRank}, level,
+                       factors_[level.mode].data(), threads);
+  }
+
+  [[nodiscard]] TtvResult ttv(const double* vector, std::size_t mode) const override {
+    const Level& level = tensor_.levels[tensor_.level_of(mode)];
+    return coo_.ttv(weights_by_row<double>({vector, level.dimension}, level).data(), mode);
+  }
+  void mttkrp(const Rows& /*factors*/, std::size_t mode, double* out) override {
+    coo_.mttkrp(factors_, mode, out);
+  }
+
+ private:
+  const Bitif& tensor_;
+  Input input_;
+  Rows factors_;
+  Coo coo_{input_};
+};
+
 }  // namespace
+
+std::unique_ptr<Format> make_tiled_coo(const Bitif& tensor, const Rows& factors, int threads) {
+  return std::make_unique<TiledCoo>(tensor, factors, threads);
+}
 
 std::unique_ptr<Format> make_coo(const Input& input) { return std::make_unique<Coo>(input); }
 

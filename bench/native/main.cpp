@@ -69,6 +69,9 @@ class Bench {
       add_by_mode(concat("mttkrp.", name),
                   [=, this](auto m) { format->mttkrp(factors_, m, out_.data()); });
     }
+    const std::shared_ptr<Format> tiled = make_tiled_coo(Bitif::of(x), factors_, input_.threads);
+    add_by_mode("mttkrp.tiled_coo", [=, this](auto m) { tiled->mttkrp(factors_, m, out_.data()); });
+    check_against(x, *tiled, "tiled COO");
   }
 
   void add_traversals() {
@@ -90,8 +93,11 @@ class Bench {
                 [=, this](auto m) { return ttm(x, factor(m).transposed(), m, {input_.threads}); });
     std::vector<TtvPlan<double>> plans;
     plans.reserve(x.order());
-    for (std::size_t m = 0; m < x.order(); ++m) std::ignore = plans.emplace_back(x, m, Resources{input_.threads})(vector(m));
+    for (std::size_t m = 0; m < x.order(); ++m)
+      std::ignore = plans.emplace_back(x, m, Resources{input_.threads})(vector(m));
     add_by_mode("ttv.planned", [=, this](auto m) { return plans[m](vector(m)); });
+    add_by_mode("mttkrp.public",
+                [=, this](auto m) { return mttkrp(x, factors(), m, {input_.threads}); });
     add_by_mode("mttkrp.limit", [=](auto m) { limits->mttkrp(m); });
     add_by_mode("ttv.limit", [=](auto m) { limits->ttv(m); });
     add_by_mode("ttm.limit", [=](auto m) { limits->ttm(m); });
@@ -109,6 +115,11 @@ class Bench {
  private:
   [[nodiscard]] MatrixView<double> factor(std::size_t m) const {
     return {factors_[m].data(), input_.shape[m], kRank};
+  }
+  [[nodiscard]] std::vector<MatrixView<double>> factors() const {
+    std::vector<MatrixView<double>> views(factors_.size());
+    for (std::size_t m = 0; m < views.size(); ++m) views[m] = factor(m);
+    return views;
   }
   [[nodiscard]] std::span<const double> vector(std::size_t m) const {
     return {factors_[m].data(), input_.shape[m]};
@@ -151,9 +162,6 @@ class Bench {
   }
 
   void check_against(const SparseTensor& x, Format& format, const char* name) {
-    std::vector<MatrixView<double>> factors;
-    factors.reserve(x.order());
-    for (std::size_t m = 0; m < x.order(); ++m) factors.push_back(factor(m));
     for (std::size_t m = 0; m < x.order(); ++m) {
       const auto expect = [&](double actual, std::span<const double> expected, const char* kernel) {
         if (!(std::abs(actual - sum_of_squares(expected)) <= 1e-8 * actual))
@@ -165,7 +173,7 @@ class Bench {
       expect(squares, ttv(x, vector(m), m).to_coo().values, "TTV");
       format.mttkrp(factors_, m, out_.data());
       const std::size_t size = x.shape()[m] * kRank;
-      expect(sum_of_squares({out_.data(), size}), {mttkrp(x, factors, m).data(), size}, "MTTKRP");
+      expect(sum_of_squares({out_.data(), size}), {mttkrp(x, factors(), m).data(), size}, "MTTKRP");
     }
   }
 

@@ -16,7 +16,8 @@ class PlannedTtv;
 
 // The sum over all the modes, which is no tensor.
 template <class T>
-double ttv_of_all_modes(const SparseTensor& x, const std::vector<std::span<const T>>& vectors, const std::vector<std::size_t>& modes, const Resources& resources);
+double ttv_of_all_modes(const SparseTensor& x, const std::vector<std::span<const T>>& vectors,
+                        const std::vector<std::size_t>& modes, const Resources& resources);
 }  // namespace detail
 
 /// A tensor that is dense along `mode` and sparse along the others.

@@ -32,7 +32,8 @@ template <class T>
 void check_vectors(const SparseTensor& x, const std::vector<std::span<const T>>& vectors,
                    const std::vector<std::size_t>& modes) {
   if (vectors.size() != modes.size() || modes.empty())
-    refuse("there are ", vectors.size(), " vectors for ", modes.size(), " modes; give one for each, and one at least");
+    refuse("there are ", vectors.size(), " vectors for ", modes.size(),
+           " modes; give one for each, and one at least");
   for (std::size_t n = 0; n < modes.size(); ++n) {
     check_product_mode(x, modes[n]);
     if (std::ranges::count(modes, modes[n]) > 1) refuse("mode ", modes[n], " is given twice");
@@ -59,11 +60,13 @@ SparseTensor ttv(const SparseTensor& x, const std::vector<std::span<const T>>& v
 }
 
 template <class T>
-double detail::ttv_of_all_modes(const SparseTensor& x, const std::vector<std::span<const T>>& vectors,
+double detail::ttv_of_all_modes(const SparseTensor& x,
+                                const std::vector<std::span<const T>>& vectors,
                                 const std::vector<std::size_t>& modes, const Resources& resources) {
   check_vectors(x, vectors, modes);
-  const auto [coords, values] =
-      ttv<T>(x, {vectors.begin() + 1, vectors.end()}, std::vector(modes.begin() + 1, modes.end()), resources).to_coo();
+  const auto [coords, values] = ttv<T>(x, {vectors.begin() + 1, vectors.end()},
+                                       std::vector(modes.begin() + 1, modes.end()), resources)
+                                    .to_coo();
   double sum = 0;
   for (std::size_t i = 0; i < values.size(); ++i)
     sum += values[i] * vectors[0][static_cast<std::size_t>(coords(i, 0))];
@@ -151,9 +154,12 @@ Matrix<T> mttkrp(const SparseTensor& x, const std::vector<MatrixView<T>>& factor
 #define MODEWEAVE_INSTANTIATE(T)                                                                 \
   template SparseTensor ttv(const SparseTensor&, std::span<const T>, std::size_t,                \
                             const Resources&);                                                   \
-  template SparseTensor ttv(const SparseTensor&, const std::vector<std::span<const T>>&, const std::vector<std::size_t>&, const Resources&); \
-  template double detail::ttv_of_all_modes(const SparseTensor&, const std::vector<std::span<const T>>&, const std::vector<std::size_t>&, const Resources&); \
-  template class TtvPlan<T>; \
+  template SparseTensor ttv(const SparseTensor&, const std::vector<std::span<const T>>&,         \
+                            const std::vector<std::size_t>&, const Resources&);                  \
+  template double detail::ttv_of_all_modes(const SparseTensor&,                                  \
+                                           const std::vector<std::span<const T>>&,               \
+                                           const std::vector<std::size_t>&, const Resources&);   \
+  template class TtvPlan<T>;                                                                     \
   template SemiSparseTensor<T> ttm(const SparseTensor&, MatrixView<T>, std::size_t,              \
                                    const Resources&);                                            \
   template Matrix<T> to_dense(const SemiSparseTensor<T>&);                                       \

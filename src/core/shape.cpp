@@ -74,8 +74,10 @@ void check_matrix(MatrixView<T> matrix, std::size_t rows, std::size_t cols, std:
   if (matrix.rows != rows || matrix.cols != cols) {
     refuse(name, " is ", matrix.rows, " x ", matrix.cols, ", but must be ", rows, " x ", cols);
   }
-  if (matrix.col_stride == 1 && matrix.row_stride == static_cast<std::ptrdiff_t>(cols) &&
-      all_finite(matrix.data, rows * cols))
+  const auto is_packed = [](MatrixView<T> view) {
+    return view.col_stride == 1 && view.row_stride == static_cast<std::ptrdiff_t>(view.cols);
+  };
+  if ((is_packed(matrix) || is_packed(matrix.transposed())) && all_finite(matrix.data, rows * cols))
     return;
   for (std::size_t row = 0; row < rows; ++row) {
     bool finite = true;

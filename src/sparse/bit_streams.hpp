@@ -91,7 +91,8 @@ class NarrowSpreader {
   NarrowSpreader(unsigned width, unsigned first_end)
       : step_(width), low_((first_end - width) / 8), high_((first_end + 3 * width) / 8) {
     const Lanes first_bit = lane_numbers() * width + (first_end - width);
-    const Lanes first_byte = (first_bit >> 3) - Lanes{low_, low_, low_, low_, high_, high_, high_, high_};
+    const Lanes first_byte =
+        (first_bit >> 3) - Lanes{low_, low_, low_, low_, high_, high_, high_, high_};
     bytes_ = first_byte * 0x01010101U + 0x03020100U;
     up_ = 32 - width - (first_bit & 7);
   }

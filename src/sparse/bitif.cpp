@@ -39,7 +39,8 @@ Bitif Bitif::without(std::span<const std::size_t> modes, DType precision) const 
   for (const Level& level : levels) {
     if (std::ranges::count(modes, level.mode) != 0) continue;
     const auto below = std::ranges::count_if(modes, [&](std::size_t m) { return m < level.mode; });
-    const std::size_t mode = rest.levels.emplace_back(level).mode -= static_cast<std::size_t>(below);
+    const std::size_t mode = rest.levels.emplace_back(level).mode -=
+        static_cast<std::size_t>(below);
     rest.shape[mode] = level.dimension;
   }
   return rest;

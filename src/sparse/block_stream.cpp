@@ -37,7 +37,9 @@ void BlockStream::write(std::size_t task, const std::function<void(BlockRun&)>& 
 void BlockStream::add_finished_runs(std::unique_lock<std::mutex>& held) {
   std::vector<std::pair<BlockRun, std::byte*>> moves;
   for (; next_ < finished_.size() && finished_[next_]; ++next_) {
-    BlockRun& run = moves.emplace_back(std::move(*finished_[next_]), whole_.bytes.data() + whole_.bytes.size()).first;
+    BlockRun& run =
+        moves.emplace_back(std::move(*finished_[next_]), whole_.bytes.data() + whole_.bytes.size())
+            .first;
     whole_.bytes.resize(whole_.bytes.size() + run.bytes.size());
     whole_.sizes.insert(whole_.sizes.end(), run.sizes.begin(), run.sizes.end());
     whole_.nnz += run.nnz;
@@ -53,13 +55,16 @@ void BlockStream::add_finished_runs(std::unique_lock<std::mutex>& held) {
 
 void BlockStream::finish(Bitif& tensor, int threads) {
   const std::size_t size = whole_.bytes.size();
-  if (next_ < finished_.size() || size < whole_.bytes.capacity() / 16 + kBlockOverread) {
+  // A small tensor does not keep a whole huge page.
+  if (next_ < finished_.size() || size < kHugePage / 4) {
     std::vector<BlockRun> runs(1);
     runs[0] = std::move(whole_);
-    for (; next_ < finished_.size(); ++next_) runs.push_back(std::move(finished_[next_]).value_or(BlockRun{}));
+    for (; next_ < finished_.size(); ++next_)
+      runs.push_back(std::move(finished_[next_]).value_or(BlockRun{}));
     return tensor.set_blocks(runs, threads);
   }
   tensor.count_blocks(whole_);
+  tensor.offsets.shrink_to_fit();
   whole_.bytes.resize(size + kBlockOverread, std::byte{});
   const auto owner = std::make_shared<Buffer<std::byte>>(std::move(whole_.bytes));
   tensor.stream = {{owner, owner->data()}, size};

@@ -69,7 +69,8 @@ constexpr auto kPackers = []<unsigned... Width>(std::integer_sequence<unsigned, 
     const __m256i places = _mm256_cvtepu8_epi32(
         _mm_loadl_epi64(reinterpret_cast<const __m128i*>(kByteTables.set_bits[changed])));
     out[first / 8] = std::byte{changed};
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(kept), _mm256_permutevar8x32_epi32(steps, places));
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(kept),
+                        _mm256_permutevar8x32_epi32(steps, places));
     kept += std::popcount(changed);
   }
 }
@@ -209,7 +210,8 @@ bool store_if_finite(std::span<const double> values, std::byte* __restrict out) 
 
 void write_floats(std::span<const double> values, DType dtype, std::byte* out) {
   const bool is_finite = vectorized([=] {
-    return dtype == DType::float32 ? store_if_finite<float>(values, out) : store_if_finite<double>(values, out);
+    return dtype == DType::float32 ? store_if_finite<float>(values, out)
+                                   : store_if_finite<double>(values, out);
   });
   if (!is_finite) refuse_overflow(dtype);
 }

@@ -14,7 +14,8 @@ using LevelArrays = std::array<const Index*, kMaxOrder>;
 
 enum class Packing {
   tight,  // The fewest bits.
-  quick,  // Increments of 8, 16 or 32 bits, and values as they are, for results that are short-lived.
+  quick,  // Increments of 8, 16 or 32 bits, and values as they are, for results that are
+          // short-lived.
 };
 
 template <class T>

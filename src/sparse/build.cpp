@@ -7,32 +7,34 @@
 #include "core/errors.hpp"
 #include "core/memory.hpp"
 #include "core/threads.hpp"
+#include "sparse/block_stream.hpp"
 #include "sparse/build_steps.hpp"
 
 namespace modeweave::detail {
 namespace {
 
 bool strictly_ascends(const LevelArrays& indices, std::size_t order, std::size_t count) {
-  alignas(64) Index not_above[kBlockCapacity];
-  std::fill_n(not_above, count, 1);
-  for (std::size_t l = order; l-- > 0;) {
-    vectorized([&not_above, count, index = indices[l]] {
+  return vectorized([&indices, order, count] {
+    alignas(64) Index not_above[kBlockCapacity];
+    std::fill_n(not_above, count, 1);
+    for (std::size_t l = order; l-- > 0;) {
+      const Index* const index = indices[l];
+#pragma omp simd
       for (std::size_t i = 1; i < count; ++i) {
-        const Index tie = not_above[i - 1];
-        const Index below = index[i] < index[i - 1] ? 1 : 0;
-        not_above[i - 1] = index[i] == index[i - 1] ? tie : below;
+        not_above[i - 1] =
+            (Index{index[i] == index[i - 1]} & not_above[i - 1]) | Index{index[i] < index[i - 1]};
       }
-    });
-  }
-  return std::reduce(not_above, not_above + count - 1, Index{0}, std::bit_or{}) == 0;
+    }
+    return std::accumulate(not_above, not_above + count - 1, Index{0}, std::bit_or{}) == 0;
+  });
 }
 
 // Encodes in one pass, or returns false at the first entry out of lexicographic order.
 bool encode_if_ordered(const EntrySource& source, int threads, Bitif& tensor) {
   using Cell = std::array<Index, kMaxOrder>;
-  std::vector<BlockRun> runs(ceil_div(source.size, kEntryGrain));
+  BlockStream stream(ceil_div(source.size, kEntryGrain), tensor.order(), source.size, 1);
   std::atomic<bool> ordered = true;
-  parallel_chunks(source.size, kEntryGrain, threads, [&](auto chunk, auto begin, auto end) {
+  const auto encode_chunk = [&](std::size_t begin, std::size_t end, BlockRun& run) {
     Cell previous{};
     const auto cell_at = [&](const Batch& batch, std::size_t i) {
       Cell cell{};
@@ -47,8 +49,7 @@ bool encode_if_ordered(const EntrySource& source, int threads, Bitif& tensor) {
           indices[l] = batch.index[tensor.levels[l].mode];
         if (first != 0 && cell_at(batch, 0) <= previous) return false;
         if (!strictly_ascends(indices, tensor.order(), batch.count)) return false;
-        if (first == begin) runs[chunk].reserve(end - begin, tensor.order());
-        runs[chunk].append(indices, tensor.order(), {batch.value, batch.count}, tensor.dtype);
+        run.append(indices, tensor.order(), {batch.value, batch.count}, tensor.dtype);
       }
       previous = cell_at(batch, batch.count - 1);
       return true;
@@ -56,8 +57,11 @@ bool encode_if_ordered(const EntrySource& source, int threads, Bitif& tensor) {
     if (!ordered) return;
     if (begin != 0) source.scan(begin - 1, begin, encode);
     if (!source.scan(begin, end, encode)) ordered = false;
+  };
+  parallel_chunks(source.size, kEntryGrain, threads, [&](auto chunk, auto begin, auto end) {
+    stream.write(chunk, [&](BlockRun& run) { encode_chunk(begin, end, run); });
   });
-  if (ordered) tensor.set_blocks(runs, threads);
+  if (ordered) stream.finish(tensor, threads);
   return ordered;
 }
 

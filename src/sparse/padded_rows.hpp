@@ -50,11 +50,16 @@ void pad_rows(MatrixView<From> matrix, const Level& level, T* padded, int thread
   parallel_chunks(level.rows(), kRowGrain, threads, [&](auto, auto begin, auto end) {
     for (std::size_t row = begin; row < end; ++row) {
       const Index index = level.index_of(row);
+      const From* const ahead = &matrix(level.index_of(std::min(row + 16, end - 1)), 0);
+      __builtin_prefetch(ahead);
+      __builtin_prefetch(ahead + static_cast<std::ptrdiff_t>(matrix.cols - 1) * matrix.col_stride);
       T* out = padded + row * stride;
       if (matrix.col_stride == 1) {
-        std::transform(&matrix(index, 0), &matrix(index, 0) + matrix.cols, out, [](From item) { return static_cast<T>(item); });
+        std::transform(&matrix(index, 0), &matrix(index, 0) + matrix.cols, out,
+                       [](From item) { return static_cast<T>(item); });
       } else {
-        for (std::size_t col = 0; col < matrix.cols; ++col) out[col] = static_cast<T>(matrix(index, col));
+        for (std::size_t col = 0; col < matrix.cols; ++col)
+          out[col] = static_cast<T>(matrix(index, col));
       }
       std::fill(out + matrix.cols, out + stride, T{0});
     }
@@ -69,7 +74,8 @@ Buffer<double> weights_by_row(std::span<const T> vector, const Level& level) {
 }
 
 template <class T>
-std::vector<Buffer<double>> weights_by_row(const Bitif& tensor, std::span<const std::span<const T>> vectors,
+std::vector<Buffer<double>> weights_by_row(const Bitif& tensor,
+                                           std::span<const std::span<const T>> vectors,
                                            std::span<const std::size_t> modes) {
   std::vector<Buffer<double>> weights;
   for (std::size_t n = 0; n < modes.size(); ++n)

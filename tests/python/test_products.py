@@ -1,7 +1,8 @@
+import pickle
+
 import modeweave as mw
 import numpy as np
 import pandas as pd
-import pickle
 import pytest
 from helpers import LETTERS, TRAVERSALS, cells, densify, random_dense, random_factors, sparse
 
@@ -97,7 +98,9 @@ def test_a_plan_s_results_are_their_own_and_keep_labels_and_precision(tmp_path):
     plan = pickle.loads(pickle.dumps(mw.ttv_plan(mw.from_frame(rows, ["user", "host"]), "host")))
     results = [plan([n, 10]) for n in range(6)][::2] + [plan([n, 10]) for n in range(6, 9)]
     del plan
-    assert [cells(y) for y in results] == [{("al",): n + 10, ("bo",): 10} for n in (0, 2, 4, 6, 7, 8)]
+    assert [cells(y) for y in results] == [
+        {("al",): n + 10, ("bo",): 10} for n in (0, 2, 4, 6, 7, 8)
+    ]
     mw.write(results[0], tmp_path / "y.bitif")
     assert cells(mw.read(tmp_path / "y.bitif")) == cells(results[0])
     plan = mw.ttv_plan(sparse(np.full((2, 2), 3e38, np.float32)), 0)
@@ -112,7 +115,11 @@ def test_ttv_along_every_mode_is_a_number_and_bad_lists_are_refused():
     dense, vectors = random_dense((4, 5, 6)), [f[:, 0] for f in random_factors((6, 4, 5), 1)]
     x = sparse(dense)
     assert mw.ttv(x, vectors, [2, 0, 1]) == pytest.approx(np.einsum("ijk,k,i,j", dense, *vectors))
-    for given, modes, cause in [(vectors, [2, 0], "3 vectors"), (vectors[:1] * 2, [2, 2], "twice"), ([], [], "at least")]:
+    for given, modes, cause in [
+        (vectors, [2, 0], "3 vectors"),
+        (vectors[:1] * 2, [2, 2], "twice"),
+        ([], [], "at least"),
+    ]:
         with pytest.raises(ValueError, match=cause):
             mw.ttv(x, given, modes)
 

@@ -80,7 +80,7 @@ def test_the_odd_sample_is_highest(spectra, tmp_path):
 
 
 def test_no_text_leaves_its_chart(spectra, tmp_path):
-    centred = spectra - spectra.mean("nm")
+    centred = spectra * np.sin(spectra.nm / 5)
     page = report_of(mw.cp(centred, 2), centred, tmp_path)
     texts = list(page.root.iter("text"))
     assert any(text.text.startswith("-") for text in texts)

@@ -106,7 +106,8 @@ template <class T>
 Matrix<T> MttkrpEngine<T>::take_factor(std::size_t mode, const T* absent) {
   const std::size_t level = tensor_.level_of(mode);
   Matrix<T> factor = unpad_rows(factors_[level], rank_, tensor_.levels[level], threads_, absent);
-  if (!borrowed_) discard_pages(factors_[level], tensor_.levels[level].rows() * pass_.stride * sizeof(T));
+  if (!borrowed_)
+    discard_pages(factors_[level], tensor_.levels[level].rows() * pass_.stride * sizeof(T));
   return factor;
 }
 

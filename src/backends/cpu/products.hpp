@@ -11,7 +11,8 @@ namespace modeweave::detail {
 // The result keeps the other levels' numbering and stripes. Within a tile, its cells are in no set
 // order.
 template <class T>
-Bitif cpu_ttv(const Bitif& tensor, std::span<const std::span<const T>> vectors, std::span<const std::size_t> modes, int threads);
+Bitif cpu_ttv(const Bitif& tensor, std::span<const std::span<const T>> vectors,
+              std::span<const std::size_t> modes, int threads);
 
 template <class T>
 SemiSparseTensor<T> cpu_ttm(const Bitif& tensor, MatrixView<T> matrix, std::size_t mode,

@@ -24,7 +24,8 @@ Matrix<T> cuda_mttkrp(const Bitif& tensor, const std::vector<MatrixView<T>>& fac
                       std::size_t mode, int threads);
 
 template <class T>
-Bitif cuda_ttv(const Bitif& tensor, std::span<const std::span<const T>> vectors, std::span<const std::size_t> modes, int threads);
+Bitif cuda_ttv(const Bitif& tensor, std::span<const std::span<const T>> vectors,
+               std::span<const std::size_t> modes, int threads);
 
 template <class T>
 std::unique_ptr<Engine<T>> make_cuda_engine(const Bitif& tensor, std::size_t rank, int threads);

@@ -25,7 +25,8 @@ struct DeviceFibers {
 // The device's fibers, for the host to sort and encode.
 class FiberSource final : public EntrySource {
  public:
-  FiberSource(Session& session, const DeviceFibers& fibers, const Bitif& kept) : levels_(kept.levels) {
+  FiberSource(Session& session, const DeviceFibers& fibers, const Bitif& kept)
+      : levels_(kept.levels) {
     shape = kept.shape;
     dtype = kept.dtype;
     size = session.download<Counter>(fibers.size, 1)[0];
@@ -80,12 +81,15 @@ template <class T>
 Bitif cuda_ttv(const Bitif& tensor, std::span<const std::span<const T>> vectors,
                std::span<const std::size_t> modes, int threads) {
   cuda::Session session(threads);
-  cuda::FiberSource source(session, cuda::sum_fibers(session, tensor, modes, weights_by_row(tensor, vectors, modes)),
-                           tensor.without(modes, kDTypeOf<T>));
+  cuda::FiberSource source(
+      session, cuda::sum_fibers(session, tensor, modes, weights_by_row(tensor, vectors, modes)),
+      tensor.without(modes, kDTypeOf<T>));
   return build(source, {.threads = threads});
 }
 
-template Bitif cuda_ttv(const Bitif&, std::span<const std::span<const float>>, std::span<const std::size_t>, int);
-template Bitif cuda_ttv(const Bitif&, std::span<const std::span<const double>>, std::span<const std::size_t>, int);
+template Bitif cuda_ttv(const Bitif&, std::span<const std::span<const float>>,
+                        std::span<const std::size_t>, int);
+template Bitif cuda_ttv(const Bitif&, std::span<const std::span<const double>>,
+                        std::span<const std::size_t>, int);
 
 }  // namespace modeweave::detail

@@ -28,12 +28,14 @@ void Contraction::for_each_task(Payload payload, std::span<const Buffer<double>>
     source.weights[tensor_.level_of(modes_[n])] = weights[n].data();
   std::vector<std::optional<FiberWalk>> walks(static_cast<std::size_t>(threads_));
   parallel_for(tasks(), threads_, [&](std::size_t task, std::size_t worker) {
- std::optional<FiberWalk>& walk = walks[worker];
- body(task, walk ? *walk : walk.emplace(tensor_, plan_, source)); });
+    std::optional<FiberWalk>& walk = walks[worker];
+    body(task, walk ? *walk : walk.emplace(tensor_, plan_, source));
+  });
 }
 
-Bitif Contraction::encoded(DType dtype, Payload payload, std::span<const Buffer<double>> weights,
-                           const std::function<void(std::size_t, FiberWalk&, BlockRun&)>& write) const {
+Bitif Contraction::encoded(
+    DType dtype, Payload payload, std::span<const Buffer<double>> weights,
+    const std::function<void(std::size_t, FiberWalk&, BlockRun&)>& write) const {
   Bitif result = tensor_.without(modes_, dtype);
   const double cells = cells_in(result.shape);
   const auto most = static_cast<std::size_t>(std::min(cells, static_cast<double>(tensor_.nnz)));

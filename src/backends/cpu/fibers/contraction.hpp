@@ -18,8 +18,9 @@ class Contraction {
                      const std::function<void(std::size_t, FiberWalk&)>& body) const;
 
   // The tensor of the kept levels, with the blocks that write(task, walk, run) appends.
-  [[nodiscard]] Bitif encoded(DType dtype, Payload payload, std::span<const Buffer<double>> weights,
-                              const std::function<void(std::size_t, FiberWalk&, BlockRun&)>& write) const;
+  [[nodiscard]] Bitif encoded(
+      DType dtype, Payload payload, std::span<const Buffer<double>> weights,
+      const std::function<void(std::size_t, FiberWalk&, BlockRun&)>& write) const;
 
  private:
   const Bitif& tensor_;

@@ -40,7 +40,8 @@ void Piles::extend(Pile& pile) {
   pile.filled = 0;
   if (&pile == &piles_.back() && !pile.chunks.empty()) return;
   // The odd cache line keeps the piles' ends from sharing the cache's sets.
-  if (spare_.empty()) spare_.push_back(arena_.take<std::byte>((2 + widest_) * kChunk * sizeof(Index) + 64).data());
+  if (spare_.empty())
+    spare_.push_back(arena_.take<std::byte>((2 + widest_) * kChunk * sizeof(Index) + 64).data());
   pile.chunks.push_back(pile.last = spare_.back());
   spare_.pop_back();
 }
@@ -84,7 +85,8 @@ std::size_t Piles::deal(const Columns& from, std::size_t begin, std::size_t end,
   };
   const std::size_t stays = end_of(batch, begin);
   std::size_t next = stays;
-  for (std::size_t stretches = 0; next < end && stretches <= 2 + (next - begin) / kStretchCost; ++stretches) {
+  for (std::size_t stretches = 0; next < end && stretches <= 2 + (next - begin) / kStretchCost;
+       ++stretches) {
     const std::size_t own = group_->batch_of(from.words[0][next]);
     const std::size_t first = std::exchange(next, end_of(own, next));
     add_stretch(from, first, next, pile_of(own));

@@ -16,8 +16,8 @@ class Piles {
   // Nonzeros of other tasks' batches are dropped.
   void open(const FiberGroup& group, const FiberTask& task, const Columns& like);
 
-  // Deals out the nonzeros [begin, end). Those at the front that are of `batch` stay, and it returns
-  // where they end.
+  // Deals out the nonzeros [begin, end). Those at the front that are of `batch` stay, and it
+  // returns where they end.
   std::size_t deal(const Columns& from, std::size_t begin, std::size_t end, std::size_t batch);
 
   // Empties a pile, through take(columns, count), at most kBlockCapacity nonzeros at a time.
@@ -42,7 +42,9 @@ class Piles {
   };
 
   [[nodiscard]] Columns columns_in(std::byte* chunk) const;
-  Pile& pile_of(std::size_t batch) { return piles_[std::min(batch - first_batch_, piles_.size() - 1)]; }
+  Pile& pile_of(std::size_t batch) {
+    return piles_[std::min(batch - first_batch_, piles_.size() - 1)];
+  }
   void extend(Pile& pile);
   void add_stretch(const Columns& from, std::size_t begin, std::size_t end, Pile& pile);
   template <std::size_t Width>

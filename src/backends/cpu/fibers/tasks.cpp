@@ -7,12 +7,11 @@
 
 namespace modeweave::detail {
 namespace {
-inline std::size_t tune(const char* n, std::size_t d) { const char* v = getenv(n); return v ? atol(v) : d; }
 
-const std::size_t kBatchNonzeros = tune("BATCH", 16384);
-const std::size_t kUncutNonzeros = tune("UNCUT", 65536);
-const std::size_t kMostDenseKeys = tune("DKEYS", 65536);
-const std::size_t kDenseKeysANonzero = tune("DENSE", 4);
+// A batch and its hash table stay near a core, in about 1 MB.
+constexpr std::size_t kBatchNonzeros = 24576;
+constexpr std::size_t kMostDenseKeys = 1 << 18;
+constexpr std::size_t kDenseKeysANonzero = 4;
 constexpr unsigned kMostCellBits = 20;
 
 using Corner = std::array<Index, kMaxOrder>;
@@ -31,7 +30,8 @@ FiberKey key_for(const Bitif& tensor, const FiberSource& source, const Corner& s
     for (FiberKey::Field& earlier : std::span(key.fields, key.size))
       earlier.shift += earlier.word + 1 == key.words ? bits : 0;
     if (key.words == 1) key.end = ((key.end - 1) << bits) + rows;
-    key.fields[key.size++] = {l, key.words - 1, 0, bits, tensor.levels[l].stripe_starts[stripes[l]]};
+    key.fields[key.size++] = {l, key.words - 1, 0, bits,
+                              tensor.levels[l].stripe_starts[stripes[l]]};
   }
   return key;
 }
@@ -50,7 +50,8 @@ std::vector<FiberGroup> groups_of(const Bitif& tensor, const FiberSource& source
     for (std::size_t l = 0; l < tensor.order(); ++l) {
       const Level& level = tensor.levels[l];
       const Index row = block.level(l).first;
-      if (source.is_summed[l] || row - level.stripe_starts[stripes[l]] < level.stripe_rows(stripes[l]))
+      if (source.is_summed[l] ||
+          row - level.stripe_starts[stripes[l]] < level.stripe_rows(stripes[l]))
         continue;
       stripes[l] = static_cast<Index>(level.stripe_of(row));
       has_moved = true;
@@ -66,8 +67,8 @@ std::vector<FiberGroup> groups_of(const Bitif& tensor, const FiberSource& source
   return groups;
 }
 
-// Cuts fall between cells, which are equal ranges of keys. One key of each block tells how full they
-// are.
+// Cuts fall between cells, which are equal ranges of keys. One key of each block tells how full
+// they are.
 void cut_batches(const Bitif& tensor, const std::vector<Reach>& reaches, FiberGroup& whole) {
   FiberGroup cut{whole.key, whole.visits, {0}, {0}, whole.cell_bits, {}};
   const auto last_key = static_cast<std::uint32_t>(whole.key.end - 1);
@@ -95,9 +96,8 @@ void cut_batches(const Bitif& tensor, const std::vector<Reach>& reaches, FiberGr
     visit.last_batch = cut.batch_of(std::min(reaches[visit.block].high, last_key));
     straddling += visit.first_batch != visit.last_batch ? 1 : 0;
   }
-  // Dealing out most blocks' nonzeros costs more than the second cache's misses.
-  if (2 * straddling > cut.visits.size() && (whole.is_dense(0) || whole.estimates[0] <= kUncutNonzeros))
-    return;
+  // Dealing out most blocks' nonzeros would cost more than adding them where they belong.
+  if (2 * straddling > cut.visits.size() && whole.is_dense(0)) return;
   std::ranges::stable_sort(cut.visits, {}, &FiberGroup::Visit::first_batch);
   whole = std::move(cut);
 }
@@ -136,7 +136,7 @@ FiberTasks::FiberTasks(const Bitif& tensor, const FiberSource& source, int threa
   std::vector<FiberGroup*> large;
   std::vector<std::pair<const FiberGroup*, std::size_t>> blocks;
   for (FiberGroup& group : groups) {
-    if (group.estimates[0] <= 2 * kBatchNonzeros) continue;
+    if (group.estimates[0] <= kBatchNonzeros * 3 / 2) continue;
     const unsigned bits = bits_for(group.key.end);
     group.cell_bits = bits - std::min({bits, bits_for(group.estimates[0] / 32), kMostCellBits});
     large.push_back(&group);
@@ -152,13 +152,14 @@ FiberTasks::FiberTasks(const Bitif& tensor, const FiberSource& source, int threa
                [&](std::size_t g, std::size_t) { cut_batches(tensor, reaches, *large[g]); });
 
   const std::size_t share = ceil_div(tensor.nnz, static_cast<std::size_t>(threads));
-  const std::size_t small = std::clamp<std::size_t>(share / 4, kBatchNonzeros, 32 * kBatchNonzeros);
+  const std::size_t small = std::clamp<std::size_t>(share / 4, kBatchNonzeros, 8 * kBatchNonzeros);
   for (std::size_t g = 0; g < groups.size(); ++g) {
     const FiberGroup& group = groups[g];
     const std::size_t nonzeros = std::reduce(group.estimates.begin(), group.estimates.end());
     const std::size_t fewest = ceil_div(nonzeros, share);
     std::size_t count = threads == 1 ? 1 : std::max(fewest, nonzeros / small);
-    while (count > fewest && decodings(group, task_starts(group, nonzeros, count)) > group.visits.size() * 9 / 8)
+    while (count > fewest &&
+           decodings(group, task_starts(group, nonzeros, count)) > group.visits.size() * 9 / 8)
       count = std::max(fewest, count / 2);
     const std::vector<std::size_t> starts = task_starts(group, nonzeros, count);
     for (std::size_t t = 1; t < starts.size(); ++t) tasks.push_back({g, starts[t - 1], starts[t]});

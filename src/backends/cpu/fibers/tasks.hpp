@@ -1,7 +1,7 @@
 // Cuts a tensor into batches that each hold whole fibers.
 //
-// A fiber lies within the tiles that share the kept levels' stripes. Such a group is cut into ranges
-// of keys that fit the cache. Nothing here assumes that the blocks are in any order.
+// A fiber lies within the tiles that share the kept levels' stripes. Such a group is cut into
+// ranges of keys that fit the cache. Nothing here assumes that the blocks are in any order.
 #pragma once
 
 #include <vector>

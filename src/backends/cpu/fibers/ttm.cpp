@@ -32,7 +32,8 @@ void write_coords(const Bitif& tensor, std::size_t mode, const std::vector<Buffe
 std::vector<Buffer<Index>> indices_by_row(const Bitif& tensor, std::size_t mode) {
   std::vector<Buffer<Index>> indices;
   for (const Level& level : tensor.levels) {
-    Buffer<Index>& own = indices.emplace_back(level.mode == mode || level.numbering.size == 0 ? 0 : level.rows());
+    Buffer<Index>& own =
+        indices.emplace_back(level.mode == mode || level.numbering.size == 0 ? 0 : level.rows());
     for (std::size_t row = 0; row < own.size(); ++row) own[row] = level.index_of(row);
   }
   return indices;
@@ -52,8 +53,8 @@ void sum_rows(const Fibers& fibers, const T* matrix, std::size_t stride, T* sums
     });
     if (reached > cleared)
       std::fill(sums + std::exchange(cleared, reached) * stride, sums + reached * stride, T{0});
-    add_rows(count, fibers.values + first, fibers.summed_rows + first, matrix, fibers.numbers + first,
-             sums, stride);
+    add_rows(count, fibers.values + first, fibers.summed_rows + first, matrix,
+             fibers.numbers + first, sums, stride);
   }
 }
 
@@ -92,7 +93,8 @@ SemiSparseTensor<T> cpu_ttm(const Bitif& tensor, MatrixView<T> matrix, std::size
       sum_rows(fibers, padded.data(), stride, in_place ? values : padded_sums.data());
       for (std::size_t f = 0; !in_place && f < fibers.count; ++f)
         std::copy_n(&padded_sums[f * stride], matrix.rows, values + f * matrix.rows);
-      write_coords(tensor, mode, indices, fibers, result.coords.data() + first * result.coords.cols());
+      write_coords(tensor, mode, indices, fibers,
+                   result.coords.data() + first * result.coords.cols());
       first += fibers.count;
     });
   });

@@ -8,7 +8,8 @@ namespace modeweave::detail {
 
 PlannedTtv::PlannedTtv(const Bitif& tensor, std::size_t mode, DType dtype, int threads)
     : level_(tensor.levels[tensor.level_of(mode)]), threads_(threads) {
-  require_memory(static_cast<double>(tensor.nnz) * 24, concat("a plan for ", tensor.nnz, " nonzeros"));
+  require_memory(static_cast<double>(tensor.nnz) * 24,
+                 concat("a plan for ", tensor.nnz, " nonzeros"));
   const Contraction contraction(tensor, {&mode, 1}, threads);
   parts_.resize(contraction.tasks());
   const auto record = [&](std::size_t task, FiberWalk& walk, BlockRun& run) {

@@ -1,5 +1,7 @@
 #include "backends/cpu/fibers/walk.hpp"
 
+#include <numeric>
+
 #include "core/errors.hpp"
 #include "core/memory.hpp"
 #include "core/simd.hpp"
@@ -45,13 +47,15 @@ void FiberWalk::make_room(std::size_t count) {
   if (count + kBlockRoom > capacity_) capacity_ = round_up(2 * count + kBlockRoom, 1024) + 80;
   Columns larger{{}, width, nullptr};
   if (source_.payload != Payload::none) larger.values = arena_.take<double>(capacity_).data();
-  for (std::size_t w = 0; w < width; ++w) larger.words[w] = arena_.take<std::uint32_t>(capacity_).data();
+  for (std::size_t w = 0; w < width; ++w)
+    larger.words[w] = arena_.take<std::uint32_t>(capacity_).data();
   if (size_ != 0) copy_columns(columns_, 0, size_, larger, 0);
   columns_ = larger;
 }
 
 void FiberWalk::load(std::size_t block, std::size_t next_block) {
-  for (std::uint64_t at = tensor_.offsets[next_block]; at < tensor_.offsets[next_block + 1]; at += kCacheLine)
+  for (std::uint64_t at = tensor_.offsets[next_block]; at < tensor_.offsets[next_block + 1];
+       at += kCacheLine)
     __builtin_prefetch(tensor_.stream.data.get() + at, 0, 2);
   make_room(size_);
   size_ += kernels_.load(tensor_.block_data(block), source_, *key_, columns_, size_);
@@ -93,7 +97,8 @@ void FiberWalk::run(std::size_t number, const std::function<void(const Fibers&)>
       if (visit->last_batch < batch) continue;
       const std::size_t begin = size_;
       load(visit->block, visit[visit + 1 != group.visits.end() ? 1 : 0].block);
-      if (visit->first_batch != visit->last_batch) size_ = piles_.deal(columns_, begin, size_, batch);
+      if (visit->first_batch != visit->last_batch)
+        size_ = piles_.deal(columns_, begin, size_, batch);
       if (streams) add_to_dense_sums(columns_, std::exchange(size_, 0), first_key);
       piles_.drain(batch, receive);
     }
@@ -107,7 +112,8 @@ void FiberWalk::run(std::size_t number, const std::function<void(const Fibers&)>
 }
 
 Fibers FiberWalk::numbered(std::size_t count) const {
-  const Index* const rows = source_.payload == Payload::cell ? columns_.words[key_->words] : nullptr;
+  const Index* const rows =
+      source_.payload == Payload::cell ? columns_.words[key_->words] : nullptr;
   return {*key_, columns_.words, count, columns_.values, rows, lists_.data(), size_};
 }
 
@@ -124,6 +130,8 @@ Fibers FiberWalk::dense_numbers(std::uint32_t first_key, std::size_t range) {
   std::uint32_t* const keys = columns_.words[0];
   std::fill_n(by_key, range, 0);
   for (std::size_t i = 0; i < size_; ++i) by_key[numbers[i] = keys[i] - first_key] = 1;
+  if (source_.payload == Payload::none)
+    return numbered(vectorized([=] { return std::accumulate(by_key, by_key + range, 0U); }));
   make_room(size_);
   std::uint32_t count = 0;
   for (std::uint32_t key = 0; key < range; ++key) {
@@ -135,9 +143,9 @@ Fibers FiberWalk::dense_numbers(std::uint32_t first_key, std::size_t range) {
 }
 
 std::size_t FiberWalk::elect(std::uint64_t range) {
-  static const std::size_t kSlack = tune("SLACK", 8), kBig = tune("BIGSLACK", 2);
+  // Spare slots save later rounds, until the table outgrows the cache.
   const bool is_short = size_ <= kMostShortSlots;
-  const unsigned bits = std::clamp(bits_for(size_ * (is_short ? kSlack : kBig)), 8U, 31U);
+  const unsigned bits = std::clamp(bits_for(size_ * (is_short ? 8 : 2)), 8U, 31U);
   const unsigned table_bits = key_->words == 1 ? std::clamp(bits_for(range), 1U, bits) : bits;
   const std::size_t room = size_ + kBlockRoom;
   std::uint32_t* const lists = grown(arena_, lists_, 3 * room + room / 32);

@@ -1,4 +1,5 @@
-// Reads a task's batches in turn, and finds each one's fibers. A thread keeps one from task to task.
+// Reads a task's batches in turn, and finds each one's fibers. A thread keeps one from task to
+// task.
 #pragma once
 
 #include <functional>

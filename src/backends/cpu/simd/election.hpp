@@ -1,6 +1,6 @@
-// Hashing with no probing and no clearing, and so with no branch to mispredict. Every nonzero writes
-// its place into its key's slot, last first, and then reads back the winner. Those that lost to
-// another key go round again, under another hash.
+// Hashing with no probing and no clearing, and so with no branch to mispredict. Every nonzero
+// writes its place into its key's slot, last first, and then reads back the winner. Those that lost
+// to another key go round again, under another hash.
 #pragma once
 
 #include "backends/cpu/simd/marks.hpp"
@@ -18,7 +18,9 @@ template <class Slot, bool OneWord>
 class Elector {
  public:
   explicit Elector(const Election& election)
-      : e_(election), table_(static_cast<Slot*>(election.table)), shift_(32 - election.table_bits) {}
+      : e_(election),
+        table_(static_cast<Slot*>(election.table)),
+        shift_(32 - election.table_bits) {}
 
   std::size_t run() {
     // A range of keys that fits the table has a slot for each, so no keys collide.
@@ -87,7 +89,8 @@ class Elector {
     for (std::uint32_t first = 0; first < e_.count; first += kChunk) {
       const std::size_t count = hash_chunk(first, slots);
 #pragma GCC unroll 8
-      for (std::size_t i = 0; i < count; ++i) slots[i] = static_cast<std::uint32_t>(one_at_a_time(table_[slots[i]]));
+      for (std::size_t i = 0; i < count; ++i)
+        slots[i] = static_cast<std::uint32_t>(one_at_a_time(table_[slots[i]]));
       for (std::uint32_t i = 0; i < count; i += 8) {
         const unsigned present = count - i < 8 ? (1U << (count - i)) - 1 : 255;
         const unsigned won = present & mark_own_places(slots + i, first + i);

@@ -79,7 +79,9 @@ inline Reach reach_of(const std::byte* data, std::size_t order, const FiberKey& 
     if (field.shift + field.bits <= precision) break;
     alignas(64) Index rows[kBlockRoom];
     const std::size_t count = block.distinct_indices(field.level, rows);
-    const auto key_at = [&](Index row) { return prefix + ((row - field.first_row) << field.shift); };
+    const auto key_at = [&](Index row) {
+      return prefix + ((row - field.first_row) << field.shift);
+    };
     Index low = rows[0];
     Index high = low;
     for (std::size_t i = 0; i < count; ++i) {

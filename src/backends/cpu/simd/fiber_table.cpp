@@ -5,6 +5,7 @@
 namespace modeweave::detail {
 
 extern constinit const FiberKernels MODEWEAVE_FOR_ISA(fiber_kernels_) = {
-    load_fibers, reach_of, elect, keep_marked<std::uint32_t>, keep_marked<double>, take_sums, weigh};
+    load_fibers,         reach_of,  elect, keep_marked<std::uint32_t>,
+    keep_marked<double>, take_sums, weigh};
 
 }  // namespace modeweave::detail

@@ -18,7 +18,8 @@ Tensor TubalWorkspace::tensor(Scalar scalar, const Extents& shape) const {
 Slices TubalWorkspace::slices(const SliceLayout& layout, std::size_t rows, std::size_t cols) const {
   require_memory(bytes_of(layout.precision, {rows, cols, plane_count(layout)}), "a spectrum");
   Slices result{layout, rows, cols, {}};
-  result.data = cached_buffer(plane_count(layout) * plane_stride(result) * size_of(layout.precision));
+  result.data =
+      cached_buffer(plane_count(layout) * plane_stride(result) * size_of(layout.precision));
   return result;
 }
 
