@@ -16,11 +16,13 @@ import datasets
 import modeweave as mw
 import numpy as np
 from markdown_tables import markdown, number, replace_tables
+from peers import GCP_OPTIONS
 from timing import cpu_name
 
 RANK = 6
 EPSILON = 1e-10  # Both peers add this to the model's value.
 CLOSE = 1e-3
+ADAM_EPOCHS = 2  # Each takes pyttb over a minute, and its default is a thousand.
 # The weights, the factors, and the seconds to the end and to come within 0.1% of that end.
 Result = tuple[np.ndarray, list[np.ndarray], float, float]
 
@@ -133,7 +135,7 @@ def with_pyttb(case: Case, seed: int) -> Result:
     if isinstance(case.x, mw.SparseTensor) and not case.has_gaps:
         x, started = case.x.to_pyttb(), time.perf_counter()
         model, _, info = pyttb.gcp_opt(
-            x, RANK, (loss, gradient, bound), Adam(printitn=0), printitn=0
+            x, RANK, (loss, gradient, bound), Adam(printitn=0, max_iters=ADAM_EPOCHS), printitn=0
         )
         whole, close = (
             time.perf_counter() - started,
@@ -176,8 +178,9 @@ def with_genten(case: Case, seed: int) -> Result | None:
         if is_dense
         else (case.x.to_pyttb(), pygenten.gcp_sgd)
     )
+    options = {"printitn": 0} if is_dense else GCP_OPTIONS | {"maxiters": 20}
     started = time.perf_counter()
-    model, _, history = solve(x, rank=RANK, loss_function_type=case.loss, seed=seed + 1, printitn=0)
+    model, _, history = solve(x, rank=RANK, loss_function_type=case.loss, seed=seed + 1, **options)
     whole, steps = time.perf_counter() - started, [history[n] for n in range(history.size())]
     close = first_close([step.cum_time for step in steps], [step.residual for step in steps])
     return model.weights, model.factor_matrices, whole, close
@@ -207,14 +210,16 @@ def speeds(args: argparse.Namespace) -> str:
         ]
     ]
     for name in [name for name in cases(args.data) if args.only in name]:
+        turns = {
+            with_modeweave: args.seeds,
+            with_pyttb: args.peer_seeds,
+            with_genten: args.peer_seeds,
+        }
         runs = [
-            [alone(fit, name, args.data, seed) for fit in (with_modeweave, with_pyttb, with_genten)]
-            for seed in range(args.seeds)
+            [alone(fit, name, args.data, seed) for seed in range(n)] for fit, n in turns.items()
         ]
         print(name, runs, flush=True)
-        ours, *peers = medians = [
-            list(map(median, zip(*own, strict=True))) for own in zip(*runs, strict=True)
-        ]
+        ours, *peers = medians = [list(map(median, zip(*own, strict=True))) for own in runs]
         excess = [
             f"{(ours[0] - peer[0]) / abs(peer[0]):+.2%}".replace("+nan%", "n/a") for peer in peers
         ]
@@ -264,7 +269,8 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of hangzhou.mat and lastfm.tns.gz")
     parser.add_argument("--suites", nargs="*", choices=suites, default=list(suites))
     parser.add_argument("--only", default="", help="print just the cases with this in their name")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--peer-seeds", type=int, default=1)
     args = parser.parse_args()
     for name in args.suites:
         print(table := suites[name](args), flush=True)
