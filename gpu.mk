@@ -4,11 +4,12 @@
 KIT := $(CURDIR)/build/gpu-kit
 GPU := $(CURDIR)/build/gpu
 GPU_PYTHON := PYTHONPATH=$(GPU)/site $(PYTHON)
-GPU_TESTS := $(GPU)/tests/cpp/modeweave_tests --gtest_brief=1
-GPU_JSON ?= build/gpu.json
+GPU_OUT ?= build/gpu-results
+# Eight minutes from now, the build included, less a moment to write the page.
+GPU_DEADLINE := $(shell echo $$(($$(date +%s) + 475)))
 GPU_ARCH ?= native
 
-.PHONY: gpu-kit gpu-check gpu-build gpu-test gpu-sanitize gpu-bench
+.PHONY: gpu-kit gpu-check gpu-build
 
 gpu-kit: install .venv/.group-test
 	@$(call debian,libgtest-dev dict-gcide linux-doc)
@@ -17,7 +18,9 @@ gpu-kit: install .venv/.group-test
 	dpkg -L libgtest-dev | grep -E '\.(h|a|cmake)$$' | xargs cp --parents --target-directory $(KIT)
 	$(BIN)/python bench/gpu_tensors.py $(KIT) $(ARGS)
 
-gpu-check: gpu-test gpu-sanitize gpu-bench
+gpu-check: gpu-build
+	$(GPU_PYTHON) bench/gpu_check.py $(GPU) --out $(GPU_OUT) --deadline $(GPU_DEADLINE) \
+		$(addprefix --tensor=,$(wildcard $(KIT)/*.bitif)) $(ARGS)
 
 gpu-build:
 	$(PYTHON) -m pip install --quiet --no-index --no-deps --no-compile --upgrade --target $(GPU)/site $(KIT)/*.whl
@@ -27,18 +30,3 @@ gpu-build:
 	cmake --build $(GPU) --target _core modeweave_tests modeweave_gpu_mttkrp modeweave_gpu_loops -- --quiet
 	cp -r python/modeweave $(GPU)/site
 	cmake --install $(GPU) --prefix $(GPU)/site >/dev/null
-	$(GPU_PYTHON) -c "from modeweave import tubal; tubal.fft([[[1]]], device='cuda')"
-
-gpu-test: gpu-build
-	$(GPU_TESTS) --gtest_filter='*Gpu*'
-	$(GPU_PYTHON) -m pytest -q --tb=short tests/python/test_tubal*.py tests/python/test_gpu.py -k 'cuda or test_gpu'
-
-# Races are sought in the project's own kernels, on the tests that reach them all.
-gpu-sanitize: gpu-build
-	compute-sanitizer --error-exitcode 1 --tool memcheck $(GPU_TESTS) \
-		--gtest_filter='*Gpu*:-*EveryLength*:*Recover*/GpuChunked:*Recover*/GpuStreamed'
-	compute-sanitizer --error-exitcode 1 --tool racecheck --kernel-name kns=run_kernel $(GPU_TESTS) \
-		--gtest_filter='*OnePanel*/GpuBatched:*Recover*/GpuBatched:*Gpu_order3:*Sparse*/Gpu'
-
-gpu-bench: gpu-build
-	$(GPU_PYTHON) bench/gpu.py $(KIT)/*.bitif --native $(GPU)/bench/native --json $(GPU_JSON) $(ARGS)

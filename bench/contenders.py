@@ -23,6 +23,14 @@ print(time.perf_counter() - started, 1024 * resource.getrusage(resource.RUSAGE_C
 """
 
 
+def write_alto_binary(x: mw.SparseTensor, path: Path) -> None:
+    """BLCO reads it too."""
+    coords, values = x.to_coo()
+    with path.open("wb") as file:
+        for array in (np.array([len(x.shape), *x.shape, x.nnz]), *coords.T, values):
+            file.write(array.tobytes())
+
+
 @dataclass
 class Tensor:
     """A .tns file, with binary copies in `cache` so that no contender waits on parsing."""
@@ -38,14 +46,7 @@ class Tensor:
         self.alto_bin = self.cache / f"{self.name}.alto.bin"
         ordered = mw.read(self.tns, traversal="lexicographic")
         mw.write(ordered, self.splatt_bin)
-        coords, values = ordered.to_coo()
-        with self.alto_bin.open("wb") as file:
-            for array in (
-                np.array([len(self.x.shape), *self.x.shape, self.x.nnz]),
-                *coords.T,
-                values,
-            ):
-                file.write(array.tobytes())
+        write_alto_binary(ordered, self.alto_bin)
 
     @property
     def iterations(self) -> int:

@@ -4,23 +4,27 @@ import argparse
 import ctypes
 import json
 import os
+import re
 import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import modeweave as mw
 import numpy as np
 import torch
+from contenders import after_the_first, output_of, write_alto_binary
 from modeweave import tubal
 from timing import Contenders, cpu_name, race
 
 SIZES = [(n, n3) for n in (32, 128, 512, 1000) for n3 in (32, 128)]
+LARGE_SHAPE, LARGE_NONZEROS = (30_000, 10_000, 12_000), 70_000_000
 SCHEMES = ["auto", "batched", "streamed"]
 Results = dict[str, dict[str, float]]
 
@@ -121,26 +125,76 @@ def sparse(path: Path, args: argparse.Namespace) -> Results:
     for (case, name), times in rounds.items():
         found[case][name] = median(times)
     x = mw.read(path)
-    fit = partial(mw.cp, x, 16, max_iters=50, tol=0, progress=False)
-    ttv = partial(mw.ttv, x, np.ones(x.shape[-1]), len(x.shape) - 1)
-    for name, call in (("cp", fit), ("ttv", ttv)):
-        found[name] = race({"cuda": partial(call, device="cuda"), "cpu": call}, 3, args.patience)
+    on_card = x.to("cuda")
+    found["als"] = {"cuda": iteration(on_card), "cpu": iteration(x)}
+    ttv = partial(mw.ttv, vector=np.ones(x.shape[-1]), mode=len(x.shape) - 1)
+    found["ttv"] = race({"cuda": partial(ttv, on_card), "cpu": partial(ttv, x)}, 3, args.patience)
+    if args.blco:
+        add_blco(args.blco, x, found)
     return found
+
+
+def iteration(x: mw.SparseTensor, **options: Any) -> float:
+    clock: list[float] = []
+    settings = {"max_iters": 8, "tol": 0, "starts": 1} | options
+    mw.cp(x, 16, progress=lambda *_: clock.append(time.perf_counter()), **settings)
+    return median(np.diff(clock))
+
+
+def add_blco(program: Path, x: mw.SparseTensor, found: Results) -> None:
+    """By its own clocks, with the kernel that it picks."""
+    with TemporaryDirectory() as folder:
+        write_alto_binary(x, path := Path(folder, "x.bin"))
+        command = [program, "-k", 10, "--rank", 16, "-m", 8, "-b", path]
+        cores = len(os.sched_getaffinity(0))
+        output = output_of([*command, "-e", 1e-300], cores)
+        found["als"]["blco"] = after_the_first(r"--> Iter.*time = ([\d.]+)", output)
+        for mode in range(len(x.shape)):
+            output = output_of([*command, "-p", "-t", mode], cores)
+            each = re.findall(r"time per iter: ([\d.]+) ms", output)
+            found["mttkrp16"][f"blco{mode}"] = float(each[-1]) / 1e3
+
+
+def large_tensor() -> mw.SparseTensor:
+    """Skewed modes whose popular indices are scattered, drawn and counted on the card."""
+    torch.manual_seed(0)
+    keys = torch.zeros(LARGE_NONZEROS * 11 // 10, dtype=torch.int64, device="cuda")
+    for size in LARGE_SHAPE:
+        draws = (torch.rand(len(keys), dtype=torch.float64, device="cuda") ** 3 * size).long()
+        keys = keys * size + torch.randperm(size, device="cuda")[draws]
+    keys, counts = torch.unique(keys, return_counts=True)
+    kept = torch.randperm(len(keys), device="cuda")[:LARGE_NONZEROS]
+    coords = torch.stack(torch.unravel_index(keys[kept], LARGE_SHAPE), 1).int()
+    return mw.SparseTensor(coords.cpu().numpy(), counts[kept].cpu().numpy(), LARGE_SHAPE)
+
+
+def large_poisson(x: Callable[[], mw.SparseTensor], _: argparse.Namespace) -> Results:
+    options = {"loss": "poisson", "tol": 1e-9, "max_iters": 4}
+    return {"poisson": {"cuda": iteration(x().to("cuda"), **options), "cpu": iteration(x(), **options)}}
+
+
+def large_products(x: Callable[[], mw.SparseTensor], args: argparse.Namespace) -> Results:
+    with TemporaryDirectory() as folder:
+        mw.write(x(), path := Path(folder, "x.bitif"))
+        return sparse(path, args)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("tensors", nargs="*", type=Path, help=".bitif files")
+    add("--tensor", dest="tensors", action="append", default=[], type=Path, help="a .bitif file")
     add("--native", type=Path, required=True, help="the folder of the baselines' builds")
     add("--json", type=Path, required=True)
-    add("--suites", nargs="*", default=["transfers", "resident", "sparse"])
+    add("--suites", nargs="*", default=["transfers", "resident", "sparse", "large"])
+    add("--blco", type=Path, help="the path of BLCO's cpd64")
     add("--largest", type=int, default=1000, help="the largest n")
     add("--rounds", type=int, default=7)
     add("--patience", type=float, default=1.2, help="seconds past which a call runs only once")
     args = parser.parse_args()
     sizes = [size for size in SIZES if size[0] <= args.largest]
+    large = cache(large_tensor)
     suites = {
+        "large": {"counts": partial(large_poisson, large), "large": partial(large_products, large)},
         "transfers": {f"{n}x{n}x{n3}": partial(with_transfers, n, n3) for n, n3 in sizes},
         "resident": {f"{n}x{n}x{n3}": partial(resident, n, n3) for n, n3 in sizes},
         "sparse": {path.stem: partial(sparse, path) for path in args.tensors},

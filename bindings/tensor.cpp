@@ -61,6 +61,8 @@ void bind_tensor(nb::module_& module) {
       .def_prop_ro("nbytes", &SparseTensor::nbytes)
       .def_prop_ro("traversal", &SparseTensor::traversal)
       .def_prop_ro("is_float32", [](const SparseTensor& x) { return x.dtype() == DType::float32; })
+      .def_prop_ro("card", &SparseTensor::card)
+      .def("to", &SparseTensor::to, ReleaseGil())
       .def("index_bytes", index_bytes)
       .def("to_coo", [](const SparseTensor& x, int threads) {
         return x.dtype() == DType::float32 ? to_coo<float>(x, threads) : to_coo<double>(x, threads);

@@ -1,8 +1,7 @@
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/complex.h>
 
-#include "arrays.hpp"
-#include "core/errors.hpp"
+#include "card_arrays.hpp"
 #include "core/scalars.hpp"
 
 namespace modeweave::python {
@@ -19,12 +18,9 @@ nb::dlpack::dtype dtype_of(Scalar scalar) {
           1};
 }
 
-View operand(const InTensor& a) {
+View operand(const InTensor& a, const Resources& resources) {
   const bool on_host = a.device_type() == nb::device::cpu::value;
-  if (!on_host && (a.device_type() != nb::device::cuda::value || a.device_id() != 0)) {
-    detail::refuse(
-        "the array must be on the CPU or the first GPU; CUDA_VISIBLE_DEVICES picks that");
-  }
+  if (!on_host) check_card_of(a, resources);
   for (const Scalar s : {Scalar::float32, Scalar::float64, Scalar::complex64, Scalar::complex128}) {
     if (a.dtype() != dtype_of(s)) continue;
     return {a.data(),
@@ -52,15 +48,12 @@ struct TubalSettings {
 
 // A NumPy array, or for a GPU's tensor an object with __dlpack__.
 nb::object to_python(Tensor a) {
+  if (a.device != Device::cpu) return card_array(std::move(a.cells), a.shape, dtype_of(a.scalar), a.card);
   const auto* held = new Tensor(std::move(a));
   const nb::capsule keeper(held, [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
-  const auto wrap = [&](auto framework, int device) {
-    return nb::ndarray<decltype(framework)>(held->cells.get(), 3, held->shape.data(), keeper,
-                                            nullptr, dtype_of(held->scalar), device)
-        .cast();
-  };
-  if (held->device == Device::cpu) return wrap(nb::numpy{}, nb::device::cpu::value);
-  return wrap(nb::array_api{}, nb::device::cuda::value);
+  return nb::ndarray<nb::numpy>(held->cells.get(), 3, held->shape.data(), keeper, nullptr,
+                                dtype_of(held->scalar), nb::device::cpu::value)
+      .cast();
 }
 
 template <class Plain>
@@ -87,7 +80,7 @@ nb::object compute(const Body& body) {
 template <class... Extra, class Call>
 void bind_unary(nb::module_& module, const char* name, Call call) {
   module.def(name, [call](const InTensor& a, Extra... extra, const TubalSettings& settings) {
-    return compute([&] { return call(operand(a), extra..., settings.options()); });
+    return compute([&] { return call(operand(a, settings.resources), extra..., settings.options()); });
   });
   module.def(name, [call](const Spectrum& a, Extra... extra) {
     return compute([&] { return call(a, extra...); });
@@ -97,7 +90,7 @@ void bind_unary(nb::module_& module, const char* name, Call call) {
 template <class Call>
 void bind_binary(nb::module_& module, const char* name, Call call) {
   module.def(name, [call](const InTensor& a, const InTensor& b, const TubalSettings& settings) {
-    return compute([&] { return call(operand(a), operand(b), settings.options()); });
+    return compute([&] { return call(operand(a, settings.resources), operand(b, settings.resources), settings.options()); });
   });
   module.def(name, [call](const Spectrum& a, const Spectrum& b) {
     return compute([&] { return call(a, b); });
@@ -116,7 +109,7 @@ nb::tuple recover(const InTensor& a, bool completion, std::size_t max_iters,
     (*progress)(iteration, residual);
   };
   const Recovery found = without_gil([&] {
-    return (completion ? complete : robust_pca)(operand(a), options, settings.options());
+    return (completion ? complete : robust_pca)(operand(a, settings.resources), options, settings.options());
   });
   return nb::make_tuple(
       to_python(found.low_rank), completion ? nb::none() : to_python(found.sparse), found.converged,
@@ -164,10 +157,10 @@ void bind_tubal(nb::module_& module) {
   bind_unary<bool>(module, MODEWEAVE_BY_NAME(qr));
   bind_unary<std::optional<double>>(module, MODEWEAVE_BY_NAME(rank));
   module.def("t_spectrum", [](const InTensor& a, const TubalSettings& settings) {
-    return compute([&] { return Spectrum(operand(a), settings.options()); });
+    return compute([&] { return Spectrum(operand(a, settings.resources), settings.options()); });
   });
   module.def("t_fft", [](const InTensor& a, bool inverse, const TubalSettings& settings) {
-    return compute([&] { return (inverse ? ifft : fft)(operand(a), settings.options()); });
+    return compute([&] { return (inverse ? ifft : fft)(operand(a, settings.resources), settings.options()); });
   });
   module.def("t_eye", [](std::size_t n, std::size_t length, Scalar scalar, const InTransform& by) {
     return compute([&] { return eye(n, length, scalar, transform_of(by)); });
@@ -175,7 +168,7 @@ void bind_tubal(nb::module_& module) {
   module.def("t_compress", [](const InTensor& a, const SvdOptions& svd, std::optional<double> error,
                               const TubalSettings& settings) {
     const Compressed found = without_gil([&] {
-      return compress(operand(a), {svd.rank, error, svd.exact, svd.seed}, settings.options());
+      return compress(operand(a, settings.resources), {svd.rank, error, svd.exact, svd.seed}, settings.options());
     });
     return nb::make_tuple(to_python(found.factors), found.error);
   });

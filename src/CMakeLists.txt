@@ -65,7 +65,9 @@ if(MODEWEAVE_HAS_CUDA)
   endif()
 
   file(GLOB driver_sources CONFIGURE_DEPENDS backends/cuda/nvidia/*.cpp)
-  set(driver_definitions MODEWEAVE_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
+  # The toolkit's own variable follows cudart, which may be linked into another folder.
+  cmake_path(GET CUDA_cublas_LIBRARY PARENT_PATH cuda_libraries)
+  set(driver_definitions MODEWEAVE_CUDA_LIBRARIES="${cuda_libraries}")
   target_sources(modeweave PRIVATE ${driver_sources} $<TARGET_OBJECTS:modeweave_kernels>)
   set_source_files_properties(${driver_sources} PROPERTIES COMPILE_DEFINITIONS "${driver_definitions}")
   target_link_libraries(modeweave PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})

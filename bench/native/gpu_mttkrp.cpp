@@ -25,17 +25,21 @@ double seconds_each(Session& session, const std::function<void()>& queue) {
 
 class Contest {
  public:
-  explicit Contest(const SparseTensor& x) : x_(x), session_(1) {
+  // The baseline has a sorted copy for each mode.
+  explicit Contest(const SparseTensor& x) : x_(x), session_({}) {
     const Coo<double> stored = x.to_coo();
-    const Coo<double> sorted = SparseTensor(stored.coords.view(), stored.values, x.shape(),
-                                            {.traversal = Traversal::lexicographic})
-                                   .to_coo();
-    values_ = session_.upload(sorted.values.data(), x.nnz() * sizeof(double));
     for (std::size_t mode = 0; mode < x.order(); ++mode) {
-      std::vector<Index> column(x.nnz());
-      for (std::size_t i = 0; i < column.size(); ++i)
-        column[i] = static_cast<Index>(sorted.coords(i, mode));
-      indices_.push_back(session_.upload(column.data(), column.size() * sizeof(Index)));
+      ModeOrder modes = natural_order(x.order());
+      std::rotate(modes.begin(), modes.begin() + static_cast<std::ptrdiff_t>(mode), modes.end());
+      const Coo<double> sorted = SparseTensor(stored.coords.view(), stored.values, x.shape(),
+                                              {.traversal = Traversal::lexicographic, .mode_order = modes})
+                                     .to_coo();
+      values_.push_back(session_.upload(sorted.values.data(), x.nnz() * sizeof(double)));
+      for (const std::size_t other : modes) {
+        std::vector<Index> column(x.nnz());
+        for (std::size_t i = 0; i < column.size(); ++i) column[i] = static_cast<Index>(sorted.coords(i, other));
+        indices_.push_back(session_.upload(column.data(), column.size() * sizeof(Index)));
+      }
     }
   }
 
@@ -56,9 +60,9 @@ class Contest {
       const std::size_t rows = x_.shape()[mode];
       const DeviceArray out = session_.allocate(rows * rank, Scalar::float64);
       CooPass pass{
-          order, x_.nnz(), rows, rank_bits, {}, {}, values_.get<double>(), out.get<double>()};
+          order, x_.nnz(), rows, rank_bits, {}, {}, values_[mode].get<double>(), out.get<double>()};
       for (std::size_t k = 0; k < order; ++k) {
-        pass.indices[k] = indices_[(mode + k) % order].get<Index>();
+        pass.indices[k] = indices_[mode * order + k].get<Index>();
         pass.factors[k] = factors[(mode + k) % order].get<double>();
       }
       for (int round = 0; round < 5; ++round) {
@@ -80,7 +84,7 @@ class Contest {
   const SparseTensor& x_;
   Session session_;
   std::vector<DeviceArray> indices_;
-  DeviceArray values_;
+  std::vector<DeviceArray> values_;
 };
 
 }  // namespace

@@ -54,6 +54,7 @@ struct Tensor {
   Scalar scalar = Scalar::float64;
   Extents shape = {};
   Device device = Device::cpu;
+  int card = 0;
 
   [[nodiscard]] std::size_t size() const { return shape[0] * shape[1] * shape[2]; }
 

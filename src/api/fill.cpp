@@ -43,7 +43,7 @@ ScaledArray checked_and_scaled(const DenseView<double>& x, std::size_t least_ord
 std::unique_ptr<TubalBackend> filling_backend(const Resources& resources) {
   const int threads = require_support(Work::tubal, resources);
   return resources.device == Device::cuda
-             ? make_cuda_tubal_backend(tubal::Scheme::automatic, threads, 0)
+             ? make_cuda_tubal_backend(tubal::Scheme::automatic, cuda_place(resources, threads), 0)
              : make_cpu_tubal_backend(threads);
 }
 

@@ -20,9 +20,9 @@ namespace modeweave::detail {
 namespace {
 
 template <class T>
-std::unique_ptr<Engine<T>> make_engine(const Bitif& share, std::size_t rank, Device device,
-                                       Team& team, EngineCounts& counts, int threads) {
-  if (device == Device::cuda) return make_cuda_engine<T>(share, rank, threads);
+std::unique_ptr<Engine<T>> make_engine(const Bitif& share, std::size_t rank, const Resources& resources,
+ Team& team, EngineCounts& counts, int threads) {
+  if (resources.device == Device::cuda) return make_cuda_engine<T>(share, rank, team, cuda_place(resources, threads));
   if (team.size() > 1) return make_distributed_engine<T>(share, rank, team, counts, threads);
   return std::make_unique<SparseEngine<T>>(share, rank, measure_values(share, threads), threads);
 }
@@ -91,7 +91,8 @@ Bitif with_every_cell(const Bitif& share, Team& team, int threads) {
 
 template <class T>
 CpModel<T> cp_of_share(const Bitif& share, std::size_t rank, const CpOptions& options,
-                       const Resources& resources, Team& team, EngineCounts& counts) {
+                       const Resources& asked, Team& team, EngineCounts& counts) {
+  const Resources resources = with_own_card(beside(share, work_of(options), asked), team);
   const int threads = require_support(work_of(options), resources, team.size());
   check_cp_arguments(share.shape, rank, options);
   if (team.size() > 1)
@@ -112,10 +113,16 @@ CpModel<T> cp_of_share(const Bitif& share, std::size_t rank, const CpOptions& op
     filled = with_every_cell(share, team, threads);
     fit.cells = &filled;
   }
+  if (resources.device == Device::cuda && team.size() > 1) {
+    // Every card then has a row for every index.
+    BitifSource source(*fit.cells, 0, fit.cells->blocks());
+    filled = build(source, {.traversal = Traversal::lexicographic, .mode_order = shortest_first(share.shape), .threads = threads});
+    fit.cells = &filled;
+  }
   if (is_fpga(resources.device)) return cp_on_fpga<T>(fit, resources.device, counts);
   const auto maker = [&]<class Real>(Real) {
     return [&] {
-      return make_engine<Real>(*fit.cells, rank, resources.device, team, counts, threads);
+      return make_engine<Real>(*fit.cells, rank, resources, team, counts, threads);
     };
   };
   return in_standard_form<T>(fit_cp<T>(share.shape, {maker(T{}), maker(0.0F)}, fit), fit);
@@ -127,9 +134,10 @@ template CpModel<double> cp_of_share(const Bitif&, std::size_t, const CpOptions&
                                      Team&, EngineCounts&);
 
 TuckerModel tucker_of_share(const Bitif& share, const std::vector<std::size_t>& ranks,
-                            const TuckerOptions& options, const Resources& resources, Team& team,
-                            EngineCounts& counts) {
-  const int threads = require_support(Work::tucker, resources, team.size());
+                            const TuckerOptions& options, const Resources& asked, Team& team,
+ EngineCounts& counts) {
+  const Resources resources = beside(share, work_of(options), asked);
+  const int threads = require_support(work_of(options), resources, team.size());
   TuckerFit fit(share, ranks, options, team, threads);
   std::string others = concat(static_cast<int>(options.dtype), static_cast<int>(options.missing),
                               options.nonnegative);
@@ -139,7 +147,7 @@ TuckerModel tucker_of_share(const Bitif& share, const std::vector<std::size_t>& 
   others += concat(
       ';', fingerprint(MatrixView<double>{options.init.core.data(), options.init.core.size(), 1}));
   check_agreement(options, others, team);
-  const auto engine = make_engine<double>(share, 0, resources.device, team, counts, threads);
+  const auto engine = make_engine<double>(share, 0, resources, team, counts, threads);
   if (!options.checkpoint.empty())
     fit.tensor_fingerprint =
         joint_fingerprint(share, options.missing == Missing::unknown, team, threads);

@@ -1,5 +1,6 @@
 #include "modeweave/products.hpp"
 
+#include "api/card_products.hpp"
 #include "api/checks.hpp"
 #include "backends/cpu/fibers/ttv_plan.hpp"
 #include "backends/cpu/mttkrp_engine.hpp"
@@ -19,26 +20,66 @@ void check_product_mode(const SparseTensor& x, std::size_t mode) {
   check_mode(mode, x.order());
 }
 
+// Only a card can read the operands that are on it.
+enum class Operands { on_host, on_card };
+
 template <class T>
-void check_vector(std::span<const T> vector, std::size_t mode, Index dimension) {
+void check_operand(MatrixView<T> matrix, std::size_t rows, std::size_t cols, std::string_view name, Operands where) {
+  where == Operands::on_host ? check_matrix(matrix, rows, cols, name) : check_size(matrix.rows, matrix.cols, rows, cols, name);
+}
+
+template <class T>
+void check_vector(std::span<const T> vector, std::size_t mode, Index dimension, Operands where = Operands::on_host) {
   if (vector.size() != dimension) {
     refuse("the vector has length ", vector.size(), ", but mode ", mode, " has dimension ",
            dimension);
   }
-  check_matrix<T>({vector.data(), vector.size(), 1}, vector.size(), 1, "the vector");
+  check_operand<T>({vector.data(), vector.size(), 1}, vector.size(), 1, "the vector", where);
 }
 
 template <class T>
 void check_vectors(const SparseTensor& x, const std::vector<std::span<const T>>& vectors,
-                   const std::vector<std::size_t>& modes) {
+                   const std::vector<std::size_t>& modes, Operands where = Operands::on_host) {
   if (vectors.size() != modes.size() || modes.empty())
-    refuse("there are ", vectors.size(), " vectors for ", modes.size(),
-           " modes; give one for each, and one at least");
+    refuse("there are ", vectors.size(), " vectors for ", modes.size(), " modes; give one for each, and one at least");
   for (std::size_t n = 0; n < modes.size(); ++n) {
     check_product_mode(x, modes[n]);
     if (std::ranges::count(modes, modes[n]) > 1) refuse("mode ", modes[n], " is given twice");
-    check_vector(vectors[n], modes[n], x.shape()[modes[n]]);
+    check_vector(vectors[n], modes[n], x.shape()[modes[n]], where);
   }
+}
+
+template <class T>
+void check_ttm(const SparseTensor& x, MatrixView<T> matrix, std::size_t mode, Operands where) {
+  check_product_mode(x, mode);
+  if (matrix.rows < 1 || matrix.rows > kMaxDimension)
+    refuse("the matrix must have 1 to ", kMaxDimension, " rows");
+  check_operand(matrix, matrix.rows, x.shape()[mode], "the matrix", where);
+}
+
+// Gives the rank.
+template <class T>
+std::size_t check_factors(const SparseTensor& x, const std::vector<MatrixView<T>>& factors, std::size_t mode, Operands where) {
+  check_product_mode(x, mode);
+  if (factors.size() != x.order()) {
+    refuse("there are ", factors.size(), " factors, but the tensor has ", x.order(), " modes");
+  }
+  const std::size_t rank = factors[mode == 0 ? 1 : 0].cols;
+  check_rank(rank);
+  for (std::size_t m = 0; m < x.order(); ++m) {
+    if (m != mode) check_operand(factors[m], x.shape()[m], rank, concat("factor ", m), where);
+  }
+  return rank;
+}
+
+template <class T>
+SparseTensor sum_modes_away(const SparseTensor& x, const std::vector<std::span<const T>>& vectors,
+                            const std::vector<std::size_t>& modes, const Resources& resources, Operands where) {
+  const int threads = require_support(Work::ttv, resources);
+  check_vectors(x, vectors, modes, where);
+  if (modes.size() == x.order()) refuse("summing every mode away would leave no tensor");
+  if (resources.device != Device::cuda) return Bitif::wrap(cpu_ttv<T>(Bitif::of(x), vectors, modes, threads));
+  return Bitif::wrap(cuda_ttv<T>(Bitif::of(x), vectors, modes, where == Operands::on_card, cuda_place(resources, threads)));
 }
 
 }  // namespace
@@ -52,11 +93,13 @@ SparseTensor ttv(const SparseTensor& x, std::span<const T> vector, std::size_t m
 template <class T>
 SparseTensor ttv(const SparseTensor& x, const std::vector<std::span<const T>>& vectors,
                  const std::vector<std::size_t>& modes, const Resources& resources) {
-  const int threads = require_support(Work::ttv, resources);
-  check_vectors(x, vectors, modes);
-  if (modes.size() == x.order()) refuse("summing every mode away would leave no tensor");
-  const auto run = resources.device == Device::cuda ? cuda_ttv<T> : cpu_ttv<T>;
-  return Bitif::wrap(run(Bitif::of(x), vectors, modes, threads));
+  return sum_modes_away(x, vectors, modes, beside(Bitif::of(x), Work::ttv, resources), Operands::on_host);
+}
+
+template <class T>
+SparseTensor detail::ttv_on_card(const SparseTensor& x, const std::vector<std::span<const T>>& vectors,
+                                 const std::vector<std::size_t>& modes, const Resources& resources) {
+  return sum_modes_away(x, vectors, modes, resources, Operands::on_card);
 }
 
 template <class T>
@@ -76,7 +119,7 @@ double detail::ttv_of_all_modes(const SparseTensor& x,
 
 template <class T>
 TtvPlan<T>::TtvPlan(const SparseTensor& x, std::size_t mode, const Resources& resources) {
-  const int threads = require_support(Work::ttm, resources);
+  const int threads = require_support(Work::ttv_plan, resources);
   check_product_mode(x, mode);
   planned_ = std::make_shared<const PlannedTtv>(Bitif::of(x), mode, kDTypeOf<T>, threads);
 }
@@ -90,12 +133,18 @@ SparseTensor TtvPlan<T>::operator()(std::span<const T> vector) const {
 template <class T>
 SemiSparseTensor<T> ttm(const SparseTensor& x, MatrixView<T> matrix, std::size_t mode,
                         const Resources& resources) {
+  const Resources on = beside(Bitif::of(x), Work::ttm, resources);
+  const int threads = require_support(Work::ttm, on);
+  check_ttm(x, matrix, mode, Operands::on_host);
+  return on.device == Device::cuda ? cuda_ttm(Bitif::of(x), matrix, mode, cuda_place(on, threads))
+                                   : cpu_ttm(Bitif::of(x), matrix, mode, threads);
+}
+
+template <class T>
+CardFibers detail::ttm_on_card(const SparseTensor& x, MatrixView<T> matrix, std::size_t mode, const Resources& resources) {
   const int threads = require_support(Work::ttm, resources);
-  check_product_mode(x, mode);
-  if (matrix.rows < 1 || matrix.rows > kMaxDimension)
-    refuse("the matrix must have 1 to ", kMaxDimension, " rows");
-  check_matrix(matrix, matrix.rows, x.shape()[mode], "the matrix");
-  return cpu_ttm(Bitif::of(x), matrix, mode, threads);
+  check_ttm(x, matrix, mode, Operands::on_card);
+  return cuda_ttm_on_card(Bitif::of(x), matrix, mode, cuda_place(resources, threads));
 }
 
 template <class T>
@@ -129,26 +178,24 @@ Matrix<T> to_dense(const SemiSparseTensor<T>& x) {
 template <class T>
 Matrix<T> mttkrp(const SparseTensor& x, const std::vector<MatrixView<T>>& factors, std::size_t mode,
                  const Resources& resources) {
-  const int threads = require_support(Work::mttkrp, resources);
-  check_product_mode(x, mode);
-  if (factors.size() != x.order()) {
-    refuse("there are ", factors.size(), " factors, but the tensor has ", x.order(), " modes");
-  }
-  const std::size_t rank = factors[mode == 0 ? 1 : 0].cols;
-  check_rank(rank);
-  for (std::size_t m = 0; m < x.order(); ++m) {
-    if (m != mode) check_matrix(factors[m], x.shape()[m], rank, concat("factor ", m));
-  }
-  if (resources.device == Device::cuda) return cuda_mttkrp(Bitif::of(x), factors, mode, threads);
-  if (is_fpga(resources.device)) {
-    return fpga_mttkrp(Bitif::of(x), factors, mode, *open_fpga(resources.device), threads);
-  }
+  const Resources on = beside(Bitif::of(x), Work::mttkrp, resources);
+  const int threads = require_support(Work::mttkrp, on);
+  const std::size_t rank = check_factors(x, factors, mode, Operands::on_host);
+  if (on.device == Device::cuda) return cuda_mttkrp(Bitif::of(x), factors, mode, cuda_place(on, threads));
+  if (is_fpga(on.device)) return fpga_mttkrp(Bitif::of(x), factors, mode, *open_fpga(on.device), threads);
   MttkrpEngine<T> engine(Bitif::of(x), rank, mode, threads);
   for (std::size_t m = 0; m < x.order(); ++m) {
     if (m != mode) engine.set_factor(m, factors[m]);
   }
   engine.replace_with_mttkrp(mode);
   return engine.take_factor(mode);
+}
+
+template <class T>
+CardMatrix detail::mttkrp_on_card(const SparseTensor& x, const std::vector<MatrixView<T>>& factors, std::size_t mode, const Resources& resources) {
+  const int threads = require_support(Work::mttkrp, resources);
+  check_factors(x, factors, mode, Operands::on_card);
+  return cuda_mttkrp_on_card(Bitif::of(x), factors, mode, cuda_place(resources, threads));
 }
 
 #define MODEWEAVE_INSTANTIATE(T)                                                                 \
@@ -159,6 +206,9 @@ Matrix<T> mttkrp(const SparseTensor& x, const std::vector<MatrixView<T>>& factor
   template double detail::ttv_of_all_modes(const SparseTensor&,                                  \
                                            const std::vector<std::span<const T>>&,               \
                                            const std::vector<std::size_t>&, const Resources&);   \
+  template SparseTensor detail::ttv_on_card(const SparseTensor&, const std::vector<std::span<const T>>&, const std::vector<std::size_t>&, const Resources&); \
+  template CardFibers detail::ttm_on_card(const SparseTensor&, MatrixView<T>, std::size_t, const Resources&); \
+  template CardMatrix detail::mttkrp_on_card(const SparseTensor&, const std::vector<MatrixView<T>>&, std::size_t, const Resources&); \
   template class TtvPlan<T>;                                                                     \
   template SemiSparseTensor<T> ttm(const SparseTensor&, MatrixView<T>, std::size_t,              \
                                    const Resources&);                                            \

@@ -1,5 +1,6 @@
 #include "modeweave/sparse_tensor.hpp"
 
+#include "api/checks.hpp"
 #include "core/errors.hpp"
 #include "core/memory.hpp"
 #include "core/threads.hpp"
@@ -21,6 +22,20 @@ std::uint64_t SparseTensor::nnz() const { return storage_->nnz; }
 std::uint64_t SparseTensor::nbytes() const { return storage_->nbytes(); }
 DType SparseTensor::dtype() const { return storage_->dtype; }
 Traversal SparseTensor::traversal() const { return storage_->traversal; }
+
+SparseTensor SparseTensor::to(const Resources& resources) const {
+  using namespace detail;
+  if (is_fpga(resources.device)) refuse("a tensor can be kept on the CPU or on 'cuda'");
+  const CudaPlace place = cuda_place(resources, require_support(Work::mttkrp, resources));
+  Bitif moved = *storage_;
+  moved.resident = resources.device == Device::cuda ? cuda_upload(moved, place) : nullptr;
+  moved.card = place.card;
+  return Bitif::wrap(std::move(moved));
+}
+
+std::optional<int> SparseTensor::card() const {
+  return storage_->resident ? std::optional(storage_->card) : std::nullopt;
+}
 
 template <class T>
 Coo<T> SparseTensor::to_coo(int threads) const {

@@ -69,11 +69,14 @@ ModeOrder shortest_first(const Shape& shape) {
   return modes;
 }
 
+void check_size(std::size_t rows, std::size_t cols, std::size_t wanted_rows, std::size_t wanted_cols, std::string_view name) {
+  if (rows != wanted_rows || cols != wanted_cols)
+    refuse(name, " is ", rows, " x ", cols, ", but must be ", wanted_rows, " x ", wanted_cols);
+}
+
 template <class T>
 void check_matrix(MatrixView<T> matrix, std::size_t rows, std::size_t cols, std::string_view name) {
-  if (matrix.rows != rows || matrix.cols != cols) {
-    refuse(name, " is ", matrix.rows, " x ", matrix.cols, ", but must be ", rows, " x ", cols);
-  }
+  check_size(matrix.rows, matrix.cols, rows, cols, name);
   const auto is_packed = [](MatrixView<T> view) {
     return view.col_stride == 1 && view.row_stride == static_cast<std::ptrdiff_t>(view.cols);
   };

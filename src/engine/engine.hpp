@@ -3,11 +3,13 @@
 // every result is that of the whole tensor. The tensor must outlive the engine.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <stdexcept>
 #include <vector>
 
+#include "engine/subspaces.hpp"
 #include "engine/ttm_chain.hpp"
 #include "engine/value_scale.hpp"
 #include "rules/row_updates.hpp"
@@ -23,6 +25,18 @@ struct UpdateSummary {
   std::vector<double> totals;  // As the rule defines them.
   Matrix<double> gram = {};    // Of the new factor, from LinearSolve, ProximalStep, and an
                                // Extrapolation that is not geometric.
+};
+
+using Receiver = std::function<void(UpdateSummary)>;
+
+// How a rule's coefficients follow from the summaries of earlier updates. An engine that has held those
+// back works the coefficients out again.
+struct Derivation {
+  // What the caller knows of a mode: its column sums for a MultiplicativeStep, or else its Gram matrix.
+  std::function<std::vector<double>(std::size_t mode)> of_mode = {};
+  // A ProximalStep's L1 and L2 for each column. A LinearSolve's last weights, and then their floor.
+  std::function<std::vector<double>()> constants = {};
+  ColumnSize size = ColumnSize::norm;  // An Extrapolation's.
 };
 
 // What the back ends that wrap another have done.
@@ -50,6 +64,17 @@ class Engine {
   // `part` of the stored cells, from select(), which must outlive the engine. Null means all.
   virtual UpdateSummary update(std::size_t mode, const RowUpdate& rule, const Bitif* part) = 0;
 
+  // As update(), but a device may hold the summary back until settle() or any other call, and so run
+  // a whole iteration with one wait. A LinearSolve of two steps must not come while it is behind.
+  virtual void update_later(std::size_t mode, const RowUpdate& rule, const Bitif* part,
+                            const Derivation& /*how*/, const Receiver& receive) {
+    receive(update(mode, rule, part));
+  }
+  [[nodiscard]] virtual bool is_behind() const { return false; }
+  virtual void settle() {}
+  // Says that this sum will be asked for before the next update, so that it can share a wait.
+  virtual void expect_loss_sum(LossFunction /*loss*/, const Bitif* /*part*/) {}
+
   // The sums that the rule would get, with a row for every index. For a PosteriorStep, a row is
   // NormalEquations(rank, padded_stride<T>(rank)).
   [[nodiscard]] virtual Matrix<double> slice_sums(std::size_t /*mode*/, const RowUpdate& /*rule*/,
@@ -71,6 +96,10 @@ class Engine {
   [[nodiscard]] virtual std::unique_ptr<TtmChain> ttm_chain(
       const std::vector<std::size_t>& /*ranks*/, DType /*precision*/) {
     lacking();
+  }
+  // Null unless the back end keeps a Tucker model itself, in place of a chain.
+  [[nodiscard]] virtual std::unique_ptr<Subspaces> subspaces(const std::vector<std::size_t>& /*ranks*/, DType /*precision*/) {
+    return nullptr;
   }
 
  protected:

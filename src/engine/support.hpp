@@ -14,9 +14,11 @@ enum class Work {
   counts,
   stored_cells,
   tucker,
+  tucker_by_blocks,
   mttkrp,
   ttv,
   ttm,
+  ttv_plan,
   analysis,
   tubal
 };
@@ -40,10 +42,12 @@ inline constexpr std::array kSupport = {
     Support{Work::bounded_least_squares, "non-negative or penalised CP", true, true, true},
     Support{Work::counts, "Poisson CP", true, true, false},
     Support{Work::stored_cells, "CP with unknown cells or a robust loss", true, true, false},
-    Support{Work::tucker, "Tucker", true, false, false},
+    Support{Work::tucker, "Tucker", true, true, false},
+    Support{Work::tucker_by_blocks, "Tucker with unknown cells or a bound", true, false, false},
     Support{Work::mttkrp, "MTTKRP", false, true, true},
     Support{Work::ttv, "TTV", false, true, false},
-    Support{Work::ttm, "TTM or a planned TTV", false, false, false},
+    Support{Work::ttm, "TTM", false, true, false},
+    Support{Work::ttv_plan, "a planned TTV", false, false, false},
     Support{Work::analysis, "predicting, scoring, projecting or choosing a rank", false, false,
             false},
     Support{Work::tubal, "the tubal algebra", false, true, false}};

@@ -10,4 +10,14 @@ ValueScale measure_values(const Bitif& tensor, int threads) {
   });
 }
 
+ValueScale joint_scale(ValueScale own, Team& team) {
+  Buffer<ValueScale> parts = team.gather_one(own);
+  std::erase_if(parts, [](ValueScale part) { return part.squared_norm == 0; });
+  if (parts.empty()) return own;
+  ValueScale joint{std::ranges::min(parts, {}, &ValueScale::scale).scale, 0};
+  for (const ValueScale& part : parts)
+    joint.squared_norm += part.squared_norm * std::pow(joint.scale / part.scale, 2);
+  return joint;
+}
+
 }  // namespace modeweave::detail

@@ -8,6 +8,7 @@
 
 #include "core/errors.hpp"
 #include "core/threads.hpp"
+#include "engine/team.hpp"
 #include "sparse/bitif.hpp"
 
 namespace modeweave::detail {
@@ -19,6 +20,8 @@ struct ValueScale {
 };
 
 ValueScale measure_values(const Bitif& tensor, int threads);
+// Of the whole tensor, from each share's own.
+ValueScale joint_scale(ValueScale own, Team& team);
 
 // The sum of term(i) over [0, count), added up in an order that does not depend on the threads.
 template <class Term>

@@ -1,10 +1,28 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 
+#include "rules/limits.hpp"
 #include "rules/losses.hpp"
 
 namespace modeweave::detail {
+
+// A column's size, from the summary of its last update.
+enum class ColumnSize {
+  norm,  // From the Gram matrix.
+  sum,   // From a MultiplicativeStep's totals.
+  mean,  // These two are from a PosteriorStep's.
+  root_mean_square,
+};
+
+MODEWEAVE_SHARED double column_size(ColumnSize kind, std::size_t rank, std::size_t r,
+                                    const double* gram, const double* totals) {
+  if (kind == ColumnSize::norm) return std::sqrt(gram[r * rank + r]);
+  if (kind == ColumnSize::sum) return totals[r];
+  return kind == ColumnSize::mean ? totals[r] / totals[2 * rank]
+                                  : std::sqrt(totals[2 * rank + 1 + r] / totals[2 * rank]);
+}
 
 // Carries a row on by `step` times its last change, and keeps the row as it was for next time.
 // Changes in a column's size do not count, and a zero stays zero. The totals are each column's sum
@@ -20,6 +38,12 @@ struct Extrapolation {
 
   [[nodiscard]] std::size_t coefficient_count() const { return 2 * rank; }
   [[nodiscard]] MODEWEAVE_SHARED std::size_t total_count() const { return rank; }
+
+  template <class T>
+  MODEWEAVE_SHARED static void set_column(std::size_t rank, std::size_t r, double size, double* out) {
+    out[r] = size;
+    out[rank + r] = size > kLeastDivisor<T> ? 1 / size : 0;
+  }
 
   // One number, given its last value at today's size.
   template <Path Along, class T>

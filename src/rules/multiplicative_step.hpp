@@ -21,6 +21,11 @@ struct MultiplicativeStep {
   [[nodiscard]] std::size_t coefficient_count() const { return 2 * rank; }
   [[nodiscard]] MODEWEAVE_SHARED std::size_t total_count() const { return 2 * rank; }
 
+  MODEWEAVE_SHARED static void set_column(std::size_t rank, std::size_t r, double product, double* out) {
+    out[r] = product;
+    out[rank + r] = product > 0 ? 1 / product : 0;
+  }
+
   template <class T, class Add>
   MODEWEAVE_SHARED void apply(T* row, const T* ratios, const Add& add) const {
     const double* const inverses = coefficients + rank;

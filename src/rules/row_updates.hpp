@@ -22,6 +22,10 @@ struct LinearSolve {
   const double* coefficients;
 
   [[nodiscard]] const double* step(std::size_t s) const { return coefficients + s * rank * rank; }
+  // Dividing by the last weights is what keeps the new columns' norms near 1.
+  MODEWEAVE_SHARED static double column_scale(double weight, double floor) {
+    return 1 / (weight < floor ? floor : weight);
+  }
 };
 
 // Multiplies each column by its coefficient. It needs no sums.

@@ -12,6 +12,12 @@ std::size_t Level::stripe_of(Index row) const {
   return static_cast<std::size_t>(after - stripe_starts.begin()) - 1;
 }
 
+Buffer<Index> Level::indices() const {
+  Buffer<Index> all(numbering.size == 0 ? 0 : rows());
+  for (std::size_t row = 0; row < all.size(); ++row) all[row] = index_of(row);
+  return all;
+}
+
 std::size_t Bitif::level_of(std::size_t mode) const {
   return static_cast<std::size_t>(std::ranges::find(levels, mode, &Level::mode) - levels.begin());
 }

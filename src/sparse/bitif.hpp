@@ -54,6 +54,8 @@ struct Level {
     if (numbering.size == 0) return static_cast<Index>(row);
     return read_field(numbering.data.get(), row, index_width());
   }
+  // Each row's, or none if rows are indices.
+  [[nodiscard]] Buffer<Index> indices() const;
 };
 
 struct Bitif {
@@ -67,6 +69,9 @@ struct Bitif {
   SharedBytes stream;
   // The labels of a .bitif file, which C++ carries without reading.
   std::string labels;
+  // The CUDA back end's copy, if it has one, and that copy's card.
+  std::shared_ptr<const void> resident;
+  int card = 0;
 
   [[nodiscard]] std::size_t order() const { return levels.size(); }
   [[nodiscard]] std::size_t blocks() const { return offsets.size() - 1; }

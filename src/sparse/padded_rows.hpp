@@ -73,16 +73,6 @@ Buffer<double> weights_by_row(std::span<const T> vector, const Level& level) {
   return weights;
 }
 
-template <class T>
-std::vector<Buffer<double>> weights_by_row(const Bitif& tensor,
-                                           std::span<const std::span<const T>> vectors,
-                                           std::span<const std::size_t> modes) {
-  std::vector<Buffer<double>> weights;
-  for (std::size_t n = 0; n < modes.size(); ++n)
-    weights.push_back(weights_by_row(vectors[n], tensor.levels[tensor.level_of(modes[n])]));
-  return weights;
-}
-
 // Indices that have no row get the row `absent`, or zeros.
 template <class T>
 Matrix<T> unpad_rows(const T* padded, std::size_t cols, const Level& level, int threads,

@@ -12,14 +12,14 @@ namespace modeweave::testing {
 // Stands in for the GPU while it lives, and then checks that no rule was broken and nothing leaked.
 class EmulatedGpu {
  public:
-  explicit EmulatedGpu(const EmulatedDriver::Settings& settings = {}, std::size_t limit = SIZE_MAX)
+  explicit EmulatedGpu(const EmulatedDriver::Settings& settings = {}, std::size_t limit = SIZE_MAX, int card = 0)
       : driver(std::make_shared<EmulatedDriver>(settings)),
-        expect_faults_(settings.dropped_wait != SIZE_MAX) {
+        expect_faults_(settings.dropped_wait != SIZE_MAX), card_(card) {
     // Small stages make even small transfers go round them several times.
-    Gpu::replace(std::make_shared<Gpu>(driver, limit, 1 << 13));
+    Gpu::replace(std::make_shared<Gpu>(driver, limit, 1 << 13), card);
   }
   ~EmulatedGpu() {
-    Gpu::replace(nullptr);
+    Gpu::replace(nullptr, card_);
     EXPECT_EQ(driver->device_bytes(), 0);
     if (!expect_faults_) {
       EXPECT_EQ(driver->faults(), std::vector<std::string>());
@@ -32,6 +32,7 @@ class EmulatedGpu {
 
  private:
   bool expect_faults_;
+  int card_;
 };
 
 struct Backend {

@@ -162,7 +162,7 @@ TEST_P(Conformance, MttkrpMatchesItsDefinition) {
 
 class CpuConformance : public Conformance {};
 
-TEST_P(CpuConformance, TtmMatchesItsDefinition) {
+TEST_P(Conformance, TtmMatchesItsDefinition) {
   check_ttm<double>();
   check_ttm<float>();
 }

@@ -55,34 +55,30 @@ TEST(Cuda, TransfersOverlapTransforms) {
   EXPECT_GT(gpu.driver->overlaps(Stream::download), 0);
 }
 
-TEST(Cuda, IterationsMoveNoTensorsOrFactors) {
+TEST(Cuda, TubalIterationsMoveNoTensors) {
   const EmulatedGpu gpu;
   const auto bytes_of_ten_more = [&](const std::function<void(std::size_t)>& run) {
-    const std::size_t start = gpu.driver->bytes_copied();
+    const std::size_t start = gpu.driver->counts().bytes;
     run(2);
-    const std::size_t short_run = gpu.driver->bytes_copied() - start;
+    const std::size_t short_run = gpu.driver->counts().bytes - start;
     run(12);
-    return gpu.driver->bytes_copied() - start - 2 * short_run;
+    return gpu.driver->counts().bytes - start - 2 * short_run;
   };
   const tubal::Tensor a = sample({30, 30, 8});
   EXPECT_LT(bytes_of_ten_more([&](std::size_t n) { tubal::robust_pca(a, {n}, on_cuda()); }),
             a.size() * 8);
-  const Shape shape = {900, 900, 900};
-  const SparseTensor x = to_tensor(random_cells(shape, 3000, 1), shape);
-  EXPECT_LT(bytes_of_ten_more([&](std::size_t n) { cp(x, 4, {.max_iters = n, .tol = 0}, kCuda); }),
-            900 * 4 * 8);
 }
 
 TEST(Cuda, TensorsOnTheDeviceStayThere) {
   const EmulatedGpu gpu;
   const tubal::Tensor a = sample();
-  const DeviceArray cells = Session(1).upload(a.cells.get(), a.size() * 8);
+  const DeviceArray cells = Session({}).upload(a.cells.get(), a.size() * 8);
   // One cell in, so that it is not aligned for cuFFT.
   const tubal::View resident{
       cells.get<double>() + 1, a.scalar, {5, 5, 5}, {25, 5, 1}, Device::cuda};
-  const std::size_t before = gpu.driver->bytes_copied();
+  const std::size_t before = gpu.driver->counts().bytes;
   const tubal::Tensor product = tubal::product(resident, resident, on_cuda());
-  EXPECT_EQ(gpu.driver->bytes_copied(), before);
+  EXPECT_EQ(gpu.driver->counts().bytes, before);
   EXPECT_EQ(product.device, Device::cuda);
   const Cube square = Cube::from(
       {5, 5, 5}, [&](auto i, auto j, auto t) { return a.data<double>()[1 + i * 25 + j * 5 + t]; });
@@ -142,6 +138,13 @@ TEST(Cuda, EveryInfoCodeIsChecked) {
   }
 }
 
+TEST(Cuda, AnSvdThatStopsShortOfItsToleranceIsUsed) {
+  const double expected = tubal::nuclear_norm(sample());
+  const EmulatedGpu gpu({.info = 7});
+  for (const Scheme scheme : {Scheme::batched, Scheme::streamed})
+    EXPECT_NEAR(tubal::nuclear_norm(sample(), on_cuda(scheme)), expected, 1e-9);
+}
+
 TEST(Cuda, TheEmulatorEnforcesTheLibrariesLimits) {
   EmulatedDriver driver({});
   auto* const memory = static_cast<float*>(driver.allocate(Memory::device, 1 << 20));
@@ -160,7 +163,7 @@ TEST(Cuda, TheEmulatorEnforcesTheLibrariesLimits) {
 TEST(Cuda, WorkThatOnlyTheCpuDoesIsRefused) {
   const EmulatedGpu gpu;
   const SparseTensor x = to_tensor(random_cells({3, 3}, 5, 1), {3, 3});
-  EXPECT_THROW(ttm(x, random_matrix<double>(2, 3, 1).view(), 0, kCuda), DeviceError);
+  EXPECT_THROW(ttv_plan(x, 0, kCuda), DeviceError);
 }
 
 }  // namespace

@@ -29,13 +29,19 @@ class EmulatedDriver final : public Driver {
     int info = 0;
   };
 
+  struct Counts {
+    std::size_t launches = 0;  // Of kernels and library calls.
+    std::size_t host_waits = 0;
+    std::size_t bytes = 0;  // To and from the host.
+  };
+
   explicit EmulatedDriver(const Settings& settings) : settings_(settings), random_(settings.seed) {}
 
   [[nodiscard]] const std::vector<std::string>& faults() const { return faults_; }
   [[nodiscard]] std::size_t waits() const { return waits_; }
   [[nodiscard]] std::size_t allocations() const { return allocations_; }
   [[nodiscard]] std::size_t device_bytes() const { return device_bytes_; }
-  [[nodiscard]] std::size_t bytes_copied() const { return bytes_copied_; }
+  [[nodiscard]] Counts counts() const { return counts_; }
   // How many of a transfer stream's copies were free to run during an earlier FFT or a later one.
   [[nodiscard]] std::size_t overlaps(Stream stream) const { return overlaps_[index(stream)]; }
 
@@ -106,7 +112,8 @@ class EmulatedDriver final : public Driver {
   std::vector<Use> uses_;
   std::vector<std::string> faults_;
   Clock overlaps_{};
-  std::size_t waits_ = 0, allocations_ = 0, device_bytes_ = 0, bytes_copied_ = 0;
+  std::size_t waits_ = 0, allocations_ = 0, device_bytes_ = 0;
+  Counts counts_;
 };
 
 }  // namespace modeweave::testing

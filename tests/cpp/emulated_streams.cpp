@@ -59,6 +59,7 @@ EmulatedDriver::Range EmulatedDriver::allocation_at(const void* pointer) const {
 void EmulatedDriver::queue(Stream stream, const std::string& name, std::vector<Range> ranges,
                            std::function<void()> work) {
   const std::scoped_lock hold(lock_);
+  if (name != "a copy" && name != "a clear") ++counts_.launches;
   Clock& clock = clocks_[index(stream)];
   advance(clock, known_to_host_);
   for (const Range& range : ranges) {
@@ -84,6 +85,7 @@ void EmulatedDriver::queue(Stream stream, const std::string& name, std::vector<R
 // Streams that the goal does not need may run too, or not.
 void EmulatedDriver::run_until(const Clock& goal) {
   const std::scoped_lock hold(lock_);
+  ++counts_.host_waits;
   while (!covers(done_, goal)) {
     const std::size_t stream = random_() % kStreams;
     std::deque<Step>& steps = queued_[stream];
@@ -121,7 +123,12 @@ void EmulatedDriver::synchronize() {
 }
 
 void EmulatedDriver::copy(Stream stream, void* to, const void* from, std::size_t bytes) {
-  if (stream != Stream::compute) bytes_copied_ += bytes;
+  const std::scoped_lock hold(lock_);
+  const auto is_pinned = [&](const void* pointer) {
+    const auto block = live_.find(allocation_at(pointer).begin);
+    return block != live_.end() && block->second.kind == Memory::pinned;
+  };
+  if (is_pinned(to) || is_pinned(from)) counts_.bytes += bytes;
   queue(stream, "a copy", {{to, bytes, true}, {from, bytes, false}},
         [=] { std::memcpy(to, from, bytes); });
 }

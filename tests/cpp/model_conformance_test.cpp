@@ -25,7 +25,8 @@ constexpr Place kPlaces[] = {{.name = "Cpu"},
                              {.name = "Emulated", .kind = Backend::emulated},
                              {.name = "EmulatedDense", .kind = Backend::emulated, .is_dense = true},
                              {.name = "Gpu", .kind = Backend::gpu},
-                             {.name = "FpgaSim", .is_fpga = true}};
+                             {.name = "FpgaSim", .is_fpga = true},
+ {.name = "EmulatedMpi", .kind = Backend::emulated, .processes = 2}};
 
 struct Kind {
   const char* name;
@@ -71,6 +72,7 @@ class OnPlace : public OnBackend {
   void go_to(const Place& chosen) {
     place = chosen;
     use({place.name, place.kind});
+    if (place.kind == Backend::emulated && place.processes > 1) second_card_.emplace(EmulatedDriver::Settings{}, SIZE_MAX, 1);
     if (place.is_fpga) resources.device = Device::fpga_sim;
     if (place.is_fpga && !devices()[2].available) GTEST_SKIP() << devices()[2].detail;
   }
@@ -107,6 +109,9 @@ class OnPlace : public OnBackend {
   }
 
   Place place{};
+
+ private:
+  std::optional<EmulatedGpu> second_card_;
 };
 
 // Each component is large in its own half of every mode, so that descent settles in a few sweeps.
@@ -247,7 +252,7 @@ TEST_P(TuckerConformance, WithGapsOrABoundEndsWhereOneCpuDoes) {
         return detail::distributed_tucker(team, x, ranks, options, resources);
       });
     };
-    if (is_refused(detail::Work::tucker, fit)) return;
+    if (is_refused(detail::Work::tucker_by_blocks, fit)) return;
     const TuckerModel alone = tucker(x, ranks, options, {1});
     const auto expected = [&](const Cell& cell) {
       return predict(alone.view(), MatrixView<std::int64_t>{cell.data(), 1, 3}, {1})[0];

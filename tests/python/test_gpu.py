@@ -43,7 +43,8 @@ def test_arrays_pass_in_and_out_without_a_copy(gpu):
     a = torch.randn((64, 64, 64), dtype=torch.complex128, device="cuda", requires_grad=True)
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.max_memory_allocated()
-    u, s, v = tubal.svd(a)
+    with pytest.warns(UserWarning, match="gradient"):
+        u, s, v = tubal.svd(a)
     assert torch.cuda.max_memory_allocated() == before
     assert torch.allclose(tubal.product(tubal.product(u, s), tubal.transpose(v)), a)
     assert torch.allclose(tubal.fft(a.conj()), torch.fft.fft(a.conj()))
@@ -108,3 +109,22 @@ def test_sparse_products_and_cp_match_numpy_and_the_cpu(gpu):
     assert error(densify(mw.ttv(x, vector, 2, device="cuda")), dense @ vector) < 1e-12
     on_gpu, on_cpu = (mw.cp(x, 5, max_iters=9, tol=0, device=name) for name in ("cuda", "cpu"))
     assert on_gpu.fit == pytest.approx(on_cpu.fit, abs=1e-10)
+
+
+def test_sparse_products_take_and_give_gpu_arrays(library):
+    dense = random_dense((30, 40, 50))
+    x, factors = sparse(dense).to("cuda"), random_factors(dense.shape, 7)
+    on_card = [send(library, factor) for factor in factors]
+    result = mw.mttkrp(x, on_card, 1)
+    assert x.device == "cuda:0" and type(result) is type(on_card[0])
+    assert error(fetch(result), np.einsum("ijk,ir,kr->jr", dense, factors[0], factors[2])) < 1e-12
+    assert error(densify(mw.ttv(x, on_card[2][:, 0], 2)), dense @ factors[2][:, 0]) < 1e-12
+    assert error(fetch(mw.ttm(x, on_card[2].T, 2).to_dense()), dense @ factors[2]) < 1e-12
+
+
+def test_managed_memory_is_read_in_place(gpu):
+    cupy = pytest.importorskip("cupy")
+    a = draw((5, 5, 4), np.float64)
+    with cupy.cuda.using_allocator(cupy.cuda.malloc_managed):
+        managed = cupy.asarray(a)
+    assert error(fetch(tubal.product(managed, managed)), circulant_product(a, a)) < 1e-12

@@ -129,9 +129,9 @@ def test_scores_follow_the_loss_and_survive_a_file(loss, tmp_path):
 
 def test_a_link_between_communities_is_ranked_by_popularity():
     block = np.argwhere(np.random.default_rng(0).random((20, 20, 20)) < np.linspace(0.02, 0.3, 20))
-    ones = np.vstack([block, block + 500])
+    ones = np.vstack([block, block + 5000])
     model = mw.cp(mw.SparseTensor(ones, np.ones(len(ones))), 2, loss="bernoulli")
-    never_seen, rare, popular = model.predict([[0, 0, 100], [0, 0, 500], [0, 0, 519]])
+    never_seen, rare, popular = model.predict([[0, 0, 100], [0, 0, 5000], [0, 0, 5019]])
     assert 0 < never_seen < rare < popular
 
 

@@ -153,7 +153,7 @@ def test_tucker_and_dense_arrays_are_shared_too(x):
         (["absent.tns"], "absent.tns: No such file"),
         (["negative.tns", "--loss", "poisson"], "needs counts"),
         (["x.tns", "--out", "no/m.npz"], "does not exist"),
-        (["x.tns", "--loss", "huber", "--device", "cuda"], "over MPI does not run"),
+        (["x.tns", "--device", "fpga-sim"], "over MPI does not run"),
     ],
 )
 def test_bad_input_on_one_process_ends_all_with_one_message(x, arguments, cause):

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
 from .. import _core
+from .._common.arguments import NUMBERED_CARD
 from .._common.arguments import MAX_RANK
 from .._models.constraints import NAMES
 from .table_options import add_reading
@@ -50,9 +51,14 @@ def _ranks(text: str) -> list[int]:
     return list(range(first, last + 1, int(bounds[3] or 1)))
 
 
+class _Devices(list[str]):
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or bool(NUMBERED_CARD.fullmatch(str(name)))
+
+
 def add_device(parser: ArgumentParser) -> None:
-    devices = list(_core.Device.__members__)
-    parser.add_argument("--device", choices=devices, default="cpu", help="(default: cpu)")
+    devices = _Devices(_core.Device.__members__)
+    parser.add_argument("--device", choices=devices, default="cpu", help="or cuda:1 for another card (default: cpu)")
 
 
 def _add_loop_options(parser: ArgumentParser, max_iters: int = 100, tol: float = 1e-5) -> None:

@@ -1,6 +1,7 @@
 """Turns callers' arguments into what the engine takes. Bad ones raise ValueError."""
 
 import os
+import re
 from collections.abc import Iterable
 from enum import Enum
 from numbers import Integral, Real
@@ -17,6 +18,7 @@ Choice = TypeVar("Choice", bound=Enum)
 
 MAX_DIMENSION = 2**32 - 1
 MAX_RANK = 4096
+NUMBERED_CARD = re.compile("cuda:([0-9]{1,4})")
 
 
 def integer(name: str, value: object, low: int = 0, high: int = 2**63 - 1) -> int:
@@ -66,7 +68,9 @@ def thread_count(threads: int | None) -> int:
 
 
 def resources(threads: int | None, device: str) -> _core.Resources:
-    return _core.Resources(thread_count(threads), choice("device", device, _core.Device))
+    if isinstance(device, str) and (named := NUMBERED_CARD.fullmatch(device)):
+        return _core.Resources(thread_count(threads), _core.Device["cuda"], int(named[1]))
+    return _core.Resources(thread_count(threads), choice("device", device, _core.Device), None)
 
 
 def build_options(

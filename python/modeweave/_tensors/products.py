@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
+from .._common.card_arrays import first_on_card
+from .card_products import CardFibers, CardOperands, on_host
 from .labels import mode_place
 from .tensor import SparseTensor, engine_tensor
 
@@ -16,7 +18,7 @@ from .tensor import SparseTensor, engine_tensor
 class SemiSparseTensor:
     """What `ttm` returns: a tensor that is dense along `mode` and sparse along the others."""
 
-    def __init__(self, fibers: "_core._Fibers") -> None:
+    def __init__(self, fibers: "_core._Fibers | CardFibers") -> None:
         self._fibers = fibers
 
     @property
@@ -42,7 +44,7 @@ class SemiSparseTensor:
         return self._fibers.to_dense().reshape(self.shape)
 
     def __getstate__(self) -> tuple[list[int], int, Array, Array]:
-        return list(self.shape), self.mode, self.coords, self.values
+        return list(self.shape), self.mode, on_host(self.coords), on_host(self.values)
 
     def __setstate__(self, state: tuple[list[int], int, Array, Array]) -> None:
         self._fibers = (_core.Fibers32 if state[3].dtype == np.float32 else _core.Fibers64)(*state)
@@ -84,8 +86,11 @@ def ttv(
     """
     tensor, is_one = engine_tensor(x), np.ndim(mode) == 0
     modes = [_place(x, own) for own in ([mode] if is_one else arguments.items("mode", mode))]
-    vectors = _vectors(x, [vector] if is_one else arguments.items("vector", vector))
-    result = _core.ttv(tensor, vectors, modes, arguments.resources(threads, device))
+    vectors = [vector] if is_one else arguments.items("vector", vector)
+    if first_on_card(vectors) is not None:
+        result = CardOperands(x, vectors, 1, threads, device).ttv(modes)
+    else:
+        result = _core.ttv(tensor, _vectors(x, vectors), modes, arguments.resources(threads, device))
     if isinstance(result, float):
         return result
     return SparseTensor._wrap(result, x._labelling and x._labelling.without(*modes))
@@ -140,6 +145,8 @@ def ttm(
     array([[ 3., -1.]])
     """
     tensor, mode = engine_tensor(x), _place(x, mode)
+    if first_on_card([matrix]) is not None:
+        return SemiSparseTensor(CardOperands(x, [matrix], 2, threads, device).ttm(mode))
     matrix = arguments.real_array("matrix", matrix, ndim=2)
     matrix = arguments.as_dtype(matrix, arguments.precision(x.dtype, matrix.dtype))
     return SemiSparseTensor(_core.ttm(tensor, matrix, mode, arguments.resources(threads, device)))
@@ -161,10 +168,14 @@ def mttkrp(
     array([[210.]])
     """
     tensor, mode = engine_tensor(x), _place(x, mode)
+    given = [None if m == mode else a for m, a in enumerate(arguments.items("factors", factors))]
+    if first_on_card(given) is not None:
+        on_card: Array = CardOperands(x, given, 2, threads, device).mttkrp(mode)
+        return on_card
     unread = np.empty((0, 0), x.dtype)
     matrices = [
         unread if m == mode else arguments.real_array(f"factor {m}", factor, ndim=2)
-        for m, factor in enumerate(arguments.items("factors", factors))
+        for m, factor in enumerate(given)
     ]
     dtype = arguments.precision(x.dtype, *(matrix.dtype for matrix in matrices))
     matrices = [arguments.as_dtype(matrix, dtype) for matrix in matrices]

@@ -84,6 +84,18 @@ class SparseTensor:
         """One array a mode, sorted but for what `like=` appended. None unless from a table."""
         return labels_of(self._labelling)
 
+    @property
+    def device(self) -> str:
+        """The GPU that has a copy, such as "cuda:0", or else "cpu"."""
+        return "cpu" if self._tensor.card is None else f"cuda:{self._tensor.card}"
+
+    def to(self, device: str) -> "SparseTensor":
+        """The same tensor, uploaded once to "cuda" or "cuda:1", or on the "cpu" alone.
+
+        Products and fits of a tensor that is on a GPU run there, with no need for `device=`.
+        """
+        return self._wrap(self._tensor.to(arguments.resources(None, device)), self._labelling)
+
     def to_coo(self, *, threads: int | None = None) -> tuple[Array, Array]:
         """The int64 coordinates, of shape (nnz, order), and the values, in stored order."""
         return self._tensor.to_coo(arguments.thread_count(threads))

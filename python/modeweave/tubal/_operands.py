@@ -1,7 +1,6 @@
 """Turns callers' arrays into what the engine takes, and its results into arrays of their kind."""
 
 import math
-import sys
 from collections.abc import Hashable, Sequence
 from functools import cache
 from typing import Any, TypeAlias, TypedDict
@@ -12,11 +11,11 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
+from .._common.card_arrays import device_of, dtype_name, exported, first_on_card, imported, library_of, plain
 
 # A NumPy array, or a CuPy or PyTorch one on the GPU.
 Tensor: TypeAlias = Any
 
-DLPACK_CUDA = 2
 
 
 class Options(TypedDict, total=False):
@@ -46,21 +45,8 @@ def tube_axis(options: Options) -> int:
     return arguments.integer("axis", options["axis"], -3, 2) % 3 if "axis" in options else 2
 
 
-def library_of(a: Tensor) -> Any:
-    """The module that makes arrays like this one."""
-    if isinstance(a, np.ndarray):
-        return np
-    if hasattr(a, "is_cuda"):  # PyTorch, whose DLPack methods take as long as a small product.
-        return sys.modules["torch"] if a.is_cuda else np
-    if not hasattr(a, "__dlpack_device__") or a.__dlpack_device__()[0] != DLPACK_CUDA:
-        return np
-    cupy = sys.modules.get("cupy")
-    return cupy if cupy and isinstance(a, cupy.ndarray) else a.__array_namespace__()
-
-
 def _checked(a: Tensor, library: Any) -> Tensor:
-    if hasattr(a, "is_cuda") and (a.requires_grad or a.is_conj() or a.is_neg()):
-        a = a.detach().resolve_conj().resolve_neg()  # DLPack has none of these.
+    a = plain(a)
     if library is np and type(a) is not np.ndarray:
         if np.ma.is_masked(a):
             raise ValueError(
@@ -77,7 +63,7 @@ def _checked(a: Tensor, library: Any) -> Tensor:
 @cache
 def working_dtype(*dtypes: Hashable) -> str:
     """For any library's dtypes: single precision if all are, and complex if any is."""
-    names = [str(getattr(dtype, "name", dtype)).rpartition(".")[2] for dtype in dtypes]
+    names = list(map(dtype_name, dtypes))
     single = all(name in ("float32", "complex64") for name in names)
     if any(name.startswith("complex") for name in names):
         return "complex64" if single else "complex128"
@@ -87,7 +73,7 @@ def working_dtype(*dtypes: Hashable) -> str:
 def _settings(options: Options, device: str) -> _core.TubalSettings:
     return _core.TubalSettings(
         engine_transform(options.get("transform", "fft")),
-        arguments.resources(options.get("threads"), options.get("device") or device),
+        arguments.resources(options.get("threads"), device),
         arguments.choice("scheme", options.get("scheme", "auto"), _core.Scheme),
     )
 
@@ -103,7 +89,10 @@ class Operands:
         arrays = list(map(_checked, arrays, libraries))
         self.dtype = working_dtype(*[a.dtype for a in arrays])
         self.arrays = list(map(self._convert, arrays, libraries))
-        self.settings = _settings(options, "cpu" if libraries.count(np) == len(arrays) else "cuda")
+        self.device, on_card = options.get("device") or "cpu", first_on_card(arrays)
+        if on_card is not None and options.get("device") in (None, "cuda"):
+            self.device = device_of(on_card)
+        self.settings = _settings(options, self.device)
 
     def _convert(self, a: Tensor, library: Any) -> Tensor:
         dtype = getattr(library, self.dtype)
@@ -115,7 +104,7 @@ class Operands:
                 a = a.astype(dtype)
         if self.axis != 2:
             a = library.moveaxis(a, self.axis, 2)
-        return library.utils.dlpack.to_dlpack(a) if library.__name__ == "torch" else a
+        return exported(a, library)
 
     def result(self, tensor: Tensor) -> Tensor:
         return as_result(tensor, self.library, self.axis)
@@ -123,5 +112,5 @@ class Operands:
 
 def as_result(tensor: Tensor, library: Any, axis: int) -> Tensor:
     if library is not np:
-        tensor = library.from_dlpack(tensor.__dlpack__() if library.__name__ == "torch" else tensor)
+        tensor = imported(tensor, library)
     return tensor if axis == 2 else library.moveaxis(tensor, 2, axis)

@@ -34,7 +34,7 @@ class Spectrum:
         self._axis = operands.axis
         self._options = copy.deepcopy(options)
         if operands.library is not np:
-            self._options["device"] = "cuda"
+            self._options["device"] = operands.device
 
     @property
     def shape(self) -> tuple[int, ...]:

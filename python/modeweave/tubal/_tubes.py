@@ -6,7 +6,8 @@ import numpy as np
 
 from .. import _core
 from .._common import arguments
-from ._operands import Options, Tensor, library_of
+from .._common.card_arrays import library_of
+from ._operands import Options, Tensor
 
 
 def _given_axes(axis: Any, order: int) -> list[int]:

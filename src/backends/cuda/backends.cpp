@@ -5,13 +5,20 @@
 
 namespace modeweave::detail {
 
-std::string describe_cuda_device() { return cuda::Gpu::current()->driver->name(); }
+int count_cuda_cards() { return cuda::Gpu::count(); }
 
-std::unique_ptr<TubalBackend> make_cuda_tubal_backend(tubal::Scheme scheme, int threads,
+std::string describe_cuda_device(int card) { return cuda::Gpu::current(card)->driver->name(); }
+
+std::vector<std::string>& cuda_library_folders() {
+  static std::vector<std::string> folders;
+  return folders;
+}
+
+std::unique_ptr<TubalBackend> make_cuda_tubal_backend(tubal::Scheme scheme, CudaPlace place,
                                                       double bytes) {
   // Uploads, column-major copies and the factorisations' own buffers come on top of the estimate.
   constexpr double kWorkingCopies = 4;
-  auto resident = std::make_unique<cuda::ResidentBackend>(scheme, threads);
+  auto resident = std::make_unique<cuda::ResidentBackend>(scheme, place);
   if (resident->session().pool().has_room_for(kWorkingCopies * bytes)) return resident;
   return cuda::make_chunked_backend(std::move(resident));
 }

@@ -1,33 +1,61 @@
 // The CUDA back end's entry points. Their arguments have been checked. Each throws DeviceError if
-// there is no GPU. `threads` is for the host's share of the work.
+// there is no such GPU.
 #pragma once
 
 #include <span>
 
+#include "backends/cuda/place.hpp"
 #include "engine/engine.hpp"
+#include "engine/team.hpp"
 #include "engine/tubal_backend.hpp"
+#include "modeweave/products.hpp"
 #include "modeweave/tubal.hpp"
 #include "sparse/bitif.hpp"
 
 namespace modeweave::detail {
 
+int count_cuda_cards();
 // The GPU's name and memory.
-std::string describe_cuda_device();
+std::string describe_cuda_device(int card);
+// Where else to look for NVIDIA's libraries. It must be set before their first use.
+std::vector<std::string>& cuda_library_folders();
 
 // If work of about `bytes` would not fit the card, its tensors and slices stay on the host, and go
 // through the card in chunks.
-std::unique_ptr<TubalBackend> make_cuda_tubal_backend(tubal::Scheme scheme, int threads,
+std::unique_ptr<TubalBackend> make_cuda_tubal_backend(tubal::Scheme scheme, CudaPlace place,
                                                       double bytes);
 
+// For Bitif::resident.
+std::shared_ptr<const void> cuda_upload(const Bitif& tensor, CudaPlace place);
+
+// A row-major result that stays on the card.
+struct CardMatrix {
+  std::shared_ptr<void> cells;
+  std::size_t rows;
+  std::size_t cols;
+};
+struct CardFibers {
+  CardMatrix coords;
+  CardMatrix values;
+};
+
+// Those named on_card take operands that are there too.
 template <class T>
 Matrix<T> cuda_mttkrp(const Bitif& tensor, const std::vector<MatrixView<T>>& factors,
-                      std::size_t mode, int threads);
-
+                      std::size_t mode, CudaPlace place);
+template <class T>
+CardMatrix cuda_mttkrp_on_card(const Bitif& tensor, const std::vector<MatrixView<T>>& factors,
+                               std::size_t mode, CudaPlace place);
+template <class T>
+SemiSparseTensor<T> cuda_ttm(const Bitif& tensor, MatrixView<T> matrix, std::size_t mode, CudaPlace place);
+template <class T>
+CardFibers cuda_ttm_on_card(const Bitif& tensor, MatrixView<T> matrix, std::size_t mode, CudaPlace place);
 template <class T>
 Bitif cuda_ttv(const Bitif& tensor, std::span<const std::span<const T>> vectors,
-               std::span<const std::size_t> modes, int threads);
+               std::span<const std::size_t> modes, bool are_on_card, CudaPlace place);
 
+// In a team, every process holds whole factors, and its share must not renumber any mode.
 template <class T>
-std::unique_ptr<Engine<T>> make_cuda_engine(const Bitif& tensor, std::size_t rank, int threads);
+std::unique_ptr<Engine<T>> make_cuda_engine(const Bitif& share, std::size_t rank, Team& team, CudaPlace place);
 
 }  // namespace modeweave::detail

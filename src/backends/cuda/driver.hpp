@@ -7,13 +7,15 @@
 #include <string>
 #include <variant>
 
+#include "backends/cuda/kernels/coefficients.hpp"
 #include "backends/cuda/kernels/dense.hpp"
 #include "backends/cuda/kernels/householder.hpp"
 #include "backends/cuda/kernels/jacobi.hpp"
 #include "backends/cuda/kernels/mttkrp.hpp"
 #include "backends/cuda/kernels/rearrange.hpp"
 #include "backends/cuda/kernels/stored_cells.hpp"
-#include "backends/cuda/kernels/ttv.hpp"
+#include "backends/cuda/kernels/ttm.hpp"
+#include "backends/cuda/kernels/tucker.hpp"
 #include "backends/cuda/kernels/update_rows.hpp"
 #include "core/lapack.hpp"
 
@@ -24,7 +26,7 @@ using Kernel =
                  SortColumns, DiagonalSigns, MttkrpBlocks, FoldBusyRows, AddParts, SumRuns,
                  MergeRuns, PackFibers, SumLoss, SumNormalEquations, UpdateRows<ProximalStep>,
                  UpdateRows<MultiplicativeStep>, UpdateRows<PosteriorStep>, UpdateRows<Rescale>,
-                 UpdateRows<Extrapolation>>;
+                 UpdateRows<Extrapolation>, GatherRows, ScatterRows, AddFiberRows, FiberCoordinates, SetExtrapolation, SetProximalStep, SetMultiplicativeStep, SetLinearSolve, SumKroneckerRows, SwapAxes>;
 
 // The pool's streams follow the named ones.
 enum class Stream : std::size_t { compute, upload, download, first_of_pool };
@@ -118,7 +120,8 @@ class Driver {
   virtual void invert_batch(Stream stream, const FactorCall& call, void* const* pointers) = 0;
 };
 
-// Throws DeviceError, saying why, if there is no GPU or this build has no CUDA.
-std::shared_ptr<Driver> open_nvidia_driver();
+// Both throw DeviceError, saying why, if there is no GPU or this build has no CUDA.
+int count_nvidia_cards();
+std::shared_ptr<Driver> open_nvidia_driver(int card = 0);
 
 }  // namespace modeweave::detail::cuda

@@ -2,8 +2,10 @@
 #include <map>
 
 #include "backends/cpu/sparse_engine.hpp"
-#include "backends/cuda/backends.hpp"
+#include "backends/cpu/wide_gram.hpp"
 #include "backends/cuda/mttkrp.hpp"
+#include "backends/cuda/pending_updates.hpp"
+#include "backends/cuda/subspaces.hpp"
 #include "core/converted.hpp"
 
 namespace modeweave::detail {
@@ -11,33 +13,58 @@ namespace cuda {
 namespace {
 
 // The tensor and the factors stay on the device. An update sends it the rule's coefficients, and
-// gets back the summary.
+// gets back the summary. In a team, each process has whole factors, and the sums of each slice are
+// added up on the hosts.
 template <class T>
 class DeviceEngine final : public Engine<T> {
  public:
-  DeviceEngine(const Bitif& tensor, std::size_t rank, int threads)
-      : Engine<T>(tensor.shape, measure_values(tensor, threads)),
+  DeviceEngine(const Bitif& tensor, std::size_t rank, Team& team, CudaPlace place)
+      : Engine<T>(tensor.shape, joint_scale(measure_values(tensor, place.threads), team)),
         tensor_(tensor),
         rank_(rank),
-        host_(tensor, rank, this->value_scale(), threads),
-        session_(threads),
+        team_(team),
+        host_(tensor, rank, this->value_scale(), place.threads),
+        session_(place),
+        pending_(session_, kScalar, tensor.order(), rank),
         products_(session_, tensor, rank, this->value_scale().scale),
         variances_(tensor.order()),
         previous_(tensor.order()) {}
 
   void set_factor(std::size_t mode, MatrixView<T> factor, Moment moment) override {
+    before_change();
     rows_of(mode, moment) = products_.upload(mode, factor, bands_of(mode).rows());
   }
   [[nodiscard]] Matrix<T> take_factor(std::size_t mode, Moment moment, const T* absent) override {
+    settle();
     return products_.download(mode, rows_of(mode, moment), absent);
   }
 
   UpdateSummary update(std::size_t mode, const RowUpdate& rule, const Bitif* part) override {
-    return std::visit([&](const auto& chosen) { return apply(mode, chosen, part); }, rule);
+    before_change();
+    const DeviceSummary queued = queue(mode, rule, std::visit([&](const auto& own) { return post(own); }, rule), part);
+    if (queued.size() == 0) return {};
+    std::vector<double> numbers = session_.download<double>(queued.numbers, queued.size());
+    session_.finish();
+    // Atomic sums differ in their last bits, and all the processes must decide alike.
+    if (!team_.leads()) std::ranges::fill(numbers, 0);
+    team_.sum(numbers);
+    return queued.read(numbers.data(), rank_);
   }
+
+  void update_later(std::size_t mode, const RowUpdate& rule, const Bitif* part, const Derivation& how,
+                    const Receiver& receive) override {
+    const auto* const solve = std::get_if<LinearSolve>(&rule);
+    if (team_.size() > 1 || rank_ > kMostInvertedRank || (solve != nullptr && solve->steps > 1))
+      return receive(update(mode, rule, part));
+    expected_.reset();
+    pending_.add(mode, queue(mode, rule, pending_.coefficients(mode, rule, how), part), receive);
+  }
+  [[nodiscard]] bool is_behind() const override { return !pending_.empty(); }
+  void settle() override { pending_.settle(); }
 
   [[nodiscard]] Matrix<double> slice_sums(std::size_t mode, const RowUpdate& rule,
                                           const Bitif* part) override {
+    settle();
     if (const auto* const posterior = std::get_if<PosteriorStep>(&rule)) {
       const Level& level = tensor_.levels[tensor_.level_of(mode)];
       const std::size_t size = NormalEquations(rank_, products_.stride()).size();
@@ -46,7 +73,7 @@ class DeviceEngine final : public Engine<T> {
       return unpad_rows(rows.data(), size, level, 1);
     }
     const auto* const counts = std::get_if<MultiplicativeStep>(&rule);
-    Matrix<T> sums = products_.download(mode, products_.mttkrp(mode, 0, counts != nullptr));
+    Matrix<T> sums = products_.download(mode, joint_mttkrp(mode, 0, counts != nullptr));
     if (counts != nullptr && counts->is_boosted) {
       const Matrix<T> boosts = take_factor(mode, Moment::boost, nullptr);
       for (std::size_t i = 0; i < sums.rows() * rank_; ++i) sums.data()[i] *= boosts.data()[i];
@@ -58,18 +85,29 @@ class DeviceEngine final : public Engine<T> {
   [[nodiscard]] double squared_residual(std::span<const double> weights) override {
     for (std::size_t mode = 0; mode < tensor_.order(); ++mode)
       host_.set_factor(mode, take_factor(mode, Moment::mean, nullptr).view(), Moment::mean);
-    return host_.squared_residual(weights);
+    if (team_.size() == 1) return host_.squared_residual(weights);
+    std::vector<WideGram> grams(tensor_.order());
+    for (std::size_t mode = 0; mode < grams.size(); ++mode)
+      grams[mode] = wide_gram(host_.rows(mode), rank_, {}, session_.threads());
+    const Buffer<long double> terms = team_.gather_one(
+        host_.stored_terms(weights) + (team_.leads() ? squared_norm_of(weights, grams) : 0));
+    return static_cast<double>(std::accumulate(terms.begin(), terms.end(), 0.0L));
+  }
+
+  void expect_loss_sum(LossFunction loss, const Bitif* part) override {
+    if (team_.size() > 1) return;
+    expected_ = {loss, part, {}};
+    pending_.expect(queue_loss_sum(loss, part), kLossSums, expected_->sums.data());
   }
 
   [[nodiscard]] LossSums loss_sum(LossFunction loss, const Bitif* part) override {
-    const DeviceBlocks cells = blocks_of(part);
-    LossSums total{};
-    if (cells.count == 0) return total;
-    const DeviceArray parts = session_.allocate(cells.count * sizeof(LossSums));
-    session_.launch(SumLoss{kScalar, cells, this->value_scale().scale, all_rows(Moment::mean), loss,
-                            parts.get<LossSums>()});
-    for (const LossSums& own : session_.download<LossSums>(parts, cells.count)) total += own;
-    return total;
+    std::array<double, kLossSums> sums{};
+    const bool was_expected = expected_ && expected_->part == part && expected_->loss.kind == loss.kind && expected_->loss.width == loss.width;
+    if (!was_expected) pending_.expect(queue_loss_sum(loss, part), kLossSums, sums.data());
+    settle();
+    if (was_expected) sums = expected_->sums;
+    team_.sum(sums);
+    return std::bit_cast<LossSums>(sums);
   }
 
   void back_up() override {
@@ -80,10 +118,15 @@ class DeviceEngine final : public Engine<T> {
     });
   }
   void swap_with_backup() override {
+    before_change();
     if (backup_.empty()) back_up();
     for_each_array([copy = backup_.begin()](std::size_t, DeviceArray& rows) mutable {
       std::swap(rows, *copy++);
     });
+  }
+
+  [[nodiscard]] std::unique_ptr<Subspaces> subspaces(const std::vector<std::size_t>& ranks, DType precision) override {
+    return make_subspaces(session_, tensor_, products_.tensor(), this->value_scale().scale, ranks, precision);
   }
 
  private:
@@ -97,6 +140,17 @@ class DeviceEngine final : public Engine<T> {
 
     [[nodiscard]] std::size_t rows() const { return count * height; }
   };
+
+  struct ExpectedLoss {
+    LossFunction loss;
+    const Bitif* part;
+    std::array<double, kLossSums> sums;
+  };
+
+  void before_change() {
+    settle();
+    expected_.reset();
+  }
 
   [[nodiscard]] std::size_t own_rows(std::size_t mode) const {
     return tensor_.levels[tensor_.level_of(mode)].rows();
@@ -139,8 +193,29 @@ class DeviceEngine final : public Engine<T> {
     return {rows.get(), products_.stride(), bands_of(mode).height * products_.stride(), adjoint};
   }
 
+  template <class Number>
+  DeviceArray summed_over_team(DeviceArray own, std::size_t count) {
+    if (team_.size() == 1) return own;
+    const std::vector<Number> numbers = session_.download<Number>(own, count);
+    std::vector<double> sums(numbers.begin(), numbers.end());
+    team_.sum(sums);
+    return session_.upload(std::vector<Number>(sums.begin(), sums.end()).data(), count * sizeof(Number));
+  }
+
+  DeviceArray joint_mttkrp(std::size_t mode, std::size_t rows, bool ratios) {
+    return summed_over_team<T>(products_.mttkrp(mode, rows, ratios), std::max(rows, own_rows(mode)) * products_.stride());
+  }
+
+  DeviceArray queue_loss_sum(LossFunction loss, const Bitif* part) {
+    const DeviceArray copies = session_.zeros(kTotalCopies * sizeof(LossSums));
+    session_.launch(SumLoss{kScalar, blocks_of(part), this->value_scale().scale, all_rows(Moment::mean), loss, copies.get<double>()});
+    DeviceArray sums = session_.allocate(sizeof(LossSums));
+    session_.launch(AddParts{{}, Scalar::float64, kLossSums, kTotalCopies, copies.get(), sums.get<double>()});
+    return sums;
+  }
+
   // The factor's transpose times each of `others`, one after another.
-  std::vector<double> products_with(std::size_t mode, std::initializer_list<DeviceArray> others) {
+  void multiply_with(std::size_t mode, std::initializer_list<DeviceArray> others, double* out) {
     const Bands bands = bands_of(mode);
     const std::size_t size = others.size() * rank_ * rank_;
     const DeviceArray parts = session_.allocate(size * bands.count, kScalar);
@@ -155,47 +230,47 @@ class DeviceEngine final : public Engine<T> {
                                                {parts.at(first, kScalar), rank_, size}});
       first += rank_ * rank_;
     }
-    const DeviceArray totals = session_.allocate(size, Scalar::float64);
-    session_.launch(AddParts{{}, kScalar, size, bands.count, parts.get(), totals.get<double>()});
-    return session_.download<double>(totals, size);
+    session_.launch(AddParts{{}, kScalar, size, bands.count, parts.get(), out});
   }
 
-  [[nodiscard]] Matrix<double> first_square(const std::vector<double>& numbers) const {
-    Matrix<double> square(rank_, rank_);
-    std::copy_n(numbers.begin(), rank_ * rank_, square.data());
-    return square;
+  DeviceArray post(const LinearSolve& rule) {
+    const std::vector<T> numbers(rule.step(0), rule.step(rule.steps));
+    return session_.post(numbers.data(), numbers.size() * sizeof(T));
+  }
+  template <class Rule>
+  DeviceArray post(const Rule& rule) {
+    return session_.post(rule.coefficients, rule.coefficient_count() * sizeof(double));
   }
 
-  UpdateSummary apply(std::size_t mode, const LinearSolve& rule, const Bitif* /*all*/) {
+  DeviceSummary queue(std::size_t mode, const RowUpdate& rule, const DeviceArray& coefficients, const Bitif* part) {
+    return std::visit([&](const auto& chosen) { return apply(mode, chosen, coefficients, part); }, rule);
+  }
+
+  DeviceSummary apply(std::size_t mode, const LinearSolve& rule, const DeviceArray& matrices, const Bitif* /*all*/) {
     const Bands bands = bands_of(mode);
-    const DeviceArray sums = products_.mttkrp(mode, bands.rows());
+    const DeviceArray sums = joint_mttkrp(mode, bands.rows(), false);
     DeviceArray factor = sums;
     for (std::size_t s = 0; s < rule.steps; ++s) {
-      const std::vector<T> numbers(rule.step(s), rule.step(s + 1));
-      const DeviceArray matrix = session_.upload(numbers.data(), numbers.size() * sizeof(T));
       DeviceArray next = session_.allocate(bytes_for(mode));
       session_.driver().gemm(Stream::compute, {kScalar,
                                                bands.count,
                                                rank_,
                                                rank_,
                                                bands.height,
-                                               {matrix.get(), rank_},
+                                               {matrices.at(s * rank_ * rank_, kScalar), rank_},
                                                banded(factor, mode),
                                                banded(next, mode)});
       factor = std::move(next);
     }
     products_.factor(mode) = factor;
-    const std::vector<double> found = products_with(mode, {factor, sums});
-    UpdateSummary summary{{}, first_square(found)};
-    for (std::size_t r = 0; r < rank_; ++r)
-      summary.totals.push_back(found[(rank_ + r) * rank_ + r]);
+    // The totals are the diagonal of the second product.
+    DeviceSummary summary{session_.allocate(2 * rank_ * rank_, Scalar::float64), rank_ * rank_, rank_, rank_ + 1};
+    multiply_with(mode, {factor, sums}, summary.numbers.get<double>());
     return summary;
   }
 
   template <class Rule>
-  UpdateSummary apply(std::size_t mode, Rule rule, const Bitif* part) {
-    const DeviceArray coefficients =
-        session_.upload(rule.coefficients, rule.coefficient_count() * sizeof(double));
+  DeviceSummary apply(std::size_t mode, Rule rule, const DeviceArray& coefficients, const Bitif* part) {
     rule.coefficients = coefficients.get<double>();
     const std::size_t count = rule.total_count();
     const DeviceArray copies = session_.zeros((kTotalCopies * count + 1) * sizeof(double));
@@ -207,24 +282,23 @@ class DeviceEngine final : public Engine<T> {
       solve_in_bands(mode, kernel, part);
     } else if constexpr (std::is_same_v<Rule, Rescale>) {
       session_.launch(kernel);
-      return {};
     } else if constexpr (std::is_same_v<Rule, Extrapolation>) {
       kernel.sums = rows_of(mode, Moment::previous).get();
       session_.launch(kernel);
       has_gram = rule.path != Extrapolation::Path::geometric;
     } else {
-      const DeviceArray sums = products_.mttkrp(mode, 0, std::is_same_v<Rule, MultiplicativeStep>);
+      const DeviceArray sums = joint_mttkrp(mode, 0, std::is_same_v<Rule, MultiplicativeStep>);
       kernel.sums = sums.get();
       if constexpr (std::is_same_v<Rule, MultiplicativeStep>) {
         if (rule.is_boosted) kernel.variances = rows_of(mode, Moment::boost).get();
       }
       session_.launch(kernel);
     }
-    UpdateSummary summary{std::vector<double>(count)};
-    const std::vector<double> found = session_.download<double>(copies, kTotalCopies * count);
-    for (std::size_t i = 0; i < found.size(); ++i)
-      summary.totals[i % summary.totals.size()] += found[i];
-    if (has_gram) summary.gram = first_square(products_with(mode, {factor}));
+    DeviceSummary summary{{}, has_gram ? rank_ * rank_ : 0, count};
+    summary.numbers = session_.allocate(summary.size(), Scalar::float64);
+    auto* const numbers = summary.numbers.get<double>();
+    session_.launch(AddParts{{}, Scalar::float64, count, kTotalCopies, copies.get(), numbers + summary.gram_size});
+    if (has_gram) multiply_with(mode, {factor}, numbers);
     return summary;
   }
 
@@ -236,7 +310,7 @@ class DeviceEngine final : public Engine<T> {
         kScalar, blocks_of(part), this->value_scale().scale, all_rows(Moment::mean),
         all_rows(Moment::variance), loss, static_cast<unsigned>(tensor_.level_of(mode)),
         static_cast<Index>(first), static_cast<Index>(count), layout, equations.get<double>()});
-    return equations;
+    return summed_over_team<double>(equations, count * layout.size());
   }
 
   void solve_in_bands(std::size_t mode, UpdateRows<PosteriorStep> kernel, const Bitif* part) {
@@ -254,8 +328,11 @@ class DeviceEngine final : public Engine<T> {
 
   const Bitif& tensor_;
   std::size_t rank_;
+  Team& team_;
   SparseEngine<T> host_;
   Session session_;
+  PendingUpdates pending_;
+  std::optional<ExpectedLoss> expected_;
   DeviceMttkrp<T> products_;
   std::vector<DeviceArray> variances_;
   std::vector<DeviceArray> previous_;
@@ -267,11 +344,11 @@ class DeviceEngine final : public Engine<T> {
 }  // namespace cuda
 
 template <class T>
-std::unique_ptr<Engine<T>> make_cuda_engine(const Bitif& tensor, std::size_t rank, int threads) {
-  return std::make_unique<cuda::DeviceEngine<T>>(tensor, rank, threads);
+std::unique_ptr<Engine<T>> make_cuda_engine(const Bitif& share, std::size_t rank, Team& team, CudaPlace place) {
+  return std::make_unique<cuda::DeviceEngine<T>>(share, rank, team, place);
 }
 
-template std::unique_ptr<Engine<float>> make_cuda_engine(const Bitif&, std::size_t, int);
-template std::unique_ptr<Engine<double>> make_cuda_engine(const Bitif&, std::size_t, int);
+template std::unique_ptr<Engine<float>> make_cuda_engine(const Bitif&, std::size_t, Team&, CudaPlace);
+template std::unique_ptr<Engine<double>> make_cuda_engine(const Bitif&, std::size_t, Team&, CudaPlace);
 
 }  // namespace modeweave::detail

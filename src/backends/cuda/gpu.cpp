@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 
 #include "core/errors.hpp"
 
@@ -28,7 +29,8 @@ std::size_t memory_limit() {
 
 struct Current {
   std::mutex lock;
-  std::shared_ptr<Gpu> gpu;
+  std::map<int, std::shared_ptr<Gpu>> gpus;
+  std::map<int, std::shared_ptr<Gpu>> stand_ins;
 
   // Never destroyed, as CUDA's runtime may be gone by then.
   static Current& get() {
@@ -46,25 +48,42 @@ Gpu::Gpu(const std::shared_ptr<Driver>& device, std::size_t memory_limit, std::s
   const auto entered = driver->enter();
   idle_allowance = driver->free_bytes() / 4;
   for (Stage& stage : stages) stage.memory = pinned(driver, stage_bytes);
+  mailbox = pinned(driver, kMailboxBytes);
   not_finite = pinned(driver, sizeof(int));
 }
 
-std::shared_ptr<Gpu> Gpu::current() {
+int Gpu::count() {
   Current& current = Current::get();
   const std::scoped_lock hold(current.lock);
-  if (!current.gpu) current.gpu = std::make_shared<Gpu>(open_nvidia_driver(), memory_limit());
-  return current.gpu;
+  return current.stand_ins.empty() ? count_nvidia_cards() : static_cast<int>(current.stand_ins.size());
 }
 
-void Gpu::replace(std::shared_ptr<Gpu> gpu) {
+std::shared_ptr<Gpu> Gpu::current(int card) {
+  Current& current = Current::get();
+  std::unique_lock hold(current.lock);
+  if (current.stand_ins.contains(card)) return current.stand_ins[card];
+  if (current.gpus.contains(card)) return current.gpus[card];
+  hold.unlock();
+  if (const int cards = count(); card < 0 || card >= cards)
+    throw DeviceError(concat("there is no card ", card, "; the last is ", cards - 1));
+  hold.lock();
+  if (!current.gpus.contains(card))
+    current.gpus.emplace(card, std::make_shared<Gpu>(open_nvidia_driver(card), memory_limit()));
+  return current.gpus[card];
+}
+
+void Gpu::replace(std::shared_ptr<Gpu> gpu, int card) {
   Current& current = Current::get();
   const std::scoped_lock hold(current.lock);
-  current.gpu = std::move(gpu);
+  current.stand_ins.erase(card);
+  if (gpu) current.stand_ins[card] = std::move(gpu);
 }
 
 #ifdef MODEWEAVE_NO_CUDA
-std::shared_ptr<Driver> open_nvidia_driver() {
-  throw DeviceError("this build has no CUDA: " MODEWEAVE_NO_CUDA);
+int count_nvidia_cards() { throw DeviceError("this build has no CUDA: " MODEWEAVE_NO_CUDA); }
+std::shared_ptr<Driver> open_nvidia_driver(int /*card*/) {
+  count_nvidia_cards();
+  return nullptr;
 }
 #endif
 

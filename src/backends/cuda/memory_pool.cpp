@@ -19,7 +19,7 @@ std::shared_ptr<void> MemoryPool::allocate(std::size_t bytes, Use use) {
   const std::size_t size =
       round_up(bytes + (bytes == 0), std::max<std::size_t>(256, std::bit_floor(bytes) / 8));
   auto [block, end] = idle_.equal_range(size);
-  while (block != end && use == Use::upload && block->second.freed_in == epoch_) ++block;
+  while (block != end && (use == Use::upload || block->second.was_lent) && block->second.freed_in == epoch_) ++block;
   void* memory = nullptr;
   if (block == end) {
     memory = take_new(size);
@@ -31,10 +31,15 @@ std::shared_ptr<void> MemoryPool::allocate(std::size_t bytes, Use use) {
   used_bytes_ += size;
   return {memory, [pool = shared_from_this(), size](void* freed) {
             const std::scoped_lock hold_again(pool->lock_);
-            pool->idle_.emplace(size, Idle{freed, pool->epoch_});
+            pool->idle_.emplace(size, Idle{freed, pool->epoch_, pool->lent_.erase(freed) != 0});
             pool->idle_bytes_ += size;
             pool->used_bytes_ -= size;
           }};
+}
+
+void MemoryPool::lend(const void* block) {
+  const std::scoped_lock hold(lock_);
+  lent_.insert(block);
 }
 
 void* MemoryPool::take_new(std::size_t bytes) {

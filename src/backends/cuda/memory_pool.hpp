@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "backends/cuda/driver.hpp"
 
@@ -23,6 +24,9 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
 
   // Throws MemoryError.
   [[nodiscard]] std::shared_ptr<void> allocate(std::size_t bytes, Use use);
+  // For a result that leaves. Another library may free it while a stream of its own still reads it,
+  // so it is used again only after a wait.
+  void lend(const void* block);
   // Waits for the device, which makes every idle block fit for an upload.
   void synchronize();
   // Gives idle blocks back to the driver until at most `bytes` of them are left.
@@ -35,6 +39,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   struct Idle {
     void* memory;
     std::uint64_t freed_in;
+    bool was_lent;
   };
 
   void* take_new(std::size_t bytes);
@@ -43,6 +48,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   std::size_t limit_;
   std::recursive_mutex lock_;  // Results are freed from any thread.
   std::multimap<std::size_t, Idle> idle_;
+  std::set<const void*> lent_;
   std::size_t idle_bytes_ = 0;
   std::size_t used_bytes_ = 0;
   std::size_t last_free_ = 0;

@@ -55,6 +55,16 @@ Matrix<T> DeviceMttkrp<T>::download(std::size_t mode, const DeviceArray& rows,
 }
 
 template <class T>
+CardMatrix DeviceMttkrp<T>::scatter(std::size_t mode, const DeviceArray& rows) {
+  const std::size_t l = tensor_.level_of(mode);
+  const Level& level = tensor_.levels[l];
+  const DeviceArray matrix = session_.zeros(level.dimension * rank_ * sizeof(T));
+  blocks_.upload_numberings(session_, tensor_);
+  session_.launch(ScatterRows{{}, kScalar, level.rows() * rank_, stride_, rank_, blocks_.numbering(l), rows.get(), matrix.get(), rank_, 1});
+  return {matrix.memory, level.dimension, rank_};
+}
+
+template <class T>
 DeviceFactors DeviceMttkrp<T>::factors() const {
   DeviceFactors all{{}, static_cast<unsigned>(rank_), static_cast<unsigned>(stride_)};
   for (std::size_t l = 0; l < factors_.size(); ++l) all.levels[l] = factors_[l].get();
@@ -97,8 +107,8 @@ template class DeviceMttkrp<double>;
 
 template <class T>
 Matrix<T> cuda_mttkrp(const Bitif& tensor, const std::vector<MatrixView<T>>& factors,
-                      std::size_t mode, int threads) {
-  cuda::Session session(threads);
+                      std::size_t mode, CudaPlace place) {
+  cuda::Session session(place);
   cuda::DeviceMttkrp<T> engine(session, tensor, factors[mode == 0 ? 1 : 0].cols, 1);
   for (std::size_t m = 0; m < tensor.order(); ++m) {
     if (m != mode) engine.factor(m) = engine.upload(m, factors[m]);
@@ -106,9 +116,25 @@ Matrix<T> cuda_mttkrp(const Bitif& tensor, const std::vector<MatrixView<T>>& fac
   return engine.download(mode, engine.mttkrp(mode));
 }
 
-template Matrix<float> cuda_mttkrp(const Bitif&, const std::vector<MatrixView<float>>&, std::size_t,
-                                   int);
-template Matrix<double> cuda_mttkrp(const Bitif&, const std::vector<MatrixView<double>>&,
-                                    std::size_t, int);
+template <class T>
+CardMatrix cuda_mttkrp_on_card(const Bitif& tensor, const std::vector<MatrixView<T>>& factors,
+                               std::size_t mode, CudaPlace place) {
+  cuda::Session session(place);
+  cuda::DeviceMttkrp<T> engine(session, tensor, factors[mode == 0 ? 1 : 0].cols, 1);
+  for (std::size_t m = 0; m < tensor.order(); ++m) {
+    if (m != mode) engine.factor(m) = engine.gather(m, factors[m]);
+  }
+  CardMatrix result = engine.scatter(mode, engine.mttkrp(mode));
+  session.finish();
+  session.pool().lend(result.cells.get());
+  return result;
+}
+
+#define MODEWEAVE_INSTANTIATE(T) \
+  template Matrix<T> cuda_mttkrp(const Bitif&, const std::vector<MatrixView<T>>&, std::size_t, CudaPlace); \
+  template CardMatrix cuda_mttkrp_on_card(const Bitif&, const std::vector<MatrixView<T>>&, std::size_t, CudaPlace);
+MODEWEAVE_INSTANTIATE(float)
+MODEWEAVE_INSTANTIATE(double)
+#undef MODEWEAVE_INSTANTIATE
 
 }  // namespace modeweave::detail

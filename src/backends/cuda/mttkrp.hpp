@@ -22,10 +22,16 @@ class DeviceMttkrp {
                                    bool ratios = false) const;
   [[nodiscard]] Matrix<T> download(std::size_t mode, const DeviceArray& rows,
                                    const T* absent = nullptr) const;
+  // The same two for a matrix that is on the device.
+  [[nodiscard]] DeviceArray gather(std::size_t mode, MatrixView<T> matrix) {
+    return blocks_.gather(session_, tensor_, tensor_.level_of(mode), matrix, stride_);
+  }
+  [[nodiscard]] CardMatrix scatter(std::size_t mode, const DeviceArray& rows);
 
   DeviceArray& factor(std::size_t mode) { return factors_[tensor_.level_of(mode)]; }
   [[nodiscard]] DeviceFactors factors() const;
   [[nodiscard]] const DeviceBlocks& blocks() const { return blocks_.blocks(); }
+  [[nodiscard]] const DeviceTensor& tensor() const { return blocks_; }
   [[nodiscard]] std::size_t stride() const { return stride_; }
 
  private:

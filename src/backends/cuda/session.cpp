@@ -9,9 +9,10 @@
 
 namespace modeweave::detail::cuda {
 
-Session::Session(int threads)
-    : gpu_(Gpu::current()), turn_(gpu_->lock), entered_(gpu_->driver->enter()), threads_(threads) {
+Session::Session(CudaPlace place)
+    : gpu_(Gpu::current(place.card)), turn_(gpu_->lock), entered_(gpu_->driver->enter()), threads_(place.threads), card_(place.card) {
   pool().synchronize();
+  gpu_->mailed_bytes = 0;
   *not_finite() = 0;
 }
 
@@ -98,8 +99,28 @@ void Session::download(void* host, const void* device, std::size_t bytes, const 
   check_finite();
 }
 
+void* Session::mailbox_room(std::size_t bytes) {
+  if (!mailbox_has_room(bytes)) throw std::logic_error("the GPU's mailbox is full");
+  return static_cast<std::byte*>(gpu_->mailbox.get()) + std::exchange(gpu_->mailed_bytes, gpu_->mailed_bytes + round_up(bytes, 16));
+}
+
+DeviceArray Session::post(const void* host, std::size_t bytes) {
+  // The rest is kept for what is fetched.
+  if (!mailbox_has_room(bytes + Gpu::kMailboxBytes / 8)) return upload(host, bytes);
+  DeviceArray array = allocate(bytes);
+  driver().copy(Stream::compute, array.get(), std::memcpy(mailbox_room(bytes), host, bytes), bytes);
+  return array;
+}
+
+const double* Session::fetch(const DeviceArray& numbers, std::size_t count) {
+  void* const room = mailbox_room(count * sizeof(double));
+  if (count != 0) driver().copy(Stream::compute, room, numbers.get(), count * sizeof(double));
+  return static_cast<const double*>(room);
+}
+
 void Session::finish() {
   pool().synchronize();
+  gpu_->mailed_bytes = 0;
   check_finite();
 }
 

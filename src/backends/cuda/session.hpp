@@ -3,6 +3,7 @@
 #include <span>
 
 #include "backends/cuda/gpu.hpp"
+#include "backends/cuda/place.hpp"
 #include "modeweave/matrix.hpp"
 
 namespace modeweave::detail::cuda {
@@ -29,7 +30,7 @@ class Session {
   using Source = std::function<void(std::size_t begin, std::size_t end, std::byte* out)>;
 
   // Waits for the device, so arrays that other libraries are still writing are safe to read.
-  explicit Session(int threads);
+  explicit Session(CudaPlace place);
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -37,6 +38,7 @@ class Session {
   [[nodiscard]] Driver& driver() const { return *gpu_->driver; }
   [[nodiscard]] MemoryPool& pool() const { return *gpu_->pool; }
   [[nodiscard]] int threads() const { return threads_; }
+  [[nodiscard]] int card() const { return card_; }
 
   [[nodiscard]] DeviceArray allocate(std::size_t bytes) const;
   [[nodiscard]] DeviceArray allocate(std::size_t count, Scalar scalar) const;
@@ -56,6 +58,14 @@ class Session {
   }
   void finish();
 
+  // Small transfers that never make the host wait. What is fetched may be read from finish() until
+  // the next of these, and needs room in the mailbox.
+  [[nodiscard]] DeviceArray post(const void* host, std::size_t bytes);
+  [[nodiscard]] const double* fetch(const DeviceArray& numbers, std::size_t count);
+  [[nodiscard]] bool mailbox_has_room(std::size_t bytes) const {
+    return gpu_->mailed_bytes + bytes <= Gpu::kMailboxBytes;
+  }
+
   // Runs body(item, stream) for each item, over the pool of streams. With `own_threads`, each
   // stream is fed by a thread, for library calls that block the host.
   void over_streams(std::size_t count, bool own_threads,
@@ -68,12 +78,14 @@ class Session {
   [[nodiscard]] std::size_t chunk_for(std::size_t bytes) const;
   [[nodiscard]] Gpu::Stage& free_stage() const;
   void spread(std::size_t bytes, const std::function<void(std::size_t, std::size_t)>& body) const;
+  void* mailbox_room(std::size_t bytes);
   void check_finite() const;
 
   std::shared_ptr<Gpu> gpu_;
   std::scoped_lock<std::recursive_mutex> turn_;
   std::shared_ptr<void> entered_;
   int threads_;
+  int card_;
 };
 
 }  // namespace modeweave::detail::cuda

@@ -1,26 +1,10 @@
-#include "backends/cuda/backends.hpp"
-#include "backends/cuda/device_tensor.hpp"
+#include "backends/cuda/fibers.hpp"
 #include "sparse/build.hpp"
 #include "sparse/padded_rows.hpp"
 
 namespace modeweave::detail {
 namespace cuda {
 namespace {
-
-struct DeviceFibers {
-  DeviceArray keys, sums, size;
-  unsigned width;
-
-  DeviceFibers(const Session& session, std::size_t capacity, std::size_t key_width)
-      : keys(session.allocate(capacity * key_width * sizeof(Index))),
-        sums(session.allocate(capacity, Scalar::float64)),
-        size(session.zeros(sizeof(Counter))),
-        width(static_cast<unsigned>(key_width)) {}
-
-  [[nodiscard]] FiberSums view() const {
-    return {keys.get<Index>(), sums.get<double>(), size.get<Counter>(), width};
-  }
-};
 
 // The device's fibers, for the host to sort and encode.
 class FiberSource final : public EntrySource {
@@ -53,43 +37,30 @@ class FiberSource final : public EntrySource {
   Buffer<double> sums_;
 };
 
-DeviceFibers sum_fibers(Session& session, const Bitif& tensor, std::span<const std::size_t> modes,
-                        const std::vector<Buffer<double>>& weights) {
-  const DeviceTensor blocks(session, tensor);
-  const DeviceFibers runs(session, tensor.nnz, tensor.order() - modes.size());
-  SumRuns kernel{blocks.blocks(), {}, runs.view()};
-  std::vector<DeviceArray> vectors;
-  for (std::size_t n = 0; n < modes.size(); ++n) {
-    vectors.push_back(session.upload(weights[n].data(), weights[n].size() * sizeof(double)));
-    kernel.weights[tensor.level_of(modes[n])] = vectors.back().get<double>();
-  }
-  session.launch(kernel);
-  const std::size_t count = session.download<Counter>(runs.size, 1)[0];
-  const unsigned bits = bits_for(count + count / 2 + 2);
-  const DeviceArray table = session.zeros(sizeof(Counter) << bits);
-  session.launch(MergeRuns{{}, count, runs.view(), table.get<Counter>(), bits});
-  DeviceFibers fibers(session, count, runs.width);
-  session.launch(
-      PackFibers{{}, std::size_t{1} << bits, table.get<Counter>(), runs.view(), fibers.view()});
-  return fibers;
-}
-
 }  // namespace
 }  // namespace cuda
 
 template <class T>
 Bitif cuda_ttv(const Bitif& tensor, std::span<const std::span<const T>> vectors,
-               std::span<const std::size_t> modes, int threads) {
-  cuda::Session session(threads);
-  cuda::FiberSource source(
-      session, cuda::sum_fibers(session, tensor, modes, weights_by_row(tensor, vectors, modes)),
-      tensor.without(modes, kDTypeOf<T>));
-  return build(source, {.threads = threads});
+               std::span<const std::size_t> modes, bool are_on_card, CudaPlace place) {
+  cuda::Session session(place);
+  cuda::DeviceTensor blocks(session, tensor);
+  std::array<cuda::DeviceArray, kMaxOrder> weights;
+  for (std::size_t n = 0; n < modes.size(); ++n) {
+    const std::size_t l = tensor.level_of(modes[n]);
+    if (are_on_card) {
+      weights[l] = blocks.gather<T>(session, tensor, l, {vectors[n].data(), vectors[n].size(), 1}, 1, true);
+    } else {
+      const Buffer<double> own = weights_by_row(vectors[n], tensor.levels[l]);
+      weights[l] = session.upload(own.data(), own.size() * sizeof(double));
+    }
+  }
+  cuda::FiberSource source(session, cuda::sum_fibers(session, tensor, blocks.blocks(), weights),
+                           tensor.without(modes, kDTypeOf<T>));
+  return build(source, {.threads = place.threads});
 }
 
-template Bitif cuda_ttv(const Bitif&, std::span<const std::span<const float>>,
-                        std::span<const std::size_t>, int);
-template Bitif cuda_ttv(const Bitif&, std::span<const std::span<const double>>,
-                        std::span<const std::size_t>, int);
+template Bitif cuda_ttv(const Bitif&, std::span<const std::span<const float>>, std::span<const std::size_t>, bool, CudaPlace);
+template Bitif cuda_ttv(const Bitif&, std::span<const std::span<const double>>, std::span<const std::size_t>, bool, CudaPlace);
 
 }  // namespace modeweave::detail

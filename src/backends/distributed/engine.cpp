@@ -11,17 +11,6 @@
 namespace modeweave::detail {
 namespace {
 
-// Of the whole tensor, from each share's own.
-ValueScale joint_scale(ValueScale own, Team& team) {
-  Buffer<ValueScale> parts = team.gather_one(own);
-  std::erase_if(parts, [](ValueScale part) { return part.squared_norm == 0; });
-  if (parts.empty()) return own;
-  ValueScale joint{std::ranges::min(parts, {}, &ValueScale::scale).scale, 0};
-  for (const ValueScale& part : parts)
-    joint.squared_norm += part.squared_norm * std::pow(joint.scale / part.scale, 2);
-  return joint;
-}
-
 Matrix<double> summed(Matrix<double> own, Team& team, EngineCounts& counts) {
   constexpr std::size_t kMostAtOnce = std::size_t{1} << 26;
   const std::size_t size = own.rows() * own.cols();

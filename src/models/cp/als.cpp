@@ -57,13 +57,15 @@ class Als final : public CpMethod<T> {
   void update(std::size_t mode) override {
     if (std::exchange(is_dominated_, 0) != 0) start_around_largest();
     if (std::exchange(looks_at_cells_, 0) != 0) take_up_large_cells();
-    if (const std::optional<std::size_t> last = this->lagging_mode(mode))
-      columns_[*last] = Columns(
-          this->extrapolate(*last, Extrapolation::Path::straight, columns_[*last].norms).gram);
+    if (const std::optional<std::size_t> last = this->lagging_mode(mode)) {
+      this->extrapolate(*last, Extrapolation::Path::straight, columns_[*last].norms, ColumnSize::norm,
+                        [this, own = *last](UpdateSummary summary) { columns_[own] = Columns(std::move(summary.gram)); });
+    }
     solve(mode);
   }
 
   double end_iteration(std::span<const double> history) override {
+    engine_.settle();
     Columns all = product_without(columns_.size());
     scale_sides(all.cosines, weights_, weights_);
     const double fit =
@@ -139,25 +141,48 @@ class Als final : public CpMethod<T> {
     engine_.set_factor(mode, factor, Moment::mean);
   }
 
+  // What a solve multiplies the rows and the columns of its matrix by.
+  struct Scales {
+    std::vector<double> before, after;
+  };
+
+  [[nodiscard]] double least_weight() const { return std::sqrt(values_.squared_norm) * std::sqrt(kEpsilon); }
+
+  [[nodiscard]] Scales scales_for(std::size_t mode) const {
+    Scales scales{norms_without(mode), weights_};
+    for (double& norm : scales.before) norm = norm > 0 ? 1 / norm : 0;
+    for (double& weight : scales.after) weight = LinearSolve::column_scale(weight, least_weight());
+    return scales;
+  }
+
   void solve(std::size_t mode) {
-    Columns others = product_without(mode);
-    // Dividing by the last weights is what keeps the new columns' norms near 1.
-    const double floor = std::sqrt(values_.squared_norm) * std::sqrt(kEpsilon);
-    std::vector<double> before(rank_);
-    std::vector<double> after(rank_);
-    for (std::size_t r = 0; r < rank_; ++r) {
-      before[r] = others.norms[r] > 0 ? 1 / others.norms[r] : 0;
-      after[r] = 1 / std::max(weights_[r], floor);
+    std::vector<Matrix<double>> steps = least_squares_steps(product_without(mode).cosines, kEpsilon);
+    if (steps.size() > 1 && engine_.is_behind()) {
+      engine_.settle();
+      steps = least_squares_steps(product_without(mode).cosines, kEpsilon);
     }
-    std::vector<Matrix<double>> steps = least_squares_steps(std::move(others.cosines), kEpsilon);
-    scale_sides(steps.front(), before, std::vector<double>(rank_, 1));
-    scale_sides(steps.back(), std::vector<double>(rank_, 1), after);
+    const Scales scales = scales_for(mode);
+    scale_sides(steps.front(), scales.before, std::vector<double>(rank_, 1));
+    scale_sides(steps.back(), std::vector<double>(rank_, 1), scales.after);
     std::vector<double> coefficients;
     for (const Matrix<double>& step : steps)
       coefficients.insert(coefficients.end(), step.data(), step.data() + rank_ * rank_);
+    const auto gram = [this](std::size_t other) {
+      Matrix<double> own = columns_[other].cosines;
+      scale_sides(own, columns_[other].norms, columns_[other].norms);
+      return std::vector(own.data(), own.data() + rank_ * rank_);
+    };
+    const auto weights = [this] {
+      std::vector<double> numbers = weights_;
+      numbers.push_back(least_weight());
+      return numbers;
+    };
+    engine_.update_later(mode, LinearSolve{rank_, steps.size(), coefficients.data()}, nullptr, {gram, weights},
+                         [this, mode](UpdateSummary summary) { receive_solve(mode, std::move(summary)); });
+  }
 
-    UpdateSummary summary =
-        engine_.update(mode, LinearSolve{rank_, steps.size(), coefficients.data()}, nullptr);
+  void receive_solve(std::size_t mode, UpdateSummary summary) {
+    const auto [before, after] = scales_for(mode);
     columns_[mode] = Columns(std::move(summary.gram));
     inner_product_ = 0;
     for (std::size_t r = 0; r < rank_; ++r) {
@@ -210,14 +235,21 @@ class Als final : public CpMethod<T> {
     this->restart_momentum();
   }
 
+  [[nodiscard]] std::vector<double> norms_without(std::size_t skipped) const {
+    std::vector<double> norms(rank_, 1);
+    for (std::size_t mode = 0; mode < columns_.size(); ++mode) {
+      for (std::size_t r = 0; mode != skipped && r < rank_; ++r) norms[r] *= columns_[mode].norms[r];
+    }
+    return norms;
+  }
+
   // The columns of the other modes' Khatri-Rao product.
   [[nodiscard]] Columns product_without(std::size_t skipped) const {
     Columns product;
-    product.norms.assign(rank_, 1);
+    product.norms = norms_without(skipped);
     product.cosines = Matrix<double>(rank_, rank_, 1);
     for (std::size_t mode = 0; mode < columns_.size(); ++mode) {
       if (mode == skipped) continue;
-      for (std::size_t r = 0; r < rank_; ++r) product.norms[r] *= columns_[mode].norms[r];
       const double* cosines = columns_[mode].cosines.data();
       for (std::size_t i = 0; i < rank_ * rank_; ++i) product.cosines.data()[i] *= cosines[i];
     }

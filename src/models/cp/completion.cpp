@@ -42,6 +42,7 @@ class Completion final : public ObservedModel<T> {
 
   double end_iteration(std::span<const double> history) override {
     const double error_before = this->training_error();
+    if (searching_) this->expect_error_on(split_.held_out);
     const double fit = this->learn_noise();
     std::vector<double> fits(history.begin(), history.end());
     fits.push_back(fit);

@@ -1,6 +1,5 @@
 // Hierarchical ALS. The factors hold the model's whole size, spread evenly over the free modes.
 #include <cmath>
-#include <limits>
 
 #include "models/cp/arguments.hpp"
 #include "models/cp/columns.hpp"
@@ -28,6 +27,7 @@ class Hals final : public CpMethod<T> {
     for (int round = 0; is_penalised(fit_.options) && !fit_.is_given(free_[0]) && round < 3;
          ++round) {
       for (const std::size_t mode : free_) descend(mode);
+      engine_.settle();
       balance([&](std::size_t mode, std::size_t r) { return std::sqrt(grams_[mode](r, r)); }, 1);
     }
     penalties_ = wanted;
@@ -35,15 +35,14 @@ class Hals final : public CpMethod<T> {
 
   void update(std::size_t mode) override {
     if (const std::optional<std::size_t> last = this->lagging_mode(mode)) {
-      UpdateSummary summary =
-          this->extrapolate(*last, this->bounded_path(*last), norms_from(grams_[*last]));
-      grams_[*last] = std::move(summary.gram);
-      absolute_sums_[*last] = std::move(summary.totals);
+      this->extrapolate(*last, this->bounded_path(*last), norms_from(grams_[*last]), ColumnSize::norm,
+                        [this, own = *last](UpdateSummary summary) { keep(own, std::move(summary)); });
     }
     descend(mode);
   }
 
   double end_iteration(std::span<const double> /*history*/) override {
+    engine_.settle();
     if (is_penalised(fit_.options)) {
       // Balancing makes it less, but by little.
       penalty_ = 0;
@@ -115,21 +114,26 @@ class Hals final : public CpMethod<T> {
     const Matrix<double> others = gram_without(grams_, mode);
     Matrix<double> coefficients(rank_ + 2, rank_);
     for (std::size_t r = 0; r < rank_; ++r) {
-      const bool alive = others(r, r) > std::numeric_limits<T>::min() * 1e6;
-      const double inverse = alive ? 1 / (others(r, r) + penalties_[r].l2) : 0;
-      for (std::size_t s = 0; s < rank_; ++s)
-        coefficients(r, s) = r == s ? 0 : others(r, s) * inverse;
-      coefficients(rank_, r) = inverse;
-      coefficients(rank_ + 1, r) =
-          std::min<double>(penalties_[r].l1 * inverse, std::numeric_limits<T>::max());
+      ProximalStep::set_column<T>(rank_, r, [&](std::size_t s) { return others(r, s); }, penalties_[r].l1,
+                                  penalties_[r].l2, coefficients.data());
     }
-    const std::size_t sweeps = shape_[mode] > 4096 ? 5 : 20;
-    UpdateSummary summary = engine_.update(
-        mode, ProximalStep{rank_, sweeps, is_nonnegative(fit_.options, mode), coefficients.data()},
-        nullptr);
+    const auto gram = [this](std::size_t other) {
+      return std::vector(grams_[other].data(), grams_[other].data() + rank_ * rank_);
+    };
+    const auto penalties = [this] {
+      std::vector<double> numbers;
+      for (const Penalties& own : penalties_) numbers.insert(numbers.end(), {own.l1, own.l2});
+      return numbers;
+    };
+    const ProximalStep rule{rank_, shape_[mode] > 4096 ? 5U : 20U, is_nonnegative(fit_.options, mode), coefficients.data()};
+    engine_.update_later(mode, rule, nullptr, {gram, penalties}, [this, mode](UpdateSummary summary) {
+      inner_product_ = std::accumulate(summary.totals.begin() + std::ssize(penalties_), summary.totals.end(), 0.0);
+      keep(mode, std::move(summary));
+    });
+  }
+
+  void keep(std::size_t mode, UpdateSummary summary) {
     grams_[mode] = std::move(summary.gram);
-    inner_product_ =
-        std::accumulate(summary.totals.begin() + std::ssize(penalties_), summary.totals.end(), 0.0);
     absolute_sums_[mode] = std::move(summary.totals);
   }
 

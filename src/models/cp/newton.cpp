@@ -124,7 +124,7 @@ class Newton final : public CpMethod<T> {
     if (const std::optional<std::size_t> last = this->lagging_mode(mode)) {
       std::vector<double> sizes;
       for (std::size_t r = 0; r < rank_; ++r) sizes.push_back(priors_[*last * rank_ + r].mean);
-      this->extrapolate(*last, Extrapolation::Path::positive, sizes);
+      this->extrapolate(*last, Extrapolation::Path::positive, sizes, ColumnSize::mean);
     }
     const bool learns = learns_penalty(fit_.options);
     const double noise = learns ? noise_variance() : 0;
@@ -137,9 +137,10 @@ class Newton final : public CpMethod<T> {
     }
     const PosteriorStep rule{
         rank_, loss_, noise, true, false, coefficients.data(), progress_.inertia};
-    const std::vector<double> totals = engine_.update(mode, rule, nullptr).totals;
-    for (std::size_t r = 0; r < rank_; ++r)
-      priors[r] = prior_of(totals[r], totals[rank_ + r], totals[2 * rank_]);
+    engine_.update_later(mode, rule, nullptr, {}, [this, priors](const UpdateSummary& summary) {
+      const std::vector<double>& totals = summary.totals;
+      for (std::size_t r = 0; r < rank_; ++r) priors[r] = prior_of(totals[r], totals[rank_ + r], totals[2 * rank_]);
+    });
   }
 
   double end_iteration(std::span<const double> /*history*/) override {

@@ -152,7 +152,7 @@ void ObservedModel<T>::update(std::size_t mode) {
   if (!is_close || overfits()) this->restart_momentum();
   if (const std::optional<std::size_t> last = this->lagging_mode(mode)) {
     const double* const sizes = &estimates_.sizes[*last * rank_];
-    this->extrapolate(*last, this->bounded_path(*last), {sizes, sizes + rank_});
+    this->extrapolate(*last, this->bounded_path(*last), {sizes, rank_}, ColumnSize::root_mean_square);
   }
   const bool learns = learns_penalty(fit_.options);
   const double noise = (is_lenient() ? kLeniency
@@ -173,12 +173,20 @@ void ObservedModel<T>::update(std::size_t mode) {
                            is_nonnegative(fit_.options, mode),
                            fit_.options.l1 != 0,
                            coefficients.data()};
-  const std::vector<double> totals = engine_.update(mode, rule, part_).totals;
-  uncertainty_ = totals.back();
-  for (std::size_t r = 0; r < rank_; ++r)
-    estimates_.sizes[mode * rank_ + r] = std::sqrt(totals[2 * rank_ + 1 + r] / totals[2 * rank_]);
-  for (std::size_t r = 0; learns && r < rank_; ++r)
-    priors[r] = ColumnPrior::of(totals[r], totals[rank_ + r], totals[2 * rank_]);
+  engine_.update_later(mode, rule, part_, {}, [=, this](const UpdateSummary& summary) {
+    const std::vector<double>& totals = summary.totals;
+    uncertainty_ = totals.back();
+    for (std::size_t r = 0; r < rank_; ++r)
+      estimates_.sizes[mode * rank_ + r] = column_size(ColumnSize::root_mean_square, rank_, r, nullptr, totals.data());
+    for (std::size_t r = 0; learns && r < rank_; ++r)
+      priors[r] = ColumnPrior::of(totals[r], totals[rank_ + r], totals[2 * rank_]);
+  });
+}
+
+// A robust loss's width is not known until the noise is.
+template <class T>
+void ObservedModel<T>::expect_error_on(const Bitif& part) {
+  if (const LossFunction loss = gauge_.clipping(estimates_.error); loss.width == 0) engine_.expect_loss_sum(loss, &part);
 }
 
 template <class T>

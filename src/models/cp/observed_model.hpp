@@ -41,6 +41,7 @@ class ObservedModel : public CpMethod<T> {
   double learn_noise();
   // The mean square of the errors on a part.
   [[nodiscard]] double error_on(const Bitif& part);
+  void expect_error_on(const Bitif& part);
   [[nodiscard]] double training_error() const { return estimates_.error; }
   [[nodiscard]] bool is_exact() const {
     return estimates_.error < kExactError * kExactError * mean_square_;

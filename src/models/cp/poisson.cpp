@@ -58,16 +58,19 @@ class Poisson final : public CpMethod<T> {
   void update(std::size_t mode) override {
     if (!this->extrapolates()) {
       for (int step = 0; step < kInnerSteps; ++step) {
-        if (multiply(mode, step == 1 ? kRevival : 0) < kSettled * stored_.values && step != 0)
-          break;
+        multiply(mode, step == 1 ? kRevival : 0);
+        if (step == 0) continue;
+        engine_.settle();
+        if (moved_ < kSettled * stored_.values) break;
       }
       return;
     }
     for (int sweep = 0; sweep < kSweeps; ++sweep) {
       for (const std::size_t next : free_) {
-        if (const std::optional<std::size_t> last = this->lagging_mode(next))
-          column_sums_[*last] =
-              this->extrapolate(*last, Extrapolation::Path::geometric, column_sums_[*last]).totals;
+        if (const std::optional<std::size_t> last = this->lagging_mode(next)) {
+          this->extrapolate(*last, Extrapolation::Path::geometric, column_sums_[*last], ColumnSize::sum,
+                            [this, own = *last](UpdateSummary summary) { column_sums_[own] = std::move(summary.totals); });
+        }
         multiply(next, kBoldRevival);
       }
     }
@@ -199,14 +202,17 @@ class Poisson final : public CpMethod<T> {
 
   static Momentum fresh_momentum() { return Momentum(kMomentum, kMomentum); }
 
-  // Gives how much of the count moved between components.
-  double multiply(std::size_t mode, double revival) {
+  void multiply(std::size_t mode, double revival) {
     std::vector<double> others = sums_without(mode);
-    for (std::size_t r = 0; r < rank_; ++r) others.push_back(others[r] > 0 ? 1 / others[r] : 0);
+    others.resize(2 * rank_);
+    for (std::size_t r = 0; r < rank_; ++r) MultiplicativeStep::set_column(rank_, r, others[r], others.data());
     const MultiplicativeStep rule{rank_, revival, others.data(), zeros_.has_value()};
-    const std::vector<double> totals = engine_.update(mode, rule, nullptr).totals;
-    column_sums_[mode].assign(totals.data(), &totals[rank_]);
-    return std::inner_product(others.data(), &others[rank_], &totals[rank_], 0.0);
+    const auto sums = [this](std::size_t other) { return column_sums_[other]; };
+    engine_.update_later(mode, rule, nullptr, {sums}, [this, mode](const UpdateSummary& summary) {
+      column_sums_[mode].assign(summary.totals.data(), &summary.totals[rank_]);
+      const std::vector<double> weights = sums_without(mode);
+      moved_ = std::inner_product(weights.begin(), weights.end(), &summary.totals[rank_], 0.0);
+    });
   }
 
   double log_likelihood() {
@@ -248,8 +254,11 @@ class Poisson final : public CpMethod<T> {
           factor(i, r) = static_cast<T>(std::lerp(factor(i, r), popularity * sums[r], kShare));
       }
       set_factor(mode, factor.view());
+      for (const double sum : sums) absent_rows_[mode].push_back(static_cast<T>(kShare * 0.5 / events() * sum));
     }
   }
+
+  [[nodiscard]] std::vector<T> absent_row(std::size_t mode) const override { return absent_rows_[mode]; }
 
   void set_boosts() {
     for (const std::size_t mode : free_) {
@@ -289,11 +298,13 @@ class Poisson final : public CpMethod<T> {
   }
 
   std::vector<std::vector<double>> column_sums_;
+  double moved_ = 0;  // How much of the count the last step moved between components.
   LossSums stored_{};
   Search search_;
   std::vector<Matrix<double>> best_;
   std::optional<OddsSampler> zeros_;
   Sampling sampling_;
+  std::array<std::vector<T>, kMaxOrder> absent_rows_;
 };
 
 }  // namespace

@@ -1,19 +1,14 @@
-// Each factor should span the leading left singular vectors of Y, the tensor times the other
-// factors. Y can be huge, so it is only ever multiplied: a step of subspace iteration
-// goes from the core's rows to a factor, and from that to the next core.
+// Higher-order orthogonal iteration.
 #include <cmath>
 #include <numeric>
 
 #include "core/converted.hpp"
 #include "core/random.hpp"
+#include "models/tucker/chained_subspaces.hpp"
 #include "models/tucker/standard_form.hpp"
 
 namespace modeweave::detail {
 namespace {
-
-// A Y of up to this many numbers is kept for several steps.
-constexpr std::size_t kKeptNumbers = std::size_t{1} << 22;
-constexpr int kStepsWhenKept = 4;
 
 class Hooi final : public Method {
  public:
@@ -24,13 +19,11 @@ class Hooi final : public Method {
         fit_(fit),
         ranks_(fit.ranks),
         precision_(fit.options.dtype),
-        chain_(engine.ttm_chain(ranks_, precision_)),
-        axes_(chain_->mode_order()),
-        columns_(shape_.size()) {
-    for (const std::size_t mode : axes_) core_.sizes.push_back(ranks_[mode]);
-  }
+        subspaces_(subspaces_of(engine, ranks_, precision_)),
+        axes_(subspaces_->axes()) {}
 
   void start() override {
+    std::vector<Matrix<double>> factors(shape_.size());
     for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
       const std::vector<MatrixView<double>>& given = fit_.options.init.factors;
       Matrix<double> columns(ranks_[mode], shape_[mode]);
@@ -39,33 +32,21 @@ class Hooi final : public Method {
         for (std::size_t r = 0; r < columns.rows(); ++r)
           columns(r, i) = given.empty() ? uniform(row_stream + r) : given[mode](i, r);
       }
-      columns_[mode] = fit_.is_whole(mode) ? identity_matrix(ranks_[mode])
+      factors[mode] = fit_.is_whole(mode) ? identity_matrix(ranks_[mode])
                                            : orthonormal_rows(std::move(columns), ranks_[mode]);
     }
-    find_core();
+    subspaces_->set_factors(std::move(factors));
   }
 
-  void update(std::size_t mode) override {
-    const std::size_t axis = axis_of(mode);
-    const std::size_t width = core_.cells.size() / ranks_[mode];
-    const bool keep = chain_->stored_rows(mode) * width <= kKeptNumbers;
-    chain_->leave_out(mode, keep);
-    for (int step = 0; step < (keep ? kStepsWhenKept : 1); ++step) {
-      const Matrix<double> right =
-          orthonormal_rows(core_.unfolded(axis), std::min(ranks_[mode], width));
-      columns_[mode] = orthonormal_rows(chain_->times(right.view()), ranks_[mode]);
-      chain_->set_factor(mode, columns_[mode].view().transposed());
-      core_.fold(axis, chain_->core());
-    }
-  }
+  void update(std::size_t mode) override { subspaces_->improve(mode); }
 
   double end_iteration(std::span<const double> /*history*/) override {
+    const double share = residual_share();
     // The residual is a difference of squares. Past this much cancellation, too few digits are
     // left.
-    if (precision_ == DType::float32 &&
-        residual_share() < 4 * std::sqrt(std::numeric_limits<float>::epsilon())) {
-      compute_in(DType::float64);
-    }
+    if (precision_ == DType::float64 || share >= 4 * std::sqrt(std::numeric_limits<float>::epsilon()))
+      return 1 - std::sqrt(share);
+    compute_in(DType::float64);
     return 1 - std::sqrt(residual_share());
   }
 
@@ -75,16 +56,15 @@ class Hooi final : public Method {
 
   [[nodiscard]] SavedModel save_model() override {
     SavedModel saved;
-    for (const Matrix<double>& columns : columns_)
+    for (const Matrix<double>& columns : factors())
       saved.factors.push_back(converted<double>(columns.view().transposed()));
     return saved;
   }
 
   void restore_model(SavedModel saved) override {
     saved.require_sizes(shape_, ranks_, 0);
-    for (std::size_t mode = 0; mode < shape_.size(); ++mode)
-      columns_[mode] = converted<double>(saved.factors[mode].view().transposed());
-    find_core();
+    for (Matrix<double>& factor : saved.factors) factor = converted<double>(factor.view().transposed());
+    subspaces_->set_factors(std::move(saved.factors));
   }
 
   void keep_state(SavedState& state) override {
@@ -93,12 +73,14 @@ class Hooi final : public Method {
     if (is_wide != 0 && precision_ != DType::float64) compute_in(DType::float64);
     Core by_mode = core_by_mode();
     state.keep(by_mode.cells.data(), by_mode.cells.size());
-    core_ = by_mode.permuted(axes_);
+    subspaces_->set_core(by_mode.permuted(axes_).cells);
   }
 
   TuckerModel finish(Trace trace) {
-    chain_.reset();
-    return in_standard_form(core_by_mode(), std::move(columns_), values_.scale, std::move(trace),
+    Core core = core_by_mode();
+    std::vector<Matrix<double>> columns = factors();
+    subspaces_.reset();
+    return in_standard_form(std::move(core), std::move(columns), values_.scale, std::move(trace),
                             fit_);
   }
 
@@ -110,27 +92,30 @@ class Hooi final : public Method {
   [[nodiscard]] Core core_by_mode() const {
     ModeOrder axes;
     for (std::size_t mode = 0; mode < shape_.size(); ++mode) axes.push_back(axis_of(mode));
-    return core_.permuted(axes);
+    Core core;
+    for (const std::size_t mode : axes_) core.sizes.push_back(ranks_[mode]);
+    core.cells = subspaces_->core();
+    return core.permuted(axes);
+  }
+
+  [[nodiscard]] std::vector<Matrix<double>> factors() const {
+    std::vector<Matrix<double>> columns(shape_.size());
+    for (std::size_t mode = 0; mode < columns.size(); ++mode) columns[mode] = subspaces_->factor(mode);
+    return columns;
   }
 
   // The first process's, so that all decide alike.
   [[nodiscard]] double residual_share() const {
-    const double captured =
-        std::inner_product(core_.cells.begin(), core_.cells.end(), core_.cells.begin(), 0.0);
+    const std::vector<double> core = subspaces_->core();
+    const double captured = std::inner_product(core.begin(), core.end(), core.begin(), 0.0);
     return fit_.team.gather_one(std::max(1 - captured / values_.squared_norm, 0.0))[0];
   }
 
   void compute_in(DType precision) {
-    chain_.reset();
-    chain_ = engine_.ttm_chain(ranks_, precision_ = precision);
-    find_core();
-  }
-
-  void find_core() {
-    for (std::size_t mode = 0; mode < shape_.size(); ++mode)
-      chain_->set_factor(mode, columns_[mode].view().transposed());
-    chain_->leave_out(axes_[0], false);
-    core_.fold(0, chain_->core());
+    std::vector<Matrix<double>> columns = factors();
+    subspaces_.reset();
+    subspaces_ = subspaces_of(engine_, ranks_, precision_ = precision);
+    subspaces_->set_factors(std::move(columns));
   }
 
   Engine<double>& engine_;
@@ -139,10 +124,8 @@ class Hooi final : public Method {
   const TuckerFit& fit_;
   const std::vector<std::size_t>& ranks_;
   DType precision_;
-  std::unique_ptr<TtmChain> chain_;
-  ModeOrder axes_;                       // The mode of each of the core's axes.
-  std::vector<Matrix<double>> columns_;  // Each factor, transposed.
-  Core core_;
+  std::unique_ptr<Subspaces> subspaces_;
+  ModeOrder axes_;
 };
 
 }  // namespace

@@ -80,7 +80,7 @@ TuckerModel fit_tucker(Engine<double>& engine, const TuckerFit& fit) {
     refuse("no cell is observed: there is nothing to fit");
   require_nonzero(engine.value_scale());
   const SerialBlas serial_blas;
-  return (has_gaps || fit.options.nonnegative ? fit_by_blocks : fit_by_hooi)(engine, fit);
+  return (work_of(fit.options) == Work::tucker ? fit_by_hooi : fit_by_blocks)(engine, fit);
 }
 
 }  // namespace modeweave::detail

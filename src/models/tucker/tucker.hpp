@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/engine.hpp"
+#include "engine/support.hpp"
 #include "engine/team.hpp"
 #include "modeweave/tucker.hpp"
 #include "solve/loop.hpp"
@@ -25,6 +26,10 @@ struct TuckerFit {
   int threads;
   std::uint64_t tensor_fingerprint = 0;  // Needed only for a checkpoint.
 };
+
+inline Work work_of(const TuckerOptions& options) {
+  return options.missing == Missing::unknown || options.nonnegative ? Work::tucker_by_blocks : Work::tucker;
+}
 
 TuckerModel fit_tucker(Engine<double>& engine, const TuckerFit& fit);
 

@@ -29,16 +29,6 @@ void write_coords(const Bitif& tensor, std::size_t mode, const std::vector<Buffe
   }
 }
 
-std::vector<Buffer<Index>> indices_by_row(const Bitif& tensor, std::size_t mode) {
-  std::vector<Buffer<Index>> indices;
-  for (const Level& level : tensor.levels) {
-    Buffer<Index>& own =
-        indices.emplace_back(level.mode == mode || level.numbering.size == 0 ? 0 : level.rows());
-    for (std::size_t row = 0; row < own.size(); ++row) own[row] = level.index_of(row);
-  }
-  return indices;
-}
-
 // Fibers are mostly numbered as they appear, so each row is cleared just before its first use.
 template <class T>
 void sum_rows(const Fibers& fibers, const T* matrix, std::size_t stride, T* sums) {
@@ -82,7 +72,8 @@ SemiSparseTensor<T> cpu_ttm(const Bitif& tensor, MatrixView<T> matrix, std::size
   result.shape[mode] = static_cast<Index>(matrix.rows);
   Buffer<T> padded = make_row_store<T>(level.rows() * stride);
   pad_rows(matrix.transposed(), level, padded.data(), threads);
-  const std::vector<Buffer<Index>> indices = indices_by_row(tensor, mode);
+  std::vector<Buffer<Index>> indices(tensor.order());
+  std::ranges::transform(tensor.levels, indices.begin(), &Level::indices);
   contraction.for_each_task(Payload::cell, {}, [&](std::size_t task, FiberWalk& walk) {
     std::size_t first = fibers_before[task];
     Buffer<T> padded_sums;

@@ -1,10 +1,15 @@
 // Sums that go by a sparse tensor's stored cells alone.
 #pragma once
 
+#include <cstring>
+
 #include "backends/cuda/kernels/decode.hpp"
+#include "backends/cuda/kernels/update_rows.hpp"
 #include "rules/posterior_step.hpp"
 
 namespace modeweave::detail::cuda {
+
+inline constexpr std::size_t kLossSums = sizeof(LossSums) / sizeof(double);
 
 struct SumLoss {
   static constexpr unsigned kThreads = kDecodeThreads;
@@ -15,7 +20,7 @@ struct SumLoss {
   double scale;
   DeviceFactors model;
   LossFunction loss;
-  LossSums* parts;  // One a block.
+  double* copies;  // kTotalCopies of LossSums.
 
   template <class N>
   struct Shared {
@@ -36,7 +41,10 @@ struct SumLoss {
     });
     reduce<kThreads>(block, shared.sums, [](LossSums& a, const LossSums& b) { a += b; });
     block.each([&](unsigned thread) {
-      if (thread == 0) parts[block.index] = shared.sums[0];
+      if (thread >= kLossSums) return;
+      double sum = 0;
+      memcpy(&sum, reinterpret_cast<const char*>(shared.sums) + thread * sizeof sum, sizeof sum);
+      atomic_add(copies + block.index % kTotalCopies * kLossSums + thread, sum);
     });
   }
 };

@@ -11,6 +11,27 @@ struct FiberSums {
   double* sums;
   Counter* size;
   unsigned width;  // Of a key.
+
+  [[nodiscard]] MODEWEAVE_SHARED bool has_key(std::size_t fiber, const Index* key) const {
+    bool same = true;
+    for (unsigned part = 0; part < width; ++part) same = same && keys[fiber * width + part] == key[part];
+    return same;
+  }
+};
+
+// A slot holds a run's number plus one, and after packing its fiber's.
+struct FiberTable {
+  Counter* slots;
+  unsigned bits;
+
+  [[nodiscard]] MODEWEAVE_SHARED std::uint64_t home_of(const Index* key, unsigned width) const {
+    std::uint64_t hash = 0;
+    for (unsigned part = 0; part < width; ++part) hash = (hash ^ hash >> 29 ^ key[part]) * 0x9E3779B97F4A7C15U;
+    return hash >> (64 - bits);
+  }
+  [[nodiscard]] MODEWEAVE_SHARED std::uint64_t after(std::uint64_t slot) const {
+    return (slot + 1) & ((std::uint64_t{1} << bits) - 1);
+  }
 };
 
 struct SumRuns {
@@ -80,25 +101,15 @@ struct MergeRuns : FlatKernel<MergeRuns> {
 
   std::size_t count;
   FiberSums runs;
-  Counter* table;  // A run's number plus one.
-  unsigned table_bits;
+  FiberTable table;
 
   template <class N>
   MODEWEAVE_SHARED void run_item(std::size_t run) const {
     const Index* const key = runs.keys + run * runs.width;
-    std::uint64_t hash = 0;
-    for (unsigned part = 0; part < runs.width; ++part) {
-      hash = (hash ^ hash >> 29 ^ key[part]) * 0x9E3779B97F4A7C15U;
-    }
-    const std::uint64_t mask = (std::uint64_t{1} << table_bits) - 1;
-    for (std::uint64_t slot = hash >> (64 - table_bits);; slot = (slot + 1) & mask) {
-      const Counter owner = set_if_zero(table + slot, run + 1);
+    for (std::uint64_t slot = table.home_of(key, runs.width);; slot = table.after(slot)) {
+      const Counter owner = set_if_zero(table.slots + slot, run + 1);
       if (owner == 0) return;
-      bool same = true;
-      for (unsigned part = 0; part < runs.width; ++part) {
-        same = same && runs.keys[(owner - 1) * runs.width + part] == key[part];
-      }
-      if (same) {
+      if (runs.has_key(owner - 1, key)) {
         atomic_add(runs.sums + (owner - 1), runs.sums[run]);
         return;
       }
@@ -111,7 +122,7 @@ struct PackFibers : FlatKernel<PackFibers> {
   static constexpr Scalar scalar = Scalar::float64;
 
   std::size_t count;  // Of slots.
-  const Counter* table;
+  Counter* table;
   FiberSums runs, fibers;
 
   template <class N>
@@ -119,6 +130,7 @@ struct PackFibers : FlatKernel<PackFibers> {
     if (table[slot] == 0) return;
     const Counter run = table[slot] - 1;
     const Counter fiber = atomic_add(fibers.size, Counter{1});
+    table[slot] = fiber + 1;
     fibers.sums[fiber] = runs.sums[run];
     for (unsigned part = 0; part < runs.width; ++part) {
       fibers.keys[fiber * runs.width + part] = runs.keys[run * runs.width + part];

@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "backends/cuda/backends.hpp"
 #include "core/errors.hpp"
 
 namespace modeweave::detail::cuda {
@@ -19,19 +20,22 @@ void check_code(int code, int out_of_memory, const char* what) {
 
 void* find_routine(const char* name) {
   const std::string_view text = name;
-  const std::string file = text.starts_with("cublas") ? concat("libcublas.so.", CUBLAS_VER_MAJOR)
-                           : text.starts_with("cufft")
-                               ? concat("libcufft.so.", CUFFT_VER_MAJOR)
-                               : concat("libcusolver.so.", CUSOLVER_VER_MAJOR);
+  const auto [stem, version] = text.starts_with("cublas")  ? std::pair("cublas", CUBLAS_VER_MAJOR)
+                               : text.starts_with("cufft") ? std::pair("cufft", CUFFT_VER_MAJOR)
+                                                           : std::pair("cusolver", CUSOLVER_VER_MAJOR);
+  const std::string file = concat("lib", stem, ".so.", version);
   // A copy that PyTorch or CuPy has loaded comes first, and the toolkit that built this last.
   void* library = dlopen(file.c_str(), RTLD_LAZY);
-  if (library == nullptr)
-    library = dlopen((MODEWEAVE_CUDA_LIBRARIES "/" + file).c_str(), RTLD_LAZY);
+  std::vector<std::string> folders = cuda_library_folders();
+  folders.emplace_back(MODEWEAVE_CUDA_LIBRARIES);
+  for (const std::string& folder : folders) {
+    if (library == nullptr) library = dlopen(concat(folder, '/', file).c_str(), RTLD_LAZY);
+  }
   void* const routine = library != nullptr ? dlsym(library, name) : nullptr;
   if (routine == nullptr) {
-    throw DeviceError(concat("cannot load ", name, " from ", file,
-                             "; put the CUDA toolkit's libraries on ", "LD_LIBRARY_PATH (",
-                             dlerror(), ")"));
+    throw DeviceError(concat("cannot load ", name, " from ", file, "; pip install nvidia-", stem,
+                             CUDART_VERSION < 13000 ? "-cu12" : "",
+                             ", or put the CUDA toolkit's libraries on LD_LIBRARY_PATH (", dlerror(), ")"));
   }
   return routine;
 }

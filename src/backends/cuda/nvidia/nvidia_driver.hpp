@@ -12,7 +12,7 @@ namespace modeweave::detail::cuda {
 // In launch.cu.
 cudaError_t launch_kernel(cudaStream_t stream, const Kernel& kernel);
 
-// There is one in a process, and it is never destroyed.
+// There is one for each card, and it is never destroyed.
 class NvidiaDriver final : public Driver {
  public:
   // A stream, and what its library calls need, each made on first use.
@@ -29,7 +29,7 @@ class NvidiaDriver final : public Driver {
     void* work_space(std::size_t bytes);
   };
 
-  NvidiaDriver();
+  explicit NvidiaDriver(int number);
 
   // runtime.cpp
   [[nodiscard]] std::string name() const override { return name_; }
@@ -65,6 +65,7 @@ class NvidiaDriver final : public Driver {
   Lane& lane(Stream stream) { return lanes_.at(static_cast<std::size_t>(stream)); }
   const Plan& plan_for(const FftCall& call);
 
+  int card_;
   std::string name_;
   std::array<Lane, kStreams> lanes_;
   std::list<Plan> plans_;  // The most recently used first.

@@ -1,3 +1,6 @@
+#include <map>
+#include <mutex>
+
 #include "backends/cuda/nvidia/nvidia_driver.hpp"
 #include "core/errors.hpp"
 
@@ -10,17 +13,25 @@ cudaEvent_t handle_of(const Event& event) { return static_cast<cudaEvent_t>(even
 
 }  // namespace
 
-std::shared_ptr<Driver> open_nvidia_driver() {
-  static auto* const driver = new NvidiaDriver;
-  return {driver, [](Driver*) {}};
-}
-
-NvidiaDriver::NvidiaDriver() {
+int count_nvidia_cards() {
   int version = 0;
   MODEWEAVE_RUN(cudaDriverGetVersion, &version);
   if (version == 0) throw DeviceError("no NVIDIA driver is installed");
+  int cards = 0;
+  check(cudaGetDeviceCount(&cards), "finding a GPU");
+  return cards;
+}
+
+std::shared_ptr<Driver> open_nvidia_driver(int card) {
+  static std::mutex lock;
+  static auto* const drivers = new std::map<int, NvidiaDriver>;
+  const std::scoped_lock hold(lock);
+  return {&drivers->try_emplace(card, card).first->second, [](Driver*) {}};
+}
+
+NvidiaDriver::NvidiaDriver(int number) : card_(number) {
   cudaDeviceProp card{};
-  check(cudaGetDeviceProperties(&card, 0), "finding a GPU");
+  check(cudaGetDeviceProperties(&card, card_), "finding a GPU");
   if (card.major < 8) throw DeviceError(concat(card.name, " is older than compute capability 8.0"));
   name_ = concat(card.name, ", ", card.totalGlobalMem >> 30, " GiB");
   const auto entered = enter();
@@ -31,8 +42,8 @@ NvidiaDriver::NvidiaDriver() {
 std::shared_ptr<void> NvidiaDriver::enter() {
   int before = 0;
   MODEWEAVE_RUN(cudaGetDevice, &before);
-  MODEWEAVE_RUN(cudaSetDevice, 0);
-  if (before == 0) return {};
+  MODEWEAVE_RUN(cudaSetDevice, card_);
+  if (before == card_) return {};
   return {nullptr, [before](void*) { cudaSetDevice(before); }};
 }
 
@@ -57,8 +68,12 @@ void* NvidiaDriver::allocate(Memory kind, std::size_t bytes) {
 
 // These fail only after an earlier fault, which the next checked call reports.
 void NvidiaDriver::release(Memory kind, void* memory) noexcept {
+  int before = card_;
+  cudaGetDevice(&before);
+  cudaSetDevice(card_);
   cudaDeviceSynchronize();
   kind == Memory::device ? cudaFree(memory) : cudaFreeHost(memory);
+  cudaSetDevice(before);
 }
 
 Event NvidiaDriver::record(Stream stream) {

@@ -125,6 +125,8 @@ CellTotals ResidentBackend::sweep(const CellRule& rule, const RecoveryState& sta
 Tensor ResidentBackend::deliver(Tensor a, Device device) {
   if (device == Device::cuda) {
     finish();
+    session_.pool().lend(a.cells.get());
+    a.card = session_.card();
     return a;
   }
   Tensor result = host_tensor(a.scalar, a.shape);

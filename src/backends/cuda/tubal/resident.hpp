@@ -12,7 +12,7 @@ namespace modeweave::detail::cuda {
 
 class ResidentBackend final : public TubalBackend {
  public:
-  ResidentBackend(tubal::Scheme scheme, int threads) : session_(threads), scheme_(scheme) {}
+  ResidentBackend(tubal::Scheme scheme, CudaPlace place) : session_(place), scheme_(scheme) {}
 
   [[nodiscard]] Session& session() { return session_; }
 
