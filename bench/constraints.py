@@ -99,7 +99,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of aminoacids.mat")
     parser.add_argument("--seeds", type=int, default=20)
     args = parser.parse_args()
-    warnings.simplefilter("ignore", mw.FitWarning)
+    warnings.simplefilter("ignore")
     tables = {suite.__name__: suite(args) for suite in (recovery, tensorly, tucker)}
     print(*tables.values(), sep="\n\n")
     tables["machine"] = f"Measured on {cpu_name()} ({mw._core.devices()[0][2]})."
