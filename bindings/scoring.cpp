@@ -38,7 +38,6 @@ struct HeldScorer {
 
 nb::tuple score_cells(const HeldScorer& held, const InCells& cells,
                       const std::optional<InVector<double>>& observed, const Resources& on) {
-  detail::require_support(detail::Work::analysis, on);
   return scores_to_numpy(without_gil([&] {
     return observed ? held.scorer.values(view(cells), view(*observed), on)
                     : held.scorer.events(view(cells), on);

@@ -1,10 +1,17 @@
-// Questions about single cells of a CP model, and taking in new ones. All compute in float64, on
-// the CPU.
+// Questions about single cells of a CP model, and taking in new ones. All compute in float64.
 #pragma once
+
+#include <memory>
 
 #include "modeweave/cp.hpp"
 
 namespace modeweave {
+
+namespace detail {
+struct CellJudge;
+struct JudgedMode;
+struct CardCopy;
+}  // namespace detail
 
 /// For each mode, one number an index: the sum of its values or, if missing cells are unknown, how
 /// many cells it has.
@@ -46,7 +53,7 @@ struct TopIndices {
 };
 
 /// It reads the model once, so that a question's cost does not grow with the model. The model's
-/// arrays must outlive it.
+/// arrays must outlive it. `events` and `values` run on CUDA too, and leave the model on the card.
 class Scorer {
  public:
   /// Without the data's marginals, it goes by the model's.
@@ -84,14 +91,14 @@ class Scorer {
   void check(CellIndices cells) const;
   // Multiplies `terms` by the index's row.
   void apply_row(std::size_t mode, std::int64_t index, double* terms) const;
-  [[nodiscard]] double share_of(std::size_t mode, std::int64_t index) const;
-  [[nodiscard]] double smoothed(double model_value, double independent_share) const;
-  template <class Judge>
-  Scores judge_each(CellIndices cells, const Resources& resources, const Judge& judge) const;
+  [[nodiscard]] detail::JudgedMode judged(std::size_t mode) const;
+  [[nodiscard]] detail::CellJudge judge_of(CellIndices cells, const double* observed) const;
+  [[nodiscard]] Scores scores_by(detail::CellJudge judge, const Resources& resources) const;
 
   CpView<double> model_;
   std::vector<ModeSummary> modes_;
   double events_ = 0;
+  std::shared_ptr<detail::CardCopy> on_card_;
 };
 
 struct UpdateOptions {

@@ -8,6 +8,7 @@
 #include "core/errors.hpp"
 #include "core/shape.hpp"
 #include "modeweave/scoring.hpp"
+#include "rules/cell_judge.hpp"
 
 namespace modeweave {
 
@@ -44,7 +45,7 @@ Scores Scorer::bursts(CellIndices cells, std::span<const std::int64_t> window_of
       const double seconds = index < windows.exposures[c].size() ? windows.exposures[c][index] : 0;
       const std::int64_t known = seconds > 0 ? windows.ticks(tick, c) : kEveryIndex;
       apply_row(windows.modes[c], known, terms.data());
-      terms[rank] *= share_of(windows.modes[c], known);
+      terms[rank] *= judged(windows.modes[c]).share_of(known);
       part *= seconds > 0 ? whole_exposures[c] / seconds : 1;
     }
     for (std::size_t r = 0; r <= rank; ++r)
@@ -61,11 +62,11 @@ Scores Scorer::bursts(CellIndices cells, std::span<const std::int64_t> window_of
     for (std::size_t m = 0; m < modes_.size(); ++m) {
       if (std::ranges::count(windows.modes, m) != 0) continue;
       apply_row(m, cells(i, m), terms.data());
-      terms[rank] *= share_of(m, cells(i, m));
+      terms[rank] *= judged(m).share_of(cells(i, m));
     }
     const double value =
         std::inner_product(model_.weights.begin(), model_.weights.end(), terms.begin(), 0.0);
-    scores.expected.push_back(std::max(smoothed(value, terms[rank]), 1e-100));
+    scores.expected.push_back(std::max(smoothed(value, events_ * terms[rank]), 1e-100));
   }
   const Overdispersion excess = Overdispersion::of(counts, scores.expected);
   for (std::size_t i = 0; i < cells.rows; ++i)

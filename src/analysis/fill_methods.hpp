@@ -11,7 +11,7 @@
 namespace modeweave::detail {
 
 struct FillTools {
-  FillBackend backend;
+  TubalBackend& backend;
   std::function<CpModel<double>(const DenseView<double>&, std::size_t rank, const CpOptions&)>
       fit_cp;
   std::uint64_t seed;

@@ -5,7 +5,6 @@
 
 #include "core/blas.hpp"
 #include "core/interrupts.hpp"
-#include "core/threads.hpp"
 #include "models/tubal/basis.hpp"
 #include "models/tubal/decompose.hpp"
 
@@ -17,20 +16,18 @@ constexpr int kFillSteps = 50;
 constexpr double kFirstThreshold = 0.3;
 constexpr double kLastThreshold = 3e-4;
 
-template <class Body>
-void for_each_cell(std::size_t count, int threads, const Body& body) {
-  parallel_chunks(count, 1 << 15, threads, [&](auto, std::size_t begin, std::size_t end) {
-    for (std::size_t i = begin; i < end; ++i) body(i);
-  });
+Tensor held_by(TubalBackend& backend, const std::vector<double>& cells) {
+  return backend.copy(View::of(cells.data(), {1, 1, cells.size()}), Scalar::float64, Mirror::none);
 }
 
 // The array, rearranged as slices that are no taller than they are wide.
 class Arrangement {
  public:
   // With no axis for the tubes, there is one slice. The remaining axes make the columns.
-  Arrangement(const GappyArray& x, std::size_t row_axis, std::optional<std::size_t> tube_axis,
-              Shrinkage shrinkage)
-      : shrinkage_(shrinkage), dual_(x.cells.size()), cells_(x.cells.size()) {
+  Arrangement(TubalBackend& backend, const GappyArray& x, std::size_t row_axis,
+              std::optional<std::size_t> tube_axis, Shrinkage shrinkage,
+              const GappyArray* learn_from = nullptr)
+      : shrinkage_(shrinkage) {
     const std::size_t rows = x.shape[row_axis];
     const std::size_t length = tube_axis ? x.shape[*tube_axis] : 1;
     const std::size_t cols = x.cells.size() / rows / length;
@@ -39,25 +36,23 @@ class Arrangement {
     std::erase_if(order, [&](std::size_t axis) { return axis == row_axis || axis == tube_axis; });
     order.insert(rows <= cols ? order.begin() : order.end(), row_axis);
     if (tube_axis) order.push_back(*tube_axis);
-    sources_ = x.cells_in_order(order);
-    basis_ = make_basis(tubal::NamedTransform::fft, length, Scalar::float64);
+    const std::vector<std::size_t> sources = x.cells_in_order(order);
+    sources_ = held_by(backend, std::vector<double>(sources.begin(), sources.end()));
+    dual_ = backend.allocate(Scalar::float64, extents_);
+    basis_ = learn_from != nullptr
+                 ? make_basis(principal_axes(learn_from->permuted(order).cells, length).view(), length, Scalar::float64)
+                 : make_basis(tubal::NamedTransform::fft, length, Scalar::float64);
   }
 
-  void learn_transform(const GappyArray& guess) {
-    for (std::size_t i = 0; i < cells_.size(); ++i) cells_[i] = guess.cells[sources_[i]];
-    basis_ = make_basis(principal_axes(cells_, extents_[2]).view(), extents_[2], Scalar::float64);
-  }
-
-  // Adds its wish for each cell to `wishes`.
-  void shrink(const FillBackend& on, const std::vector<double>& current, double share, double decay,
-              std::vector<double>& wishes) {
-    TubalBackend& backend = on.slices;
-    for_each_cell(cells_.size(), on.threads, [&](std::size_t i) {
-      const double value = current[sources_[i]];
-      dual_[i] = largest_ > 0 ? (dual_[i] - value) * decay : 0;
-      cells_[i] = value - dual_[i];
-    });
-    const Slices slices = backend.to_slices(View::of(cells_.data(), extents_), basis_);
+  // Adds its wish for each cell to the step's, of which it may be the first.
+  void shrink(TubalBackend& backend, ConsensusStep step, double share, bool is_first) {
+    Tensor cells = backend.allocate(Scalar::float64, extents_);
+    step.cells = cells.data<double>();
+    step.dual = dual_.data<double>();
+    step.sources = sources_.data<double>();
+    step.is_first = largest_ == 0;
+    backend.take_step(step);
+    const Slices slices = backend.to_slices(cells, basis_);
     SliceSvd gram = backend.svd(backend.multiply(slices, slices, Adjoint::right), Vectors::reduced);
     if (largest_ == 0) largest_ = std::max(largest_value(gram.values), 1e-300);
     const double cut = share * share * largest_;
@@ -72,37 +67,41 @@ class Arrangement {
     }
     const Slices shrunk =
         backend.multiply(recombine(backend, gram.u, kept, gram.u), slices, Adjoint::neither);
-    const Tensor result = backend.deliver(backend.to_tubes(shrunk, basis_), Device::cpu);
-    const double* const low_rank = result.data<double>();
-    for_each_cell(cells_.size(), on.threads,
-                  [&](std::size_t i) { wishes[sources_[i]] += dual_[i] += low_rank[i]; });
+    cells = backend.to_tubes(shrunk, basis_);
+    step.phase = ConsensusStep::Phase::scatter;
+    step.cells = cells.data<double>();
+    step.is_first = is_first;
+    backend.take_step(step);
   }
 
  private:
   Shrinkage shrinkage_;
   Extents extents_{};
   Basis basis_;
-  std::vector<std::size_t> sources_;
-  std::vector<double> dual_;  // Between steps, it has the low-rank part added.
-  std::vector<double> cells_;
+  Tensor sources_;
+  Tensor dual_;  // Between steps, it has the low-rank part added.
   double largest_ = 0;  // The first step's largest singular value, squared.
 };
 
-GappyArray agree(const FillBackend& backend, const GappyArray& x, GappyArray guess,
+GappyArray agree(TubalBackend& backend, const GappyArray& x, GappyArray guess,
                  std::vector<Arrangement> arrangements) {
   const double decay = std::pow(kLastThreshold / kFirstThreshold, 1.0 / (kFillSteps - 1));
-  std::vector<double> wishes(x.cells.size());
+  const Tensor data = held_by(backend, x.cells);
+  const Tensor current = held_by(backend, guess.cells);
+  const Tensor wishes = backend.allocate(Scalar::float64, data.shape);
+  const auto step_of = [&](ConsensusStep::Phase phase, double factor) {
+    return ConsensusStep{phase, false, data.size(), factor, data.data<double>(), current.data<double>(), wishes.data<double>(), nullptr, nullptr};
+  };
   for (int step = 0; step < kFillSteps; ++step) {
     for (Arrangement& arrangement : arrangements) {
       check_interrupt();
-      arrangement.shrink(backend, guess.cells, kFirstThreshold * std::pow(decay, step), decay,
-                         wishes);
+      arrangement.shrink(backend, step_of(ConsensusStep::Phase::gather, decay),
+                         kFirstThreshold * std::pow(decay, step), &arrangement == arrangements.data());
     }
-    for_each_cell(wishes.size(), backend.threads, [&](std::size_t cell) {
-      const double mean = std::exchange(wishes[cell], 0) / static_cast<double>(arrangements.size());
-      guess.cells[cell] = x.is_gap(cell) ? mean : x.cells[cell];
-    });
+    backend.take_step(step_of(ConsensusStep::Phase::merge, static_cast<double>(arrangements.size())));
   }
+  const Tensor result = backend.deliver(current, Device::cpu);
+  std::copy_n(result.data<double>(), result.size(), guess.cells.begin());
   return guess;
 }
 
@@ -118,22 +117,22 @@ Matrix<std::complex<double>> principal_axes(const std::vector<double>& tubes, st
   return transform;
 }
 
-GappyArray fill_by_unfoldings(const FillBackend& backend, const GappyArray& x, GappyArray guess,
+GappyArray fill_by_unfoldings(TubalBackend& backend, const GappyArray& x, GappyArray guess,
                               Shrinkage shrinkage) {
   std::vector<Arrangement> unfoldings;
   // A matrix's two unfoldings are one.
   for (std::size_t axis = x.shape.size() == 2 ? 1 : 0; axis < x.shape.size(); ++axis)
-    unfoldings.emplace_back(x, axis, std::nullopt, shrinkage);
+    unfoldings.emplace_back(backend, x, axis, std::nullopt, shrinkage);
   return agree(backend, x, std::move(guess), std::move(unfoldings));
 }
 
-GappyArray fill_by_tubes(const FillBackend& backend, const GappyArray& x, GappyArray guess,
+GappyArray fill_by_tubes(TubalBackend& backend, const GappyArray& x, GappyArray guess,
                          std::size_t axis, tubal::TubeBasis basis) {
   ModeOrder others = shortest_first(x.shape);
   std::erase(others, axis);
   std::vector<Arrangement> slices;
-  slices.emplace_back(x, others.back(), axis, Shrinkage::weighted);
-  if (basis == tubal::TubeBasis::learnt) slices[0].learn_transform(guess);
+  slices.emplace_back(backend, x, others.back(), axis, Shrinkage::weighted,
+ basis == tubal::TubeBasis::learnt ? &guess : nullptr);
   return agree(backend, x, std::move(guess), std::move(slices));
 }
 

@@ -1,5 +1,5 @@
 // Fills that make an array's unfoldings, or its transformed slices, as near to low rank as its
-// known cells allow. The products and factorisations run on a tubal back end.
+// known cells allow. All the steps run on a tubal back end, which holds the arrays.
 #pragma once
 
 #include "analysis/gappy_array.hpp"
@@ -7,11 +7,6 @@
 #include "modeweave/tubal.hpp"
 
 namespace modeweave::detail {
-
-struct FillBackend {
-  TubalBackend& slices;
-  int threads;  // For what the host does cell by cell.
-};
 
 inline constexpr std::size_t kLongestLearntTube = 1024;
 
@@ -25,10 +20,10 @@ enum class Shrinkage { weighted, truncated };
 
 // Each starts from `guess`, which has no gaps.
 
-GappyArray fill_by_unfoldings(const FillBackend& backend, const GappyArray& x, GappyArray guess,
+GappyArray fill_by_unfoldings(TubalBackend& backend, const GappyArray& x, GappyArray guess,
                               Shrinkage shrinkage);
 
-GappyArray fill_by_tubes(const FillBackend& backend, const GappyArray& x, GappyArray guess,
+GappyArray fill_by_tubes(TubalBackend& backend, const GappyArray& x, GappyArray guess,
                          std::size_t axis, tubal::TubeBasis basis);
 
 }  // namespace modeweave::detail

@@ -72,39 +72,8 @@ void keep_strangest(std::vector<StrangeCell>& cells, std::size_t count) {
 
 }  // namespace
 
-Surprise::Surprise(const CpView<double>& model)
-    : Surprise(model.data, sum_of_cells(model), cells_in(shape_of(model))) {}
-
-Surprise::Surprise(DataModel data, double total, double cells)
-    : data_(std::move(data)),
-      total_(total),
-      floor_(std::max(1e-4 * std::abs(total) / cells, 1e-300)) {}
-
-double Surprise::stored_deviance(double observed, double expected) const {
-  if (observed <= 0) return 0;
-  return 2 * observed * (std::log(observed) - std::log(std::max(expected, 0.0) + floor_) - 1);
-}
-
-double Surprise::deviance(double observed, double expected) const {
-  if (is_for_counts(data_.loss))
-    return std::max(stored_deviance(observed, expected) + 2 * expected, 0.0);
-  const LossFunction loss{data_.loss, 1};
-  // Values with a dispersion may truly lie far below their mean. Odds may have no mean to speak of.
-  const bool floors = !traits_of(data_.loss).has_dispersion || expected <= 0;
-  const double least = floors ? loss.expected(1e4 * floor_) * 1e-4 : 0;
-  return std::max(loss.deviance(observed, loss.model_value(std::max(expected, least))), 0.0);
-}
-
-double Surprise::of_value(double observed, double expected) const {
-  const bool has_known_noise = is_likelihood(data_.loss) && !traits_of(data_.loss).has_dispersion;
-  const double distance = (is_likelihood(data_.loss) ? std::sqrt(deviance(observed, expected))
-                                                     : std::abs(observed - expected)) /
-                          (has_known_noise ? 1 : std::max(data_.noise, 1e-300));
-  return std::min(distance, std::numeric_limits<double>::max());
-}
-
-double Surprise::of_event(double expected) const {
-  return std::log(std::abs(total_) + floor_) - std::log(std::max(expected, 0.0) + floor_);
+Surprise surprise_under(const CpView<double>& model) {
+  return {model.data, sum_of_cells(model), cells_in(shape_of(model))};
 }
 
 std::vector<double> squared_slice_errors(const CpView<double>& model, const Bitif& tensor,
@@ -152,7 +121,7 @@ double event_deviance(const CpView<double>& model, const Bitif& tensor, double s
                                   .sum
                             : sum_of_cells(model);
   const Surprise surprise(model.data, share * events, cells_in(tensor.shape));
-  Totals all{2 * surprise.total(), 0};
+  Totals all{2 * surprise.total, 0};
   const auto add = [&](Totals& total, const Batch& entries, const double* expected) {
     for (std::size_t i = 0; i < entries.count; ++i) {
       total.first += surprise.stored_deviance(entries.value[i], share * expected[i]);
@@ -165,7 +134,7 @@ double event_deviance(const CpView<double>& model, const Bitif& tensor, double s
 }
 
 double cell_deviance(const CpView<double>& model, const Bitif& tensor, int threads) {
-  const Surprise surprise(model);
+  const Surprise surprise = surprise_under(model);
   const auto add = [&](double& total, const Batch& entries, const double* expected) {
     for (std::size_t i = 0; i < entries.count; ++i)
       total += surprise.deviance(entries.value[i], expected[i]);
@@ -177,7 +146,7 @@ double cell_deviance(const CpView<double>& model, const Bitif& tensor, int threa
 std::vector<StrangeCell> strangest_cells(const CpView<double>& model, const Bitif& tensor,
                                          std::size_t count, int threads) {
   using Cells = std::vector<StrangeCell>;
-  const Surprise surprise(model);
+  const Surprise surprise = surprise_under(model);
   const auto add = [&](Cells& cells, const Batch& entries, const double* expected) {
     const double bar = cells.size() < count ? -1 : cells[count - 1].surprise;
     const std::size_t before = cells.size();

@@ -2,29 +2,12 @@
 #pragma once
 
 #include "modeweave/analysis.hpp"
+#include "rules/surprise.hpp"
 #include "sparse/bitif.hpp"
 
 namespace modeweave::detail {
 
-class Surprise {
- public:
-  explicit Surprise(const CpView<double>& model);
-  Surprise(DataModel data, double total, double cells);
-
-  [[nodiscard]] double of_value(double observed, double expected) const;
-  [[nodiscard]] double of_event(double expected) const;
-  // Of a likelihood. It is finite.
-  [[nodiscard]] double deviance(double observed, double expected) const;
-  // The Poisson deviance, less its term 2 m, which can be summed without visiting the cells.
-  [[nodiscard]] double stored_deviance(double observed, double expected) const;
-  // Of the model's cells.
-  [[nodiscard]] double total() const { return total_; }
-
- private:
-  DataModel data_;
-  double total_ = 0;
-  double floor_;  // A rate that even a cell of zero has.
-};
+Surprise surprise_under(const CpView<double>& model);
 
 // The values are first multiplied by `scale`, which keeps their squares in range.
 std::vector<double> squared_slice_errors(const CpView<double>& model, const Bitif& tensor,

@@ -28,7 +28,7 @@ Matrix<std::complex<double>> learnt_from(const GappyArray& guess, const Axes& ax
   return principal_axes(with_tubes_last(guess, axes).cells, tube_length(guess.shape, axes));
 }
 
-GappyArray first_guess(const FillBackend& backend, const GappyArray& x) {
+GappyArray first_guess(TubalBackend& backend, const GappyArray& x) {
   return fill_by_unfoldings(backend, x, with_no_gaps(x), Shrinkage::weighted);
 }
 
@@ -59,7 +59,7 @@ std::vector<tubal::TubeChoice> tube_candidates(const Shape& shape,
 // Completes a copy with some known cells hidden, under each candidate.
 class TubeTrial {
  public:
-  TubeTrial(const FillBackend& backend, const GappyArray& x, std::uint64_t seed)
+  TubeTrial(TubalBackend& backend, const GappyArray& x, std::uint64_t seed)
       : backend_(backend), rest_(x), hidden_{x.shape, std::vector(x.cells.size(), std::nan(""))} {
     if (x.gaps() == 0 || x.gaps() == x.cells.size()) return;
     for (const std::size_t cell : cells_to_hide(x, seed).cells)
@@ -84,7 +84,7 @@ class TubeTrial {
     }
     if (matrix.rows() != 0) transform = matrix.view();
     const Tensor filled =
-        recover(backend_.slices, RecoveryTask::completion, View::of(rest.cells.data(), shape),
+        recover(backend_, RecoveryTask::completion, View::of(rest.cells.data(), shape),
                 make_basis(transform, shape[2], Scalar::float64),
                 {.tol = kRoughTol,
                  .progress = [](std::size_t, double) { check_interrupt(); },
@@ -100,7 +100,7 @@ class TubeTrial {
   }
 
  private:
-  const FillBackend& backend_;
+  TubalBackend& backend_;
   GappyArray rest_;
   GappyArray hidden_;  // NaN elsewhere.
   GappyArray guess_;
@@ -108,7 +108,7 @@ class TubeTrial {
 
 }  // namespace
 
-tubal::TubeChoice best_tubes(const FillBackend& backend, const GappyArray& x,
+tubal::TubeChoice best_tubes(TubalBackend& backend, const GappyArray& x,
                              const tubal::TubeOptions& options) {
   std::vector<tubal::TubeChoice> candidates = tube_candidates(x.shape, options);
   if (candidates.size() > 1) {

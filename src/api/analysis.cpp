@@ -90,7 +90,7 @@ std::vector<double> surprise(const CpView<double>& model, std::span<const double
   check_model(model);
   if (observed && observed->size() != expected.size())
     refuse("there are ", observed->size(), " observed values but ", expected.size(), " expected");
-  const Surprise judge(model);
+  const Surprise judge = surprise_under(model);
   std::vector<double> scores;
   for (std::size_t i = 0; i < expected.size(); ++i) {
     const double value = observed ? (*observed)[i] : 1;

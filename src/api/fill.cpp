@@ -59,7 +59,7 @@ tubal::TubeChoice tubal::choose_tubes(const DenseView<double>& x, const TubeOpti
     refuse("the tubes of this array run along ", x.shape.size() - 2, " of its axes");
   const SerialBlas serial_blas;
   TubeChoice choice =
-      best_tubes({*backend, require_support(Work::tubal, resources)}, scaled.x, options);
+      best_tubes(*backend, scaled.x, options);
   choice.rmse *= scaled.largest;
   return choice;
 }
@@ -77,7 +77,7 @@ Filled fill(const DenseView<double>& x, const FillOptions& options, const Resour
     return cp<double>(cells, rank, each, resources);
   };
   Filled result = fill_by_best_blend(
-      scaled, {{*backend, require_support(Work::tubal, resources)}, fit, options.seed},
+      scaled, {*backend, fit, options.seed},
       [&](std::size_t tried, double rmse) {
         if (options.progress) options.progress(tried, rmse * largest);
       });

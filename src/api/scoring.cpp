@@ -1,8 +1,10 @@
 #include "modeweave/scoring.hpp"
 
+#include "analysis/card_copy.hpp"
 #include "analysis/updates.hpp"
 #include "api/checks.hpp"
 #include "backends/cpu/engines.hpp"
+#include "core/threads.hpp"
 #include "models/cp/arguments.hpp"
 
 namespace modeweave {
@@ -22,6 +24,24 @@ Marginals marginals(const SparseTensor& x, Missing missing) {
     }
   }
   return sums;
+}
+
+Scores Scorer::scores_by(CellJudge judge, const Resources& resources) const {
+  const int threads = require_support(Work::scoring, resources);
+  const std::size_t count = judge.cells.rows;
+  Scores scores{std::vector<double>(count), std::vector<double>(count), std::vector<std::int32_t>(count)};
+  judge.surprise = scores.surprise.data();
+  judge.expected = scores.expected.data();
+  judge.reason = scores.reason.data();
+  if (resources.device == Device::cuda) {
+    const std::scoped_lock hold(on_card_->lock);
+    cuda_judge(judge, on_card_->model, cuda_place(resources, threads));
+  } else {
+    parallel_chunks(count, 4096, threads, [&](auto, std::size_t begin, std::size_t end) {
+      for (std::size_t i = begin; i < end; ++i) judge.judge(i);
+    });
+  }
+  return scores;
 }
 
 UpdatedModel update(const CpView<double>& model, const SparseTensor& x,

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/lapack.hpp"
+#include "engine/consensus_step.hpp"
 #include "engine/recovery_rule.hpp"
 #include "engine/tubal_basis.hpp"
 
@@ -48,6 +49,8 @@ class TubalBackend {
   virtual Tensor copy(const View& a, Scalar scalar, Mirror mirror) = 0;
   virtual Tensor fft(const View& a, bool inverse) = 0;
   virtual CellTotals sweep(const CellRule& rule, const RecoveryState& state) = 0;
+  // Its arrays are the cells of this back end's tensors.
+  virtual void take_step(const ConsensusStep& step) = 0;
   // Waits for a tensor, and moves it if it is not on `device`.
   virtual Tensor deliver(Tensor a, Device device) = 0;
   // Waits for all the work so far.

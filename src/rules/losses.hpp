@@ -97,14 +97,14 @@ struct LossFunction {
   [[nodiscard]] bool accepts(double x) const {
     return with_loss_rule(kind, [&](auto rule) { return rule.accepts(x); });
   }
-  [[nodiscard]] double expected(double m) const {
+  [[nodiscard]] MODEWEAVE_SHARED double expected(double m) const {
     return with_loss_rule(kind, [&](auto rule) { return rule.expected(m, width); });
   }
-  [[nodiscard]] double model_value(double mean) const {
+  [[nodiscard]] MODEWEAVE_SHARED double model_value(double mean) const {
     return with_loss_rule(kind, [&](auto rule) { return rule.model_value(mean, width); });
   }
   // Twice what the loss is above its least for x.
-  [[nodiscard]] double deviance(double x, double m) const {
+  [[nodiscard]] MODEWEAVE_SHARED double deviance(double x, double m) const {
     return 2 * (terms(x, m).loss - terms(x, model_value(x)).loss);
   }
 };

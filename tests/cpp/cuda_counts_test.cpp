@@ -1,4 +1,5 @@
 // What an iteration or a product costs on the emulated GPU: launches, waits of the host, and bytes.
+#include "analysis/low_rank_fills.hpp"
 #include "api/card_products.hpp"
 #include "backends.hpp"
 #include "backends/cuda/session.hpp"
@@ -59,6 +60,45 @@ TEST(Cuda, ATuckerIterationWaitsOnceAndMovesOnlyTheCore) {
   EXPECT_EQ(counts.at(2).host_waits - counts[1].host_waits, 1);
   EXPECT_LE(counts[2].launches - counts[1].launches, 81);
   EXPECT_EQ(counts[2].bytes - counts[1].bytes, 6 * 2 * 3 * sizeof(double) + 3 * 4 * 4 * sizeof(int));
+}
+
+TEST(Cuda, FillingMovesAnArrayOnlyAtItsStartAndEnd) {
+  GappyArray x{{4, 5, 6}, {}};
+  for (int cell = 0; cell < 120; ++cell) x.cells.push_back(cell % 7 == 0 ? NAN : (1 + cell / 6) * (1 + cell % 6));
+  const EmulatedGpu gpu;
+  const auto counts_for = [&](std::size_t copies) {
+    GappyArray longer{{4 * copies, 5, 6}, {}};
+    for (std::size_t n = 0; n < copies; ++n) longer.cells.insert(longer.cells.end(), x.cells.begin(), x.cells.end());
+    const auto backend = make_cuda_tubal_backend(tubal::Scheme::batched, {}, 0);
+    const EmulatedDriver::Counts before = gpu.driver->counts();
+    fill_by_tubes(*backend, longer, with_no_gaps(longer), 2, tubal::TubeBasis::fft);
+    return std::pair{gpu.driver->counts().bytes - before.bytes, gpu.driver->counts().host_waits - before.host_waits};
+  };
+  const auto [bytes, waits] = counts_for(2);
+  // The data, the guess and the rearrangement go up, and the result comes down.
+  EXPECT_NEAR(counts_for(12).first - bytes, 4 * 1200 * sizeof(double), 1200 * sizeof(double));
+  EXPECT_LE(waits, 0);
+}
+
+TEST(Cuda, ScoringMatchesTheCpuAndSendsItsModelOnce) {
+  const Shape shape = {300, 12, 10};
+  const Factors<double> factors(shape, 19, 1);
+  const std::vector<double> weights(19, 2);
+  const std::vector<std::int64_t> indices = {5, 1, 2, 299, kUnseenIndex, 9, 0, 11, kAverageIndex};
+  const CellIndices cells{indices.data(), 3, 3};
+  const std::vector<double> observed = {3, 0, NAN};
+  const EmulatedGpu gpu;
+  const Scorer scorer({weights, factors.views, {.loss = Loss::poisson}});
+  const auto expect_alike = [](const Scores& actual, const Scores& expected) {
+    EXPECT_LT(largest_error(actual.surprise.data(), expected.surprise.data(), 3), 1e-12);
+    EXPECT_LT(largest_error(actual.expected.data(), expected.expected.data(), 3), 1e-12);
+    EXPECT_EQ(actual.reason, expected.reason);
+  };
+  expect_alike(scorer.values(cells, observed, kOnCard), scorer.values(cells, observed));
+  const EmulatedDriver::Counts before = gpu.driver->counts();
+  expect_alike(scorer.events(cells, kOnCard), scorer.events(cells));
+  EXPECT_EQ(gpu.driver->counts().launches - before.launches, 1);
+  EXPECT_EQ(gpu.driver->counts().bytes - before.bytes, (9 + 8) * sizeof(double));
 }
 
 class Resident : public ::testing::Test {

@@ -10,6 +10,7 @@
 #include "engine/tubal_backend.hpp"
 #include "modeweave/products.hpp"
 #include "modeweave/tubal.hpp"
+#include "rules/cell_judge.hpp"
 #include "sparse/bitif.hpp"
 
 namespace modeweave::detail {
@@ -53,6 +54,9 @@ CardFibers cuda_ttm_on_card(const Bitif& tensor, MatrixView<T> matrix, std::size
 template <class T>
 Bitif cuda_ttv(const Bitif& tensor, std::span<const std::span<const T>> vectors,
                std::span<const std::size_t> modes, bool are_on_card, CudaPlace place);
+
+// Judges every cell. `kept` holds the model's copy on the card, from one call to the next.
+void cuda_judge(const CellJudge& host, std::shared_ptr<const void>& kept, CudaPlace place);
 
 // In a team, every process holds whole factors, and its share must not renumber any mode.
 template <class T>

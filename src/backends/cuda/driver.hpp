@@ -11,6 +11,7 @@
 #include "backends/cuda/kernels/dense.hpp"
 #include "backends/cuda/kernels/householder.hpp"
 #include "backends/cuda/kernels/jacobi.hpp"
+#include "backends/cuda/kernels/judge_cells.hpp"
 #include "backends/cuda/kernels/mttkrp.hpp"
 #include "backends/cuda/kernels/rearrange.hpp"
 #include "backends/cuda/kernels/stored_cells.hpp"
@@ -26,7 +27,7 @@ using Kernel =
                  SortColumns, DiagonalSigns, MttkrpBlocks, FoldBusyRows, AddParts, SumRuns,
                  MergeRuns, PackFibers, SumLoss, SumNormalEquations, UpdateRows<ProximalStep>,
                  UpdateRows<MultiplicativeStep>, UpdateRows<PosteriorStep>, UpdateRows<Rescale>,
-                 UpdateRows<Extrapolation>, GatherRows, ScatterRows, AddFiberRows, FiberCoordinates, SetExtrapolation, SetProximalStep, SetMultiplicativeStep, SetLinearSolve, SumKroneckerRows, SwapAxes>;
+                 UpdateRows<Extrapolation>, GatherRows, ScatterRows, AddFiberRows, FiberCoordinates, SetExtrapolation, SetProximalStep, SetMultiplicativeStep, SetLinearSolve, SumKroneckerRows, SwapAxes, StepToConsensus, JudgeCells>;
 
 // The pool's streams follow the named ones.
 enum class Stream : std::size_t { compute, upload, download, first_of_pool };

@@ -19,6 +19,7 @@ class CpuTubalBackend final : public TubalBackend {
   // cells.cpp
   Tensor copy(const View& a, Scalar scalar, Mirror mirror) override;
   CellTotals sweep(const CellRule& rule, const RecoveryState& state) override;
+  void take_step(const ConsensusStep& step) override;
 
   // transforms.cpp
   Tensor fft(const View& a, bool inverse) override;

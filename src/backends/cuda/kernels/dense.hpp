@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "backends/cuda/kernels/block.hpp"
+#include "engine/consensus_step.hpp"
 #include "engine/recovery_rule.hpp"
 
 namespace modeweave::detail::cuda {
@@ -133,6 +134,19 @@ struct SweepCells {
   MODEWEAVE_SHARED void apply(std::size_t i, CellTotals& sums) const {
     rule.apply<Which>(static_cast<N*>(data)[i], static_cast<N*>(low_rank)[i],
                       static_cast<N*>(dual)[i], static_cast<N*>(target)[i], sums);
+  }
+};
+
+struct StepToConsensus : FlatKernel<StepToConsensus> {
+  static constexpr bool kRealOnly = true;
+  static constexpr Scalar scalar = Scalar::float64;
+
+  std::size_t count;
+  ConsensusStep step;
+
+  template <class N>
+  MODEWEAVE_SHARED void run_item(std::size_t item) const {
+    step.apply(item);
   }
 };
 

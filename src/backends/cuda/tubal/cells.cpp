@@ -122,6 +122,11 @@ CellTotals ResidentBackend::sweep(const CellRule& rule, const RecoveryState& sta
   return totals;
 }
 
+void ResidentBackend::take_step(const ConsensusStep& step) {
+  session_.launch(StepToConsensus{{}, step.count, step});
+  ready_.clear();
+}
+
 Tensor ResidentBackend::deliver(Tensor a, Device device) {
   if (device == Device::cuda) {
     finish();

@@ -61,6 +61,11 @@ class ChunkedBackend final : public TubalBackend {
                    [&](Range rows) { return card_->fft(rows_of(a, rows), inverse); });
   }
 
+  // It reaches all over the array, which is on the host.
+  void take_step(const ConsensusStep& step) override {
+    for (std::size_t i = 0; i < step.count; ++i) step.apply(i);
+  }
+
   CellTotals sweep(const CellRule& rule, const RecoveryState& state) override {
     const std::size_t size = size_of(state.data.scalar);
     CellTotals totals{};

@@ -20,6 +20,7 @@ class ResidentBackend final : public TubalBackend {
   Tensor allocate(Scalar scalar, const Extents& shape) override;
   Tensor copy(const View& a, Scalar scalar, Mirror mirror) override;
   CellTotals sweep(const CellRule& rule, const RecoveryState& state) override;
+  void take_step(const ConsensusStep& step) override;
   Tensor deliver(Tensor a, Device device) override;
   void finish() override { session_.finish(); }
 
