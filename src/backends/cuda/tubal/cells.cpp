@@ -122,9 +122,16 @@ CellTotals ResidentBackend::sweep(const CellRule& rule, const RecoveryState& sta
   return totals;
 }
 
+void ResidentBackend::take_step(const ConsensusStep& step) {
+  session_.launch(StepToConsensus{{}, step.count, step});
+  ready_.clear();
+}
+
 Tensor ResidentBackend::deliver(Tensor a, Device device) {
   if (device == Device::cuda) {
     finish();
+    session_.pool().lend(a.cells.get());
+    a.card = session_.card();
     return a;
   }
   Tensor result = host_tensor(a.scalar, a.shape);

@@ -12,7 +12,7 @@ namespace modeweave::detail::cuda {
 
 class ResidentBackend final : public TubalBackend {
  public:
-  ResidentBackend(tubal::Scheme scheme, int threads) : session_(threads), scheme_(scheme) {}
+  ResidentBackend(tubal::Scheme scheme, CudaPlace place) : session_(place), scheme_(scheme) {}
 
   [[nodiscard]] Session& session() { return session_; }
 
@@ -20,6 +20,7 @@ class ResidentBackend final : public TubalBackend {
   Tensor allocate(Scalar scalar, const Extents& shape) override;
   Tensor copy(const View& a, Scalar scalar, Mirror mirror) override;
   CellTotals sweep(const CellRule& rule, const RecoveryState& state) override;
+  void take_step(const ConsensusStep& step) override;
   Tensor deliver(Tensor a, Device device) override;
   void finish() override { session_.finish(); }
 
