@@ -170,7 +170,9 @@ def large_tensor() -> mw.SparseTensor:
 
 def large_poisson(x: Callable[[], mw.SparseTensor], _: argparse.Namespace) -> Results:
     options = {"loss": "poisson", "tol": 1e-9, "max_iters": 4}
-    return {"poisson": {"cuda": iteration(x().to("cuda"), **options), "cpu": iteration(x(), **options)}}
+    return {
+        "poisson": {"cuda": iteration(x().to("cuda"), **options), "cpu": iteration(x(), **options)}
+    }
 
 
 def large_products(x: Callable[[], mw.SparseTensor], args: argparse.Namespace) -> Results:

@@ -34,7 +34,9 @@ class Check:
                 result = self._wait(command, log.fileno(), deadline - started)
             except OSError as error:
                 result = f"failed to start: {error.strerror}"
-        figures = [line for line in path.read_text(errors="replace").splitlines() if ", ms: " in line]
+        figures = [
+            line for line in path.read_text(errors="replace").splitlines() if ", ms: " in line
+        ]
         with self.lock:
             self.rows.append([name, result, f"{time.time() - started:.0f}"])
             self.figures += [f"- {line}" for line in figures]
@@ -44,7 +46,9 @@ class Check:
     def _wait(command: list[object], log: int, seconds: float) -> str:
         if seconds <= 0:
             return "no time left"
-        job = subprocess.Popen(list(map(str, command)), cwd=ROOT, stdout=log, stderr=log, start_new_session=True)
+        job = subprocess.Popen(
+            list(map(str, command)), cwd=ROOT, stdout=log, stderr=log, start_new_session=True
+        )
         try:
             return "passed" if job.wait(seconds) == 0 else "failed"
         except subprocess.TimeoutExpired:
@@ -81,7 +85,16 @@ def test_jobs(tests: list[object]) -> Jobs:
         for shard in range(SHARDS)
     }
     files = sorted(ROOT.glob("tests/python/test_tubal*.py"))
-    jobs["python-tubal"] = [sys.executable, "-m", "pytest", "-q", "--tb=short", *files, "-k", "cuda"]
+    jobs["python-tubal"] = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "--tb=short",
+        *files,
+        "-k",
+        "cuda",
+    ]
     sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
     slow = "*EveryLength*:*Recover*/GpuChunked:*Recover*/GpuStreamed"
     jobs["memcheck"] = [*sanitizer, "memcheck", *tests, f"--gtest_filter=*Gpu*:-{slow}"]
@@ -104,7 +117,13 @@ def main() -> None:
     check.side_by_side(test_jobs(tests), (time.time() + args.deadline) / 2)
     # These fill the card's memory, or watch how much of it is free.
     alone = [sys.executable, "-m", "pytest", "-q", "--tb=short", "tests/python/test_gpu.py"]
-    bench = [sys.executable, "bench/gpu.py", "--native", args.build / "bench/native", *for_benchmarks]
+    bench = [
+        sys.executable,
+        "bench/gpu.py",
+        "--native",
+        args.build / "bench/native",
+        *for_benchmarks,
+    ]
     suites = {
         f"bench-{suite}": [*bench, "--suites", suite, "--json", args.out / f"{suite}.json"]
         for suite in ("sparse", "large", "resident", "transfers")

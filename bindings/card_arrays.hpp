@@ -21,7 +21,8 @@ void check_card_of(const Array& a, const Resources& resources) {
 inline nb::object card_array(std::shared_ptr<void> cells, std::span<const std::size_t> shape,
                              nb::dlpack::dtype dtype, int card) {
   auto* const held = new std::shared_ptr<void>(std::move(cells));
-  const nb::capsule keeper(held, [](void* kept) noexcept { delete static_cast<std::shared_ptr<void>*>(kept); });
+  const nb::capsule keeper(
+      held, [](void* kept) noexcept { delete static_cast<std::shared_ptr<void>*>(kept); });
   return nb::ndarray<nb::array_api>(held->get(), shape.size(), shape.data(), keeper, nullptr, dtype,
                                     nb::device::cuda::value, card)
       .cast();

@@ -24,8 +24,12 @@ void bind_resources(nb::module_& module) {
       .value("cuda", Device::cuda)
       .value("fpga-sim", Device::fpga_sim)
       .value("fpga", Device::fpga);
-  nb::class_<Resources>(module, "Resources").def(nb::init<int, Device, std::optional<int>>(), nb::arg("threads"), nb::arg("device"), nb::arg("card").none());
-  module.def("set_cuda_library_folders", [](std::vector<std::string> folders) { detail::cuda_library_folders() = std::move(folders); });
+  nb::class_<Resources>(module, "Resources")
+      .def(nb::init<int, Device, std::optional<int>>(), nb::arg("threads"), nb::arg("device"),
+           nb::arg("card").none());
+  module.def("set_cuda_library_folders", [](std::vector<std::string> folders) {
+    detail::cuda_library_folders() = std::move(folders);
+  });
   module.def("default_threads", [] { return detail::resolve_threads(0); });
   module.def("support", [] {
     nb::list rows;

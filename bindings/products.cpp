@@ -61,28 +61,37 @@ void bind_on_card(nb::module_& module) {
     check_card_of(a, resources);
     return MatrixView<T>{a.data(), a.shape(0), a.shape(1), a.stride(0), a.stride(1)};
   };
-  static constexpr auto hand_out = [](detail::CardMatrix matrix, nb::dlpack::dtype dtype, const Resources& on) {
-    return card_array(std::move(matrix.cells), std::array{matrix.rows, matrix.cols}, dtype, on.card.value_or(0));
+  static constexpr auto hand_out = [](detail::CardMatrix matrix, nb::dlpack::dtype dtype,
+                                      const Resources& on) {
+    return card_array(std::move(matrix.cells), std::array{matrix.rows, matrix.cols}, dtype,
+                      on.card.value_or(0));
   };
-  module.def("mttkrp_on_card", [](const SparseTensor& x, const std::vector<CardOperand>& factors, std::size_t mode, const Resources& on) {
+  module.def("mttkrp_on_card", [](const SparseTensor& x, const std::vector<CardOperand>& factors,
+                                  std::size_t mode, const Resources& on) {
     std::vector<MatrixView<T>> views;
     views.reserve(factors.size());
     for (const CardOperand& factor : factors) views.push_back(matrix_on(factor, on));
-    return hand_out(without_gil([&] { return detail::mttkrp_on_card(x, views, mode, on); }), nb::dtype<T>(), on);
+    return hand_out(without_gil([&] { return detail::mttkrp_on_card(x, views, mode, on); }),
+                    nb::dtype<T>(), on);
   });
-  module.def("ttm_on_card", [](const SparseTensor& x, const CardOperand& matrix, std::size_t mode, const Resources& on) {
-    const detail::CardFibers fibers = without_gil([&] { return detail::ttm_on_card(x, matrix_on(matrix, on), mode, on); });
-    return nb::make_tuple(hand_out(fibers.coords, nb::dtype<std::int64_t>(), on), hand_out(fibers.values, nb::dtype<T>(), on));
+  module.def("ttm_on_card", [](const SparseTensor& x, const CardOperand& matrix, std::size_t mode,
+                               const Resources& on) {
+    const detail::CardFibers fibers =
+        without_gil([&] { return detail::ttm_on_card(x, matrix_on(matrix, on), mode, on); });
+    return nb::make_tuple(hand_out(fibers.coords, nb::dtype<std::int64_t>(), on),
+                          hand_out(fibers.values, nb::dtype<T>(), on));
   });
-  module.def("ttv_on_card", [](const SparseTensor& x, const std::vector<nb::ndarray<const T, nb::ndim<1>, nb::c_contig>>& vectors,
-                               const std::vector<std::size_t>& modes, const Resources& on) {
-    std::vector<std::span<const T>> spans;
-    for (const auto& vector : vectors) {
-      check_card_of(vector, on);
-      spans.emplace_back(vector.data(), vector.shape(0));
-    }
-    return without_gil([&] { return detail::ttv_on_card(x, spans, modes, on); });
-  });
+  module.def("ttv_on_card",
+             [](const SparseTensor& x,
+                const std::vector<nb::ndarray<const T, nb::ndim<1>, nb::c_contig>>& vectors,
+                const std::vector<std::size_t>& modes, const Resources& on) {
+               std::vector<std::span<const T>> spans;
+               for (const auto& vector : vectors) {
+                 check_card_of(vector, on);
+                 spans.emplace_back(vector.data(), vector.shape(0));
+               }
+               return without_gil([&] { return detail::ttv_on_card(x, spans, modes, on); });
+             });
 }
 
 }  // namespace

@@ -48,7 +48,8 @@ struct TubalSettings {
 
 // A NumPy array, or for a GPU's tensor an object with __dlpack__.
 nb::object to_python(Tensor a) {
-  if (a.device != Device::cpu) return card_array(std::move(a.cells), a.shape, dtype_of(a.scalar), a.card);
+  if (a.device != Device::cpu)
+    return card_array(std::move(a.cells), a.shape, dtype_of(a.scalar), a.card);
   const auto* held = new Tensor(std::move(a));
   const nb::capsule keeper(held, [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
   return nb::ndarray<nb::numpy>(held->cells.get(), 3, held->shape.data(), keeper, nullptr,
@@ -80,7 +81,8 @@ nb::object compute(const Body& body) {
 template <class... Extra, class Call>
 void bind_unary(nb::module_& module, const char* name, Call call) {
   module.def(name, [call](const InTensor& a, Extra... extra, const TubalSettings& settings) {
-    return compute([&] { return call(operand(a, settings.resources), extra..., settings.options()); });
+    return compute(
+        [&] { return call(operand(a, settings.resources), extra..., settings.options()); });
   });
   module.def(name, [call](const Spectrum& a, Extra... extra) {
     return compute([&] { return call(a, extra...); });
@@ -90,7 +92,10 @@ void bind_unary(nb::module_& module, const char* name, Call call) {
 template <class Call>
 void bind_binary(nb::module_& module, const char* name, Call call) {
   module.def(name, [call](const InTensor& a, const InTensor& b, const TubalSettings& settings) {
-    return compute([&] { return call(operand(a, settings.resources), operand(b, settings.resources), settings.options()); });
+    return compute([&] {
+      return call(operand(a, settings.resources), operand(b, settings.resources),
+                  settings.options());
+    });
   });
   module.def(name, [call](const Spectrum& a, const Spectrum& b) {
     return compute([&] { return call(a, b); });
@@ -109,7 +114,8 @@ nb::tuple recover(const InTensor& a, bool completion, std::size_t max_iters,
     (*progress)(iteration, residual);
   };
   const Recovery found = without_gil([&] {
-    return (completion ? complete : robust_pca)(operand(a, settings.resources), options, settings.options());
+    return (completion ? complete : robust_pca)(operand(a, settings.resources), options,
+                                                settings.options());
   });
   return nb::make_tuple(
       to_python(found.low_rank), completion ? nb::none() : to_python(found.sparse), found.converged,
@@ -160,7 +166,8 @@ void bind_tubal(nb::module_& module) {
     return compute([&] { return Spectrum(operand(a, settings.resources), settings.options()); });
   });
   module.def("t_fft", [](const InTensor& a, bool inverse, const TubalSettings& settings) {
-    return compute([&] { return (inverse ? ifft : fft)(operand(a, settings.resources), settings.options()); });
+    return compute(
+        [&] { return (inverse ? ifft : fft)(operand(a, settings.resources), settings.options()); });
   });
   module.def("t_eye", [](std::size_t n, std::size_t length, Scalar scalar, const InTransform& by) {
     return compute([&] { return eye(n, length, scalar, transform_of(by)); });
@@ -168,7 +175,8 @@ void bind_tubal(nb::module_& module) {
   module.def("t_compress", [](const InTensor& a, const SvdOptions& svd, std::optional<double> error,
                               const TubalSettings& settings) {
     const Compressed found = without_gil([&] {
-      return compress(operand(a, settings.resources), {svd.rank, error, svd.exact, svd.seed}, settings.options());
+      return compress(operand(a, settings.resources), {svd.rank, error, svd.exact, svd.seed},
+                      settings.options());
     });
     return nb::make_tuple(to_python(found.factors), found.error);
   });

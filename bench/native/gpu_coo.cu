@@ -1,5 +1,5 @@
-// MTTKRP over coordinates that are sorted by the target mode. A warp takes a stretch of nonzeros, one
-// column to a lane, and sums each row in registers. So it makes about one atomic add a row.
+// MTTKRP over coordinates that are sorted by the target mode. A warp takes a stretch of nonzeros,
+// one column to a lane, and sums each row in registers. So it makes about one atomic add a row.
 #include "gpu_coo.hpp"
 
 namespace modeweave::bench {
@@ -13,7 +13,8 @@ __global__ void add_products(const CooPass pass) {
   const unsigned lane = threadIdx.x % 32;
   const unsigned col = lane & ((1U << pass.rank_bits) - 1);
   const unsigned teams = 32 >> pass.rank_bits;
-  const std::size_t first = (std::size_t{blockIdx.x} * blockDim.x + threadIdx.x) / 32 * kWarpNonzeros;
+  const std::size_t first =
+      (std::size_t{blockIdx.x} * blockDim.x + threadIdx.x) / 32 * kWarpNonzeros;
   if (first >= pass.nnz) return;
   const std::size_t end = min(first + kWarpNonzeros, pass.nnz);
   const auto at = [&](std::uint32_t index) { return (std::size_t{index} << pass.rank_bits) + col; };
@@ -23,7 +24,8 @@ __global__ void add_products(const CooPass pass) {
   for (std::size_t i = first + (lane >> pass.rank_bits); i < end; i += teams) {
     double product = __ldg(pass.values + i);
 #pragma unroll
-    for (int k = 1; k < Order; ++k) product *= __ldg(pass.factors[k] + at(__ldg(pass.indices[k] + i)));
+    for (int k = 1; k < Order; ++k)
+      product *= __ldg(pass.factors[k] + at(__ldg(pass.indices[k] + i)));
     if (const std::uint32_t next = __ldg(pass.indices[0] + i); next != row) {
       atomicAdd(pass.out + at(row), sum);
       row = next;

@@ -5,7 +5,8 @@
 
 namespace modeweave::bench {
 
-// On the device, for orders 3 to 5 and ranks up to 32. Index array 0 is the target mode's, and is sorted.
+// On the device, for orders 3 to 5 and ranks up to 32. Index array 0 is the target mode's, and is
+// sorted.
 struct CooPass {
   std::size_t order, nnz, rows;
   unsigned rank_bits;

@@ -31,13 +31,15 @@ class Contest {
     for (std::size_t mode = 0; mode < x.order(); ++mode) {
       ModeOrder modes = natural_order(x.order());
       std::rotate(modes.begin(), modes.begin() + static_cast<std::ptrdiff_t>(mode), modes.end());
-      const Coo<double> sorted = SparseTensor(stored.coords.view(), stored.values, x.shape(),
-                                              {.traversal = Traversal::lexicographic, .mode_order = modes})
-                                     .to_coo();
+      const Coo<double> sorted =
+          SparseTensor(stored.coords.view(), stored.values, x.shape(),
+                       {.traversal = Traversal::lexicographic, .mode_order = modes})
+              .to_coo();
       values_.push_back(session_.upload(sorted.values.data(), x.nnz() * sizeof(double)));
       for (const std::size_t other : modes) {
         std::vector<Index> column(x.nnz());
-        for (std::size_t i = 0; i < column.size(); ++i) column[i] = static_cast<Index>(sorted.coords(i, other));
+        for (std::size_t i = 0; i < column.size(); ++i)
+          column[i] = static_cast<Index>(sorted.coords(i, other));
         indices_.push_back(session_.upload(column.data(), column.size() * sizeof(Index)));
       }
     }

@@ -13,7 +13,8 @@ struct Resources {
   /// At most 1024. Zero means the cores this process may use, or OMP_NUM_THREADS if that is fewer.
   int threads = 0;
   Device device = Device::cpu;
-  /// Which GPU. By default it is the first, and under MPI each of a machine's processes takes its own.
+  /// Which GPU. By default it is the first, and under MPI each of a machine's processes takes its
+  /// own.
   std::optional<int> card = std::nullopt;
 };
 

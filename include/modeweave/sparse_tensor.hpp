@@ -62,8 +62,8 @@ class SparseTensor {
   template <class T = double>
   [[nodiscard]] Coo<T> to_coo(int threads = 0) const;
 
-  /// The same tensor, with a copy on that GPU, or with none for the CPU. Products and fits of a tensor
-  /// that is on a GPU run there, if CUDA does that work, and upload nothing of it.
+  /// The same tensor, with a copy on that GPU, or with none for the CPU. Products and fits of a
+  /// tensor that is on a GPU run there, if CUDA does that work, and upload nothing of it.
   [[nodiscard]] SparseTensor to(const Resources& resources) const;
   /// The GPU that has a copy.
   [[nodiscard]] std::optional<int> card() const;

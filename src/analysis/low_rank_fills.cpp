@@ -40,7 +40,8 @@ class Arrangement {
     sources_ = held_by(backend, std::vector<double>(sources.begin(), sources.end()));
     dual_ = backend.allocate(Scalar::float64, extents_);
     basis_ = learn_from != nullptr
-                 ? make_basis(principal_axes(learn_from->permuted(order).cells, length).view(), length, Scalar::float64)
+                 ? make_basis(principal_axes(learn_from->permuted(order).cells, length).view(),
+                              length, Scalar::float64)
                  : make_basis(tubal::NamedTransform::fft, length, Scalar::float64);
   }
 
@@ -79,7 +80,7 @@ class Arrangement {
   Extents extents_{};
   Basis basis_;
   Tensor sources_;
-  Tensor dual_;  // Between steps, it has the low-rank part added.
+  Tensor dual_;         // Between steps, it has the low-rank part added.
   double largest_ = 0;  // The first step's largest singular value, squared.
 };
 
@@ -90,15 +91,25 @@ GappyArray agree(TubalBackend& backend, const GappyArray& x, GappyArray guess,
   const Tensor current = held_by(backend, guess.cells);
   const Tensor wishes = backend.allocate(Scalar::float64, data.shape);
   const auto step_of = [&](ConsensusStep::Phase phase, double factor) {
-    return ConsensusStep{phase, false, data.size(), factor, data.data<double>(), current.data<double>(), wishes.data<double>(), nullptr, nullptr};
+    return ConsensusStep{phase,
+                         false,
+                         data.size(),
+                         factor,
+                         data.data<double>(),
+                         current.data<double>(),
+                         wishes.data<double>(),
+                         nullptr,
+                         nullptr};
   };
   for (int step = 0; step < kFillSteps; ++step) {
     for (Arrangement& arrangement : arrangements) {
       check_interrupt();
       arrangement.shrink(backend, step_of(ConsensusStep::Phase::gather, decay),
-                         kFirstThreshold * std::pow(decay, step), &arrangement == arrangements.data());
+                         kFirstThreshold * std::pow(decay, step),
+                         &arrangement == arrangements.data());
     }
-    backend.take_step(step_of(ConsensusStep::Phase::merge, static_cast<double>(arrangements.size())));
+    backend.take_step(
+        step_of(ConsensusStep::Phase::merge, static_cast<double>(arrangements.size())));
   }
   const Tensor result = backend.deliver(current, Device::cpu);
   std::copy_n(result.data<double>(), result.size(), guess.cells.begin());
@@ -132,7 +143,7 @@ GappyArray fill_by_tubes(TubalBackend& backend, const GappyArray& x, GappyArray 
   std::erase(others, axis);
   std::vector<Arrangement> slices;
   slices.emplace_back(backend, x, others.back(), axis, Shrinkage::weighted,
- basis == tubal::TubeBasis::learnt ? &guess : nullptr);
+                      basis == tubal::TubeBasis::learnt ? &guess : nullptr);
   return agree(backend, x, std::move(guess), std::move(slices));
 }
 

@@ -20,7 +20,8 @@ constexpr double kPseudoCount = 0.5;
 
 }  // namespace
 
-Scorer::Scorer(CpView<double> model, Marginals marginals) : model_(std::move(model)), on_card_(std::make_shared<CardCopy>()) {
+Scorer::Scorer(CpView<double> model, Marginals marginals)
+    : model_(std::move(model)), on_card_(std::make_shared<CardCopy>()) {
   const std::size_t rank = model_.weights.size();
   const std::size_t order = model_.factors.size();
   check_order(order);
@@ -81,8 +82,10 @@ void Scorer::check(CellIndices cells) const {
 
 JudgedMode Scorer::judged(std::size_t mode) const {
   const ModeSummary& own = modes_[mode];
-  return {model_.factors[mode], own.sums.data(), own.means.data(), own.variances.data(), own.shares.data(),
-          own.unseen_share, own.entropy, model_.data.missing == Missing::zero};
+  return {model_.factors[mode], own.sums.data(),
+          own.means.data(),     own.variances.data(),
+          own.shares.data(),    own.unseen_share,
+          own.entropy,          model_.data.missing == Missing::zero};
 }
 
 void Scorer::apply_row(std::size_t mode, std::int64_t index, double* terms) const {

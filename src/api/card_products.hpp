@@ -1,4 +1,5 @@
-// The products for operands that are on a card, as CuPy's and PyTorch's are. Only Python offers them.
+// The products for operands that are on a card, as CuPy's and PyTorch's are. Only Python offers
+// them.
 #pragma once
 
 #include "backends/cuda/backends.hpp"

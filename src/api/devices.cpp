@@ -74,8 +74,8 @@ int detail::require_support(Work work, const Resources& resources, std::size_t p
   if (resources.device == Device::cuda ? !has_cuda : !support.fpga || processes > 1) {
     throw DeviceError(concat(support.name, processes > 1 ? " over MPI" : "",
                              " does not run on device '", name, "'; use 'cpu'",
-                             has_cuda ? " or 'cuda'" : "",
-                             status.available ? "" : ". Besides, ", absence));
+                             has_cuda ? " or 'cuda'" : "", status.available ? "" : ". Besides, ",
+                             absence));
   }
   if (!status.available) throw DeviceError(absence);
   return resolve_threads(resources.threads);

@@ -58,8 +58,7 @@ tubal::TubeChoice tubal::choose_tubes(const DenseView<double>& x, const TubeOpti
   if (!axes.empty() && (axes.size() != x.shape.size() - 2 || axes.size() != options.axes.size()))
     refuse("the tubes of this array run along ", x.shape.size() - 2, " of its axes");
   const SerialBlas serial_blas;
-  TubeChoice choice =
-      best_tubes(*backend, scaled.x, options);
+  TubeChoice choice = best_tubes(*backend, scaled.x, options);
   choice.rmse *= scaled.largest;
   return choice;
 }
@@ -76,11 +75,11 @@ Filled fill(const DenseView<double>& x, const FillOptions& options, const Resour
   const auto fit = [&](const DenseView<double>& cells, std::size_t rank, const CpOptions& each) {
     return cp<double>(cells, rank, each, resources);
   };
-  Filled result = fill_by_best_blend(
-      scaled, {*backend, fit, options.seed},
-      [&](std::size_t tried, double rmse) {
-        if (options.progress) options.progress(tried, rmse * largest);
-      });
+  Filled result = fill_by_best_blend(scaled, {*backend, fit, options.seed},
+                                     [&](std::size_t tried, double rmse) {
+                                       if (options.progress)
+                                         options.progress(tried, rmse * largest);
+                                     });
 
   for (std::size_t cell = 0; cell < given.size(); ++cell) {
     // If no known value is negative, a gap hardly is.

@@ -20,9 +20,11 @@ namespace modeweave::detail {
 namespace {
 
 template <class T>
-std::unique_ptr<Engine<T>> make_engine(const Bitif& share, std::size_t rank, const Resources& resources,
- Team& team, EngineCounts& counts, int threads) {
-  if (resources.device == Device::cuda) return make_cuda_engine<T>(share, rank, team, cuda_place(resources, threads));
+std::unique_ptr<Engine<T>> make_engine(const Bitif& share, std::size_t rank,
+                                       const Resources& resources, Team& team, EngineCounts& counts,
+                                       int threads) {
+  if (resources.device == Device::cuda)
+    return make_cuda_engine<T>(share, rank, team, cuda_place(resources, threads));
   if (team.size() > 1) return make_distributed_engine<T>(share, rank, team, counts, threads);
   return std::make_unique<SparseEngine<T>>(share, rank, measure_values(share, threads), threads);
 }
@@ -116,14 +118,14 @@ CpModel<T> cp_of_share(const Bitif& share, std::size_t rank, const CpOptions& op
   if (resources.device == Device::cuda && team.size() > 1) {
     // Every card then has a row for every index.
     BitifSource source(*fit.cells, 0, fit.cells->blocks());
-    filled = build(source, {.traversal = Traversal::lexicographic, .mode_order = shortest_first(share.shape), .threads = threads});
+    filled = build(source, {.traversal = Traversal::lexicographic,
+                            .mode_order = shortest_first(share.shape),
+                            .threads = threads});
     fit.cells = &filled;
   }
   if (is_fpga(resources.device)) return cp_on_fpga<T>(fit, resources.device, counts);
   const auto maker = [&]<class Real>(Real) {
-    return [&] {
-      return make_engine<Real>(*fit.cells, rank, resources, team, counts, threads);
-    };
+    return [&] { return make_engine<Real>(*fit.cells, rank, resources, team, counts, threads); };
   };
   return in_standard_form<T>(fit_cp<T>(share.shape, {maker(T{}), maker(0.0F)}, fit), fit);
 }
@@ -135,7 +137,7 @@ template CpModel<double> cp_of_share(const Bitif&, std::size_t, const CpOptions&
 
 TuckerModel tucker_of_share(const Bitif& share, const std::vector<std::size_t>& ranks,
                             const TuckerOptions& options, const Resources& asked, Team& team,
- EngineCounts& counts) {
+                            EngineCounts& counts) {
   const Resources resources = beside(share, work_of(options), asked);
   const int threads = require_support(work_of(options), resources, team.size());
   TuckerFit fit(share, ranks, options, team, threads);

@@ -24,12 +24,15 @@ void check_product_mode(const SparseTensor& x, std::size_t mode) {
 enum class Operands { on_host, on_card };
 
 template <class T>
-void check_operand(MatrixView<T> matrix, std::size_t rows, std::size_t cols, std::string_view name, Operands where) {
-  where == Operands::on_host ? check_matrix(matrix, rows, cols, name) : check_size(matrix.rows, matrix.cols, rows, cols, name);
+void check_operand(MatrixView<T> matrix, std::size_t rows, std::size_t cols, std::string_view name,
+                   Operands where) {
+  where == Operands::on_host ? check_matrix(matrix, rows, cols, name)
+                             : check_size(matrix.rows, matrix.cols, rows, cols, name);
 }
 
 template <class T>
-void check_vector(std::span<const T> vector, std::size_t mode, Index dimension, Operands where = Operands::on_host) {
+void check_vector(std::span<const T> vector, std::size_t mode, Index dimension,
+                  Operands where = Operands::on_host) {
   if (vector.size() != dimension) {
     refuse("the vector has length ", vector.size(), ", but mode ", mode, " has dimension ",
            dimension);
@@ -41,7 +44,8 @@ template <class T>
 void check_vectors(const SparseTensor& x, const std::vector<std::span<const T>>& vectors,
                    const std::vector<std::size_t>& modes, Operands where = Operands::on_host) {
   if (vectors.size() != modes.size() || modes.empty())
-    refuse("there are ", vectors.size(), " vectors for ", modes.size(), " modes; give one for each, and one at least");
+    refuse("there are ", vectors.size(), " vectors for ", modes.size(),
+           " modes; give one for each, and one at least");
   for (std::size_t n = 0; n < modes.size(); ++n) {
     check_product_mode(x, modes[n]);
     if (std::ranges::count(modes, modes[n]) > 1) refuse("mode ", modes[n], " is given twice");
@@ -59,7 +63,8 @@ void check_ttm(const SparseTensor& x, MatrixView<T> matrix, std::size_t mode, Op
 
 // Gives the rank.
 template <class T>
-std::size_t check_factors(const SparseTensor& x, const std::vector<MatrixView<T>>& factors, std::size_t mode, Operands where) {
+std::size_t check_factors(const SparseTensor& x, const std::vector<MatrixView<T>>& factors,
+                          std::size_t mode, Operands where) {
   check_product_mode(x, mode);
   if (factors.size() != x.order()) {
     refuse("there are ", factors.size(), " factors, but the tensor has ", x.order(), " modes");
@@ -74,12 +79,15 @@ std::size_t check_factors(const SparseTensor& x, const std::vector<MatrixView<T>
 
 template <class T>
 SparseTensor sum_modes_away(const SparseTensor& x, const std::vector<std::span<const T>>& vectors,
-                            const std::vector<std::size_t>& modes, const Resources& resources, Operands where) {
+                            const std::vector<std::size_t>& modes, const Resources& resources,
+                            Operands where) {
   const int threads = require_support(Work::ttv, resources);
   check_vectors(x, vectors, modes, where);
   if (modes.size() == x.order()) refuse("summing every mode away would leave no tensor");
-  if (resources.device != Device::cuda) return Bitif::wrap(cpu_ttv<T>(Bitif::of(x), vectors, modes, threads));
-  return Bitif::wrap(cuda_ttv<T>(Bitif::of(x), vectors, modes, where == Operands::on_card, cuda_place(resources, threads)));
+  if (resources.device != Device::cuda)
+    return Bitif::wrap(cpu_ttv<T>(Bitif::of(x), vectors, modes, threads));
+  return Bitif::wrap(cuda_ttv<T>(Bitif::of(x), vectors, modes, where == Operands::on_card,
+                                 cuda_place(resources, threads)));
 }
 
 }  // namespace
@@ -93,12 +101,15 @@ SparseTensor ttv(const SparseTensor& x, std::span<const T> vector, std::size_t m
 template <class T>
 SparseTensor ttv(const SparseTensor& x, const std::vector<std::span<const T>>& vectors,
                  const std::vector<std::size_t>& modes, const Resources& resources) {
-  return sum_modes_away(x, vectors, modes, beside(Bitif::of(x), Work::ttv, resources), Operands::on_host);
+  return sum_modes_away(x, vectors, modes, beside(Bitif::of(x), Work::ttv, resources),
+                        Operands::on_host);
 }
 
 template <class T>
-SparseTensor detail::ttv_on_card(const SparseTensor& x, const std::vector<std::span<const T>>& vectors,
-                                 const std::vector<std::size_t>& modes, const Resources& resources) {
+SparseTensor detail::ttv_on_card(const SparseTensor& x,
+                                 const std::vector<std::span<const T>>& vectors,
+                                 const std::vector<std::size_t>& modes,
+                                 const Resources& resources) {
   return sum_modes_away(x, vectors, modes, resources, Operands::on_card);
 }
 
@@ -141,7 +152,8 @@ SemiSparseTensor<T> ttm(const SparseTensor& x, MatrixView<T> matrix, std::size_t
 }
 
 template <class T>
-CardFibers detail::ttm_on_card(const SparseTensor& x, MatrixView<T> matrix, std::size_t mode, const Resources& resources) {
+CardFibers detail::ttm_on_card(const SparseTensor& x, MatrixView<T> matrix, std::size_t mode,
+                               const Resources& resources) {
   const int threads = require_support(Work::ttm, resources);
   check_ttm(x, matrix, mode, Operands::on_card);
   return cuda_ttm_on_card(Bitif::of(x), matrix, mode, cuda_place(resources, threads));
@@ -181,8 +193,10 @@ Matrix<T> mttkrp(const SparseTensor& x, const std::vector<MatrixView<T>>& factor
   const Resources on = beside(Bitif::of(x), Work::mttkrp, resources);
   const int threads = require_support(Work::mttkrp, on);
   const std::size_t rank = check_factors(x, factors, mode, Operands::on_host);
-  if (on.device == Device::cuda) return cuda_mttkrp(Bitif::of(x), factors, mode, cuda_place(on, threads));
-  if (is_fpga(on.device)) return fpga_mttkrp(Bitif::of(x), factors, mode, *open_fpga(on.device), threads);
+  if (on.device == Device::cuda)
+    return cuda_mttkrp(Bitif::of(x), factors, mode, cuda_place(on, threads));
+  if (is_fpga(on.device))
+    return fpga_mttkrp(Bitif::of(x), factors, mode, *open_fpga(on.device), threads);
   MttkrpEngine<T> engine(Bitif::of(x), rank, mode, threads);
   for (std::size_t m = 0; m < x.order(); ++m) {
     if (m != mode) engine.set_factor(m, factors[m]);
@@ -192,7 +206,8 @@ Matrix<T> mttkrp(const SparseTensor& x, const std::vector<MatrixView<T>>& factor
 }
 
 template <class T>
-CardMatrix detail::mttkrp_on_card(const SparseTensor& x, const std::vector<MatrixView<T>>& factors, std::size_t mode, const Resources& resources) {
+CardMatrix detail::mttkrp_on_card(const SparseTensor& x, const std::vector<MatrixView<T>>& factors,
+                                  std::size_t mode, const Resources& resources) {
   const int threads = require_support(Work::mttkrp, resources);
   check_factors(x, factors, mode, Operands::on_card);
   return cuda_mttkrp_on_card(Bitif::of(x), factors, mode, cuda_place(resources, threads));
@@ -206,9 +221,13 @@ CardMatrix detail::mttkrp_on_card(const SparseTensor& x, const std::vector<Matri
   template double detail::ttv_of_all_modes(const SparseTensor&,                                  \
                                            const std::vector<std::span<const T>>&,               \
                                            const std::vector<std::size_t>&, const Resources&);   \
-  template SparseTensor detail::ttv_on_card(const SparseTensor&, const std::vector<std::span<const T>>&, const std::vector<std::size_t>&, const Resources&); \
-  template CardFibers detail::ttm_on_card(const SparseTensor&, MatrixView<T>, std::size_t, const Resources&); \
-  template CardMatrix detail::mttkrp_on_card(const SparseTensor&, const std::vector<MatrixView<T>>&, std::size_t, const Resources&); \
+  template SparseTensor detail::ttv_on_card(const SparseTensor&,                                 \
+                                            const std::vector<std::span<const T>>&,              \
+                                            const std::vector<std::size_t>&, const Resources&);  \
+  template CardFibers detail::ttm_on_card(const SparseTensor&, MatrixView<T>, std::size_t,       \
+                                          const Resources&);                                     \
+  template CardMatrix detail::mttkrp_on_card(                                                    \
+      const SparseTensor&, const std::vector<MatrixView<T>>&, std::size_t, const Resources&);    \
   template class TtvPlan<T>;                                                                     \
   template SemiSparseTensor<T> ttm(const SparseTensor&, MatrixView<T>, std::size_t,              \
                                    const Resources&);                                            \

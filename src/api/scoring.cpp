@@ -29,7 +29,8 @@ Marginals marginals(const SparseTensor& x, Missing missing) {
 Scores Scorer::scores_by(CellJudge judge, const Resources& resources) const {
   const int threads = require_support(Work::scoring, resources);
   const std::size_t count = judge.cells.rows;
-  Scores scores{std::vector<double>(count), std::vector<double>(count), std::vector<std::int32_t>(count)};
+  Scores scores{std::vector<double>(count), std::vector<double>(count),
+                std::vector<std::int32_t>(count)};
   judge.surprise = scores.surprise.data();
   judge.expected = scores.expected.data();
   judge.reason = scores.reason.data();

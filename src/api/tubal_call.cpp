@@ -36,8 +36,8 @@ TubalCallBase::TubalCallBase(TubalSetting setting, double peak_tubes)
   const int threads = require_support(Work::tubal, setting_.resources);
   if (setting_.resources.device == Device::cuda) {
     // Chunks pass through the host's memory, which serves only tensors that are already there.
-    backend_ =
-        make_cuda_tubal_backend(setting_.scheme, cuda_place(setting_.resources, threads), setting_.home == Device::cpu ? bytes : 0);
+    backend_ = make_cuda_tubal_backend(setting_.scheme, cuda_place(setting_.resources, threads),
+                                       setting_.home == Device::cpu ? bytes : 0);
   } else {
     require_memory(bytes, "this operation");
     backend_ = make_cpu_tubal_backend(threads);
@@ -66,7 +66,8 @@ void TubalCall<tubal::Spectrum>::check_pair(const tubal::Spectrum& a, const tuba
   if (a.scalar() != b.scalar()) refuse("the two spectra have different scalar types");
   if (!same_transform(*left.basis, *right.basis))
     refuse("the two spectra have different transforms");
-  if (left.resources.device != right.resources.device || left.resources.card.value_or(0) != right.resources.card.value_or(0)) {
+  if (left.resources.device != right.resources.device ||
+      left.resources.card.value_or(0) != right.resources.card.value_or(0)) {
     refuse("the two spectra are on different devices");
   }
 }

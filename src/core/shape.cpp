@@ -69,7 +69,8 @@ ModeOrder shortest_first(const Shape& shape) {
   return modes;
 }
 
-void check_size(std::size_t rows, std::size_t cols, std::size_t wanted_rows, std::size_t wanted_cols, std::string_view name) {
+void check_size(std::size_t rows, std::size_t cols, std::size_t wanted_rows,
+                std::size_t wanted_cols, std::string_view name) {
   if (rows != wanted_rows || cols != wanted_cols)
     refuse(name, " is ", rows, " x ", cols, ", but must be ", wanted_rows, " x ", wanted_cols);
 }

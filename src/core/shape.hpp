@@ -38,7 +38,8 @@ double cells_in(const Shape& shape);
 ModeOrder natural_order(std::size_t order);
 ModeOrder shortest_first(const Shape& shape);
 
-void check_size(std::size_t rows, std::size_t cols, std::size_t wanted_rows, std::size_t wanted_cols, std::string_view name);
+void check_size(std::size_t rows, std::size_t cols, std::size_t wanted_rows,
+                std::size_t wanted_cols, std::string_view name);
 // Refuses a matrix of another size, or one that holds NaN or infinity.
 template <class T>
 void check_matrix(MatrixView<T> matrix, std::size_t rows, std::size_t cols, std::string_view name);

@@ -29,10 +29,11 @@ struct UpdateSummary {
 
 using Receiver = std::function<void(UpdateSummary)>;
 
-// How a rule's coefficients follow from the summaries of earlier updates. An engine that has held those
-// back works the coefficients out again.
+// How a rule's coefficients follow from the summaries of earlier updates. An engine that has held
+// those back works the coefficients out again.
 struct Derivation {
-  // What the caller knows of a mode: its column sums for a MultiplicativeStep, or else its Gram matrix.
+  // What the caller knows of a mode: its column sums for a MultiplicativeStep, or else its Gram
+  // matrix.
   std::function<std::vector<double>(std::size_t mode)> of_mode = {};
   // A ProximalStep's L1 and L2 for each column. A LinearSolve's last weights, and then their floor.
   std::function<std::vector<double>()> constants = {};
@@ -64,8 +65,9 @@ class Engine {
   // `part` of the stored cells, from select(), which must outlive the engine. Null means all.
   virtual UpdateSummary update(std::size_t mode, const RowUpdate& rule, const Bitif* part) = 0;
 
-  // As update(), but a device may hold the summary back until settle() or any other call, and so run
-  // a whole iteration with one wait. A LinearSolve of two steps must not come while it is behind.
+  // As update(), but a device may hold the summary back until settle() or any other call, and so
+  // run a whole iteration with one wait. A LinearSolve of two steps must not come while it is
+  // behind.
   virtual void update_later(std::size_t mode, const RowUpdate& rule, const Bitif* part,
                             const Derivation& /*how*/, const Receiver& receive) {
     receive(update(mode, rule, part));
@@ -98,7 +100,8 @@ class Engine {
     lacking();
   }
   // Null unless the back end keeps a Tucker model itself, in place of a chain.
-  [[nodiscard]] virtual std::unique_ptr<Subspaces> subspaces(const std::vector<std::size_t>& /*ranks*/, DType /*precision*/) {
+  [[nodiscard]] virtual std::unique_ptr<Subspaces> subspaces(
+      const std::vector<std::size_t>& /*ranks*/, DType /*precision*/) {
     return nullptr;
   }
 

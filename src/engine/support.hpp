@@ -50,8 +50,8 @@ inline constexpr std::array kSupport = {
     Support{Work::ttm, "TTM", false, true, false},
     Support{Work::ttv_plan, "a planned TTV", false, false, false},
     Support{Work::scoring, "scoring cells or events", false, true, false},
-    Support{Work::analysis, "predicting, scoring windows, projecting or choosing a rank", false, false,
-            false},
+    Support{Work::analysis, "predicting, scoring windows, projecting or choosing a rank", false,
+            false, false},
     Support{Work::tubal, "the tubal algebra", false, true, false}};
 
 }  // namespace modeweave::detail

@@ -15,10 +15,13 @@ struct JudgedMode {
   bool is_zero_if_unseen;
 
   // Multiplies `terms` by the index's row, from column `first`.
-  MODEWEAVE_SHARED void apply_row(std::int64_t index, std::size_t first, std::size_t count, double* terms) const {
+  MODEWEAVE_SHARED void apply_row(std::int64_t index, std::size_t first, std::size_t count,
+                                  double* terms) const {
     const bool is_zero = index == kUnseenIndex && is_zero_if_unseen;
     const std::ptrdiff_t step = index >= 0 ? factor.col_stride : 1;
-    const double* const row = index >= 0 ? factor.data + index * factor.row_stride : index == kEveryIndex ? sums : means;
+    const double* const row = index >= 0             ? factor.data + index * factor.row_stride
+                              : index == kEveryIndex ? sums
+                                                     : means;
     for (std::size_t r = 0; r < count; ++r)
       terms[r] = is_zero ? 0 : terms[r] * row[static_cast<std::ptrdiff_t>(first + r) * step];
   }
@@ -53,7 +56,8 @@ struct CellJudge {
     std::int64_t cell[kMaxOrder];
     double share = 1;
     for (std::size_t m = 0; m < order; ++m) {
-      cell[m] = cells.data[static_cast<std::ptrdiff_t>(i) * cells.row_stride + static_cast<std::ptrdiff_t>(m) * cells.col_stride];
+      cell[m] = cells.data[static_cast<std::ptrdiff_t>(i) * cells.row_stride +
+                           static_cast<std::ptrdiff_t>(m) * cells.col_stride];
       share *= modes[m].share_of(cell[m]);
     }
     const Sums sums = sums_at(cell);
@@ -67,7 +71,9 @@ struct CellJudge {
     double oddest = -HUGE_VAL;
     reason[i] = 0;
     for (std::size_t m = 0; m < order; ++m) {
-      const double found = cell[m] >= 0 ? oddness[m] : cell[m] == kUnseenIndex ? HUGE_VAL : -HUGE_VAL;
+      const double found = cell[m] >= 0              ? oddness[m]
+                           : cell[m] == kUnseenIndex ? HUGE_VAL
+                                                     : -HUGE_VAL;
       if (found > oddest) {
         oddest = found;
         reason[i] = static_cast<std::int32_t>(m);
@@ -111,8 +117,10 @@ struct CellJudge {
     return sums;
   }
 
-  // A mode is at odds as far as its label, given the others, is less likely than its labels tend to be.
-  MODEWEAVE_SHARED void judge_event(std::size_t i, const std::int64_t* cell, double share, const Sums& sums, double* oddness) const {
+  // A mode is at odds as far as its label, given the others, is less likely than its labels tend to
+  // be.
+  MODEWEAVE_SHARED void judge_event(std::size_t i, const std::int64_t* cell, double share,
+                                    const Sums& sums, double* oddness) const {
     const double rate = smoothed(sums.value, events * share);
     surprise[i] = at_least(std::log(events) - std::log(rate), 0);
     expected[i] = distance.loss.expected(rate);
@@ -124,16 +132,22 @@ struct CellJudge {
   }
 
   // A mode is at odds as far as the value would be ordinary for another of its labels.
-  MODEWEAVE_SHARED void judge_value(std::size_t i, double share, const Sums& sums, double* oddness) const {
-    const bool counts = distance.is_likelihood && !distance.has_dispersion && modes[0].is_zero_if_unseen;
-    expected[i] = distance.loss.expected(counts ? at_least(sums.value, smoothed(0, events * share)) : sums.value);
+  MODEWEAVE_SHARED void judge_value(std::size_t i, double share, const Sums& sums,
+                                    double* oddness) const {
+    const bool counts =
+        distance.is_likelihood && !distance.has_dispersion && modes[0].is_zero_if_unseen;
+    expected[i] = distance.loss.expected(counts ? at_least(sums.value, smoothed(0, events * share))
+                                                : sums.value);
     const double x = std::isnan(observed[i]) ? expected[i] : observed[i];
     surprise[i] = std::isnan(observed[i]) ? 0 : distance.of_value(x, expected[i]);
     for (std::size_t m = 0; m < order; ++m) {
       const double mean = sums.means[m];
       const double deviation = distance.noise * (distance.has_dispersion ? mean : 1);
-      const double noise = distance.is_likelihood && !distance.has_dispersion ? std::fabs(mean) : deviation * deviation;
-      oddness[m] = -std::fabs(x - distance.loss.expected(mean)) / std::sqrt(noise + sums.variances[m] + 1e-300);
+      const double noise = distance.is_likelihood && !distance.has_dispersion
+                               ? std::fabs(mean)
+                               : deviation * deviation;
+      oddness[m] = -std::fabs(x - distance.loss.expected(mean)) /
+                   std::sqrt(noise + sums.variances[m] + 1e-300);
     }
   }
 };

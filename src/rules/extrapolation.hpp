@@ -40,7 +40,8 @@ struct Extrapolation {
   [[nodiscard]] MODEWEAVE_SHARED std::size_t total_count() const { return rank; }
 
   template <class T>
-  MODEWEAVE_SHARED static void set_column(std::size_t rank, std::size_t r, double size, double* out) {
+  MODEWEAVE_SHARED static void set_column(std::size_t rank, std::size_t r, double size,
+                                          double* out) {
     out[r] = size;
     out[rank + r] = size > kLeastDivisor<T> ? 1 / size : 0;
   }

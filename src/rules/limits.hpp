@@ -12,6 +12,8 @@ inline constexpr double kLeastDivisor = 1e6 * std::numeric_limits<T>::min();
 template <class T>
 inline constexpr double kLargestNumber = std::numeric_limits<T>::max();
 
-MODEWEAVE_SHARED double at_least(double number, double least) { return number < least ? least : number; }
+MODEWEAVE_SHARED double at_least(double number, double least) {
+  return number < least ? least : number;
+}
 
 }  // namespace modeweave::detail

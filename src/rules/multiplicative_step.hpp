@@ -21,7 +21,8 @@ struct MultiplicativeStep {
   [[nodiscard]] std::size_t coefficient_count() const { return 2 * rank; }
   [[nodiscard]] MODEWEAVE_SHARED std::size_t total_count() const { return 2 * rank; }
 
-  MODEWEAVE_SHARED static void set_column(std::size_t rank, std::size_t r, double product, double* out) {
+  MODEWEAVE_SHARED static void set_column(std::size_t rank, std::size_t r, double product,
+                                          double* out) {
     out[r] = product;
     out[rank + r] = product > 0 ? 1 / product : 0;
   }

@@ -22,12 +22,13 @@ struct ProximalStep {
 
   // gram(s) is entry (r, s) of the other modes' Gram matrix.
   template <class T, class Gram>
-  MODEWEAVE_SHARED static void set_column(std::size_t rank, std::size_t r, const Gram& gram, double l1,
-                                          double l2, double* out) {
+  MODEWEAVE_SHARED static void set_column(std::size_t rank, std::size_t r, const Gram& gram,
+                                          double l1, double l2, double* out) {
     const double inverse = gram(r) > kLeastDivisor<T> ? 1 / (gram(r) + l2) : 0;
     for (std::size_t s = 0; s < rank; ++s) out[r * rank + s] = r == s ? 0 : gram(s) * inverse;
     out[rank * rank + r] = inverse;
-    out[(rank + 1) * rank + r] = l1 * inverse < kLargestNumber<T> ? l1 * inverse : kLargestNumber<T>;
+    out[(rank + 1) * rank + r] =
+        l1 * inverse < kLargestNumber<T> ? l1 * inverse : kLargestNumber<T>;
   }
 
   // Zero is the exact answer for an empty slice, which descent would only approach.

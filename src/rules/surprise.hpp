@@ -27,8 +27,10 @@ struct Surprise {
   // Of a likelihood. It is finite.
   [[nodiscard]] MODEWEAVE_SHARED double deviance(double observed, double expected) const {
     if (is_for_counts) return at_least(stored_deviance(observed, expected) + 2 * expected, 0);
-    // Values with a dispersion may truly lie far below their mean. Odds may have no mean to speak of.
-    const double least = !has_dispersion || expected <= 0 ? loss.expected(1e4 * least_rate) * 1e-4 : 0;
+    // Values with a dispersion may truly lie far below their mean. Odds may have no mean to speak
+    // of.
+    const double least =
+        !has_dispersion || expected <= 0 ? loss.expected(1e4 * least_rate) * 1e-4 : 0;
     return at_least(loss.deviance(observed, loss.model_value(at_least(expected, least))), 0);
   }
 

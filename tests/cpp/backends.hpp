@@ -12,9 +12,11 @@ namespace modeweave::testing {
 // Stands in for the GPU while it lives, and then checks that no rule was broken and nothing leaked.
 class EmulatedGpu {
  public:
-  explicit EmulatedGpu(const EmulatedDriver::Settings& settings = {}, std::size_t limit = SIZE_MAX, int card = 0)
+  explicit EmulatedGpu(const EmulatedDriver::Settings& settings = {}, std::size_t limit = SIZE_MAX,
+                       int card = 0)
       : driver(std::make_shared<EmulatedDriver>(settings)),
-        expect_faults_(settings.dropped_wait != SIZE_MAX), card_(card) {
+        expect_faults_(settings.dropped_wait != SIZE_MAX),
+        card_(card) {
     // Small stages make even small transfers go round them several times.
     Gpu::replace(std::make_shared<Gpu>(driver, limit, 1 << 13), card);
   }

@@ -33,19 +33,20 @@ TEST_P(IterationCounts, AnIterationWaitsOnceAndMovesNoFactor) {
   for (const std::size_t done : {2, 3}) {
     EXPECT_EQ(counts.at(done).host_waits - counts[done - 1].host_waits, 1);
     EXPECT_LE(counts[done].launches - counts[done - 1].launches, GetParam().launches);
-    EXPECT_LT(counts[done].bytes - counts[done - 1].bytes, shape[0] * kCountedRank * sizeof(double) / 3);
+    EXPECT_LT(counts[done].bytes - counts[done - 1].bytes,
+              shape[0] * kCountedRank * sizeof(double) / 3);
   }
 }
 
 INSTANTIATE_TEST_SUITE_P(
     On, IterationCounts,
-    ::testing::Values(Budget{"LeastSquares", {}, 0}, Budget{"Textbook", {.tol = 0}, 0},
-                      Budget{"NonNegative", {.nonnegative = true}, 0},
-                      Budget{"Penalised", {.reg = 0.1}, 0},
-                      Budget{"Poisson", {.loss = Loss::poisson}, 0},
-                      Budget{"Completion", {.missing = Missing::unknown}, 0},
-                      Budget{"Gamma", {.loss = Loss::gamma, .missing = Missing::unknown}, 0},
-                      Budget{"Huber", {.loss = Loss::huber, .missing = Missing::unknown, .validation = 0}, 0}),
+    ::testing::Values(
+        Budget{"LeastSquares", {}, 0}, Budget{"Textbook", {.tol = 0}, 0},
+        Budget{"NonNegative", {.nonnegative = true}, 0}, Budget{"Penalised", {.reg = 0.1}, 0},
+        Budget{"Poisson", {.loss = Loss::poisson}, 0},
+        Budget{"Completion", {.missing = Missing::unknown}, 0},
+        Budget{"Gamma", {.loss = Loss::gamma, .missing = Missing::unknown}, 0},
+        Budget{"Huber", {.loss = Loss::huber, .missing = Missing::unknown, .validation = 0}, 0}),
     [](const auto& test) { return test.param.name; });
 
 TEST(Cuda, ATuckerIterationWaitsOnceAndMovesOnlyTheCore) {
@@ -59,20 +60,24 @@ TEST(Cuda, ATuckerIterationWaitsOnceAndMovesOnlyTheCore) {
   EXPECT_NEAR(tucker(x, {6, 2, 3}, options, kOnCard).fit, expected, 1e-9);
   EXPECT_EQ(counts.at(2).host_waits - counts[1].host_waits, 1);
   EXPECT_LE(counts[2].launches - counts[1].launches, 81);
-  EXPECT_EQ(counts[2].bytes - counts[1].bytes, 6 * 2 * 3 * sizeof(double) + 3 * 4 * 4 * sizeof(int));
+  EXPECT_EQ(counts[2].bytes - counts[1].bytes,
+            6 * 2 * 3 * sizeof(double) + 3 * 4 * 4 * sizeof(int));
 }
 
 TEST(Cuda, FillingMovesAnArrayOnlyAtItsStartAndEnd) {
   GappyArray x{{4, 5, 6}, {}};
-  for (int cell = 0; cell < 120; ++cell) x.cells.push_back(cell % 7 == 0 ? NAN : (1 + cell / 6) * (1 + cell % 6));
+  for (int cell = 0; cell < 120; ++cell)
+    x.cells.push_back(cell % 7 == 0 ? NAN : (1 + cell / 6) * (1 + cell % 6));
   const EmulatedGpu gpu;
   const auto counts_for = [&](std::size_t copies) {
     GappyArray longer{{4 * copies, 5, 6}, {}};
-    for (std::size_t n = 0; n < copies; ++n) longer.cells.insert(longer.cells.end(), x.cells.begin(), x.cells.end());
+    for (std::size_t n = 0; n < copies; ++n)
+      longer.cells.insert(longer.cells.end(), x.cells.begin(), x.cells.end());
     const auto backend = make_cuda_tubal_backend(tubal::Scheme::batched, {}, 0);
     const EmulatedDriver::Counts before = gpu.driver->counts();
     fill_by_tubes(*backend, longer, with_no_gaps(longer), 2, tubal::TubeBasis::fft);
-    return std::pair{gpu.driver->counts().bytes - before.bytes, gpu.driver->counts().host_waits - before.host_waits};
+    return std::pair{gpu.driver->counts().bytes - before.bytes,
+                     gpu.driver->counts().host_waits - before.host_waits};
   };
   const auto [bytes, waits] = counts_for(2);
   // The data, the guess and the rearrangement go up, and the result comes down.
@@ -105,7 +110,8 @@ class Resident : public ::testing::Test {
  protected:
   Resident() {
     for (const Matrix<double>& factor : factors.matrices) {
-      const DeviceArray& cells = held.emplace_back(Session({}).upload(factor.data(), factor.rows() * 3 * sizeof(double)));
+      const DeviceArray& cells =
+          held.emplace_back(Session({}).upload(factor.data(), factor.rows() * 3 * sizeof(double)));
       on_card.push_back({cells.get<double>(), factor.rows(), 3});
     }
   }
@@ -130,7 +136,9 @@ TEST_F(Resident, MttkrpMovesNothing) {
     const CardMatrix result = mttkrp_on_card(x, on_card, mode, kOnCard);
     EXPECT_EQ(gpu.driver->counts().bytes, before);
     const Matrix<double> expected = reference_mttkrp(cells, factors.views, mode);
-    EXPECT_LT(largest_error(read<double>(result).data(), expected.data(), std::size_t{shape[mode]} * 3), 1e-12);
+    EXPECT_LT(
+        largest_error(read<double>(result).data(), expected.data(), std::size_t{shape[mode]} * 3),
+        1e-12);
   }
 }
 
@@ -143,13 +151,17 @@ TEST_F(Resident, TtmMovesOnlyItsCounts) {
   const std::vector<double> values = read<double>(fibers.values);
   ASSERT_EQ(fibers.values.rows, expected.size());
   for (std::size_t f = 0; f < expected.size(); ++f)
-    EXPECT_LT(largest_error(&values[3 * f], expected.at({coords[2 * f], coords[2 * f + 1]}).data(), 3), 1e-12);
+    EXPECT_LT(
+        largest_error(&values[3 * f], expected.at({coords[2 * f], coords[2 * f + 1]}).data(), 3),
+        1e-12);
 }
 
 TEST_F(Resident, TtvReadsItsVectorOnTheCard) {
   const std::span<const double> vector(factors.views[0].data, shape[0]);
-  const Cells actual = to_cells(ttv_on_card<double>(x, {{on_card[0].data, shape[0]}}, {0}, kOnCard));
-  for (const auto& [cell, sum] : to_cells(ttv(x.to({}), vector, 0))) EXPECT_NEAR(actual.at(cell), sum, 1e-12);
+  const Cells actual =
+      to_cells(ttv_on_card<double>(x, {{on_card[0].data, shape[0]}}, {0}, kOnCard));
+  for (const auto& [cell, sum] : to_cells(ttv(x.to({}), vector, 0)))
+    EXPECT_NEAR(actual.at(cell), sum, 1e-12);
 }
 
 TEST_F(Resident, ATensorTakesItsWorkToItsCardAndIsNotSentAgain) {
@@ -177,7 +189,8 @@ TEST_F(Resident, AFreedResultIsNotUsedAgainBeforeAWait) {
   std::vector<DeviceArray> taken;
   const auto is_taken_again = [&] {
     for (int n = 0; n < 4; ++n) {
-      if (taken.emplace_back(session.allocate(result.rows * 3, Scalar::float64)).get() == place) return true;
+      if (taken.emplace_back(session.allocate(result.rows * 3, Scalar::float64)).get() == place)
+        return true;
     }
     return false;
   };

@@ -12,23 +12,29 @@ class Smoke : public OnBackend, public ::testing::WithParamInterface<Backend> {
   // The DCT leaves real slices real, and the FFT makes them complex.
   template <class Check>
   void on_each_type(const Check& check) {
-    for (const Scalar scalar : {Scalar::float32, Scalar::float64, Scalar::complex64, Scalar::complex128}) {
+    for (const Scalar scalar :
+         {Scalar::float32, Scalar::float64, Scalar::complex64, Scalar::complex128}) {
       const tubal::Tensor a = random_cube({3, 3, 4}, scalar, 1).as(scalar);
       for (const auto transform : {tubal::NamedTransform::fft, tubal::NamedTransform::dct}) {
-        SCOPED_TRACE(::testing::Message() << "type " << static_cast<int>(scalar) << ", transform " << static_cast<int>(transform));
-        EXPECT_NO_THROW(EXPECT_LT(distance(Cube::of(check(a, {transform, resources, GetParam().scheme})),
-                                           Cube::of(check(a, {transform}))), 1e-3));
+        SCOPED_TRACE(::testing::Message() << "type " << static_cast<int>(scalar) << ", transform "
+                                          << static_cast<int>(transform));
+        EXPECT_NO_THROW(
+            EXPECT_LT(distance(Cube::of(check(a, {transform, resources, GetParam().scheme})),
+                               Cube::of(check(a, {transform}))),
+                      1e-3));
       }
     }
   }
 };
 
 TEST_P(Smoke, FftAndGemm) {
-  on_each_type([](const tubal::Tensor& a, const tubal::Options& on) { return tubal::product(a, a, on); });
+  on_each_type(
+      [](const tubal::Tensor& a, const tubal::Options& on) { return tubal::product(a, a, on); });
 }
 
 TEST_P(Smoke, Svd) {
-  on_each_type([](const tubal::Tensor& a, const tubal::Options& on) { return tubal::svd(a, {}, on).s; });
+  on_each_type(
+      [](const tubal::Tensor& a, const tubal::Options& on) { return tubal::svd(a, {}, on).s; });
 }
 
 TEST_P(Smoke, Qr) {
@@ -42,12 +48,13 @@ TEST_P(Smoke, Inverse) {
   on_each_type([](const tubal::Tensor& a, const tubal::Options& on) { return tubal::inv(a, on); });
 }
 
-INSTANTIATE_TEST_SUITE_P(On, Smoke,
-                         ::testing::Values(Backend{"EmulatedBatched", Backend::emulated, tubal::Scheme::batched},
-                                           Backend{"EmulatedStreamed", Backend::emulated, tubal::Scheme::streamed},
-                                           Backend{"GpuBatched", Backend::gpu, tubal::Scheme::batched},
-                                           Backend{"GpuStreamed", Backend::gpu, tubal::Scheme::streamed}),
-                         [](const auto& test) { return test.param.name; });
+INSTANTIATE_TEST_SUITE_P(
+    On, Smoke,
+    ::testing::Values(Backend{"EmulatedBatched", Backend::emulated, tubal::Scheme::batched},
+                      Backend{"EmulatedStreamed", Backend::emulated, tubal::Scheme::streamed},
+                      Backend{"GpuBatched", Backend::gpu, tubal::Scheme::batched},
+                      Backend{"GpuStreamed", Backend::gpu, tubal::Scheme::streamed}),
+    [](const auto& test) { return test.param.name; });
 
 }  // namespace
 }  // namespace modeweave::testing

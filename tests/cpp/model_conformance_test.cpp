@@ -26,7 +26,7 @@ constexpr Place kPlaces[] = {{.name = "Cpu"},
                              {.name = "EmulatedDense", .kind = Backend::emulated, .is_dense = true},
                              {.name = "Gpu", .kind = Backend::gpu},
                              {.name = "FpgaSim", .is_fpga = true},
- {.name = "EmulatedMpi", .kind = Backend::emulated, .processes = 2}};
+                             {.name = "EmulatedMpi", .kind = Backend::emulated, .processes = 2}};
 
 struct Kind {
   const char* name;
@@ -72,7 +72,8 @@ class OnPlace : public OnBackend {
   void go_to(const Place& chosen) {
     place = chosen;
     use({place.name, place.kind});
-    if (place.kind == Backend::emulated && place.processes > 1) second_card_.emplace(EmulatedDriver::Settings{}, SIZE_MAX, 1);
+    if (place.kind == Backend::emulated && place.processes > 1)
+      second_card_.emplace(EmulatedDriver::Settings{}, SIZE_MAX, 1);
     if (place.is_fpga) resources.device = Device::fpga_sim;
     if (place.is_fpga && !devices()[2].available) GTEST_SKIP() << devices()[2].detail;
   }

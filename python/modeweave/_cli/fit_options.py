@@ -5,8 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
 from .. import _core
-from .._common.arguments import NUMBERED_CARD
-from .._common.arguments import MAX_RANK
+from .._common.arguments import MAX_RANK, NUMBERED_CARD
 from .._models.constraints import NAMES
 from .table_options import add_reading
 
@@ -58,7 +57,9 @@ class _Devices(list[str]):
 
 def add_device(parser: ArgumentParser) -> None:
     devices = _Devices(_core.Device.__members__)
-    parser.add_argument("--device", choices=devices, default="cpu", help="or cuda:1 for another card (default: cpu)")
+    parser.add_argument(
+        "--device", choices=devices, default="cpu", help="or cuda:1 for another card (default: cpu)"
+    )
 
 
 def _add_loop_options(parser: ArgumentParser, max_iters: int = 100, tol: float = 1e-5) -> None:

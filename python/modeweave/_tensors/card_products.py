@@ -30,7 +30,9 @@ class CardFibers:
 class CardOperands:
     """One call's arrays, all of one library and precision. None stands for one that is not read."""
 
-    def __init__(self, x: SparseTensor, given: Sequence[Any], ndim: int, threads: int | None, device: str) -> None:
+    def __init__(
+        self, x: SparseTensor, given: Sequence[Any], ndim: int, threads: int | None, device: str
+    ) -> None:
         first = card_arrays.first_on_card(given)
         self._library = library = card_arrays.library_of(first)
         named = card_arrays.device_of(first) if device in ("cpu", "cuda") else device

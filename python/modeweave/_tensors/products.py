@@ -90,7 +90,9 @@ def ttv(
     if first_on_card(vectors) is not None:
         result = CardOperands(x, vectors, 1, threads, device).ttv(modes)
     else:
-        result = _core.ttv(tensor, _vectors(x, vectors), modes, arguments.resources(threads, device))
+        result = _core.ttv(
+            tensor, _vectors(x, vectors), modes, arguments.resources(threads, device)
+        )
     if isinstance(result, float):
         return result
     return SparseTensor._wrap(result, x._labelling and x._labelling.without(*modes))

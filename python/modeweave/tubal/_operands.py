@@ -11,11 +11,18 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
-from .._common.card_arrays import device_of, dtype_name, exported, first_on_card, imported, library_of, plain
+from .._common.card_arrays import (
+    device_of,
+    dtype_name,
+    exported,
+    first_on_card,
+    imported,
+    library_of,
+    plain,
+)
 
 # A NumPy array, or a CuPy or PyTorch one on the GPU.
 Tensor: TypeAlias = Any
-
 
 
 class Options(TypedDict, total=False):

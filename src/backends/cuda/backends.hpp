@@ -48,9 +48,11 @@ template <class T>
 CardMatrix cuda_mttkrp_on_card(const Bitif& tensor, const std::vector<MatrixView<T>>& factors,
                                std::size_t mode, CudaPlace place);
 template <class T>
-SemiSparseTensor<T> cuda_ttm(const Bitif& tensor, MatrixView<T> matrix, std::size_t mode, CudaPlace place);
+SemiSparseTensor<T> cuda_ttm(const Bitif& tensor, MatrixView<T> matrix, std::size_t mode,
+                             CudaPlace place);
 template <class T>
-CardFibers cuda_ttm_on_card(const Bitif& tensor, MatrixView<T> matrix, std::size_t mode, CudaPlace place);
+CardFibers cuda_ttm_on_card(const Bitif& tensor, MatrixView<T> matrix, std::size_t mode,
+                            CudaPlace place);
 template <class T>
 Bitif cuda_ttv(const Bitif& tensor, std::span<const std::span<const T>> vectors,
                std::span<const std::size_t> modes, bool are_on_card, CudaPlace place);
@@ -60,6 +62,7 @@ void cuda_judge(const CellJudge& host, std::shared_ptr<const void>& kept, CudaPl
 
 // In a team, every process holds whole factors, and its share must not renumber any mode.
 template <class T>
-std::unique_ptr<Engine<T>> make_cuda_engine(const Bitif& share, std::size_t rank, Team& team, CudaPlace place);
+std::unique_ptr<Engine<T>> make_cuda_engine(const Bitif& share, std::size_t rank, Team& team,
+                                            CudaPlace place);
 
 }  // namespace modeweave::detail

@@ -11,7 +11,8 @@ DeviceTensor::DeviceTensor(Session& session, const Bitif& tensor)
     *this = *resident;
     return;
   }
-  stream_ = session.upload(source_.data.get(), tensor.blocks() == 0 ? 0 : source_.size + kBlockOverread);
+  stream_ =
+      session.upload(source_.data.get(), tensor.blocks() == 0 ? 0 : source_.size + kBlockOverread);
   offsets_ = session.upload(tensor.offsets.data(), tensor.offsets.size() * sizeof(std::uint64_t));
   blocks_ = {stream_.get<std::uint32_t>(), offsets_.get<std::uint64_t>(), tensor.blocks(),
              static_cast<unsigned>(tensor.order())};

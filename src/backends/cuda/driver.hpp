@@ -27,7 +27,9 @@ using Kernel =
                  SortColumns, DiagonalSigns, MttkrpBlocks, FoldBusyRows, AddParts, SumRuns,
                  MergeRuns, PackFibers, SumLoss, SumNormalEquations, UpdateRows<ProximalStep>,
                  UpdateRows<MultiplicativeStep>, UpdateRows<PosteriorStep>, UpdateRows<Rescale>,
-                 UpdateRows<Extrapolation>, GatherRows, ScatterRows, AddFiberRows, FiberCoordinates, SetExtrapolation, SetProximalStep, SetMultiplicativeStep, SetLinearSolve, SumKroneckerRows, SwapAxes, StepToConsensus, JudgeCells>;
+                 UpdateRows<Extrapolation>, GatherRows, ScatterRows, AddFiberRows, FiberCoordinates,
+                 SetExtrapolation, SetProximalStep, SetMultiplicativeStep, SetLinearSolve,
+                 SumKroneckerRows, SwapAxes, StepToConsensus, JudgeCells>;
 
 // The pool's streams follow the named ones.
 enum class Stream : std::size_t { compute, upload, download, first_of_pool };

@@ -41,7 +41,8 @@ class DeviceEngine final : public Engine<T> {
 
   UpdateSummary update(std::size_t mode, const RowUpdate& rule, const Bitif* part) override {
     before_change();
-    const DeviceSummary queued = queue(mode, rule, std::visit([&](const auto& own) { return post(own); }, rule), part);
+    const DeviceSummary queued =
+        queue(mode, rule, std::visit([&](const auto& own) { return post(own); }, rule), part);
     if (queued.size() == 0) return {};
     std::vector<double> numbers = session_.download<double>(queued.numbers, queued.size());
     session_.finish();
@@ -51,8 +52,8 @@ class DeviceEngine final : public Engine<T> {
     return queued.read(numbers.data(), rank_);
   }
 
-  void update_later(std::size_t mode, const RowUpdate& rule, const Bitif* part, const Derivation& how,
-                    const Receiver& receive) override {
+  void update_later(std::size_t mode, const RowUpdate& rule, const Bitif* part,
+                    const Derivation& how, const Receiver& receive) override {
     const auto* const solve = std::get_if<LinearSolve>(&rule);
     if (team_.size() > 1 || rank_ > kMostInvertedRank || (solve != nullptr && solve->steps > 1))
       return receive(update(mode, rule, part));
@@ -102,7 +103,9 @@ class DeviceEngine final : public Engine<T> {
 
   [[nodiscard]] LossSums loss_sum(LossFunction loss, const Bitif* part) override {
     std::array<double, kLossSums> sums{};
-    const bool was_expected = expected_ && expected_->part == part && expected_->loss.kind == loss.kind && expected_->loss.width == loss.width;
+    const bool was_expected = expected_ && expected_->part == part &&
+                              expected_->loss.kind == loss.kind &&
+                              expected_->loss.width == loss.width;
     if (!was_expected) pending_.expect(queue_loss_sum(loss, part), kLossSums, sums.data());
     settle();
     if (was_expected) sums = expected_->sums;
@@ -125,8 +128,10 @@ class DeviceEngine final : public Engine<T> {
     });
   }
 
-  [[nodiscard]] std::unique_ptr<Subspaces> subspaces(const std::vector<std::size_t>& ranks, DType precision) override {
-    return make_subspaces(session_, tensor_, products_.tensor(), this->value_scale().scale, ranks, precision);
+  [[nodiscard]] std::unique_ptr<Subspaces> subspaces(const std::vector<std::size_t>& ranks,
+                                                     DType precision) override {
+    return make_subspaces(session_, tensor_, products_.tensor(), this->value_scale().scale, ranks,
+                          precision);
   }
 
  private:
@@ -199,18 +204,22 @@ class DeviceEngine final : public Engine<T> {
     const std::vector<Number> numbers = session_.download<Number>(own, count);
     std::vector<double> sums(numbers.begin(), numbers.end());
     team_.sum(sums);
-    return session_.upload(std::vector<Number>(sums.begin(), sums.end()).data(), count * sizeof(Number));
+    return session_.upload(std::vector<Number>(sums.begin(), sums.end()).data(),
+                           count * sizeof(Number));
   }
 
   DeviceArray joint_mttkrp(std::size_t mode, std::size_t rows, bool ratios) {
-    return summed_over_team<T>(products_.mttkrp(mode, rows, ratios), std::max(rows, own_rows(mode)) * products_.stride());
+    return summed_over_team<T>(products_.mttkrp(mode, rows, ratios),
+                               std::max(rows, own_rows(mode)) * products_.stride());
   }
 
   DeviceArray queue_loss_sum(LossFunction loss, const Bitif* part) {
     const DeviceArray copies = session_.zeros(kTotalCopies * sizeof(LossSums));
-    session_.launch(SumLoss{kScalar, blocks_of(part), this->value_scale().scale, all_rows(Moment::mean), loss, copies.get<double>()});
+    session_.launch(SumLoss{kScalar, blocks_of(part), this->value_scale().scale,
+                            all_rows(Moment::mean), loss, copies.get<double>()});
     DeviceArray sums = session_.allocate(sizeof(LossSums));
-    session_.launch(AddParts{{}, Scalar::float64, kLossSums, kTotalCopies, copies.get(), sums.get<double>()});
+    session_.launch(
+        AddParts{{}, Scalar::float64, kLossSums, kTotalCopies, copies.get(), sums.get<double>()});
     return sums;
   }
 
@@ -242,11 +251,14 @@ class DeviceEngine final : public Engine<T> {
     return session_.post(rule.coefficients, rule.coefficient_count() * sizeof(double));
   }
 
-  DeviceSummary queue(std::size_t mode, const RowUpdate& rule, const DeviceArray& coefficients, const Bitif* part) {
-    return std::visit([&](const auto& chosen) { return apply(mode, chosen, coefficients, part); }, rule);
+  DeviceSummary queue(std::size_t mode, const RowUpdate& rule, const DeviceArray& coefficients,
+                      const Bitif* part) {
+    return std::visit([&](const auto& chosen) { return apply(mode, chosen, coefficients, part); },
+                      rule);
   }
 
-  DeviceSummary apply(std::size_t mode, const LinearSolve& rule, const DeviceArray& matrices, const Bitif* /*all*/) {
+  DeviceSummary apply(std::size_t mode, const LinearSolve& rule, const DeviceArray& matrices,
+                      const Bitif* /*all*/) {
     const Bands bands = bands_of(mode);
     const DeviceArray sums = joint_mttkrp(mode, bands.rows(), false);
     DeviceArray factor = sums;
@@ -264,13 +276,15 @@ class DeviceEngine final : public Engine<T> {
     }
     products_.factor(mode) = factor;
     // The totals are the diagonal of the second product.
-    DeviceSummary summary{session_.allocate(2 * rank_ * rank_, Scalar::float64), rank_ * rank_, rank_, rank_ + 1};
+    DeviceSummary summary{session_.allocate(2 * rank_ * rank_, Scalar::float64), rank_ * rank_,
+                          rank_, rank_ + 1};
     multiply_with(mode, {factor, sums}, summary.numbers.get<double>());
     return summary;
   }
 
   template <class Rule>
-  DeviceSummary apply(std::size_t mode, Rule rule, const DeviceArray& coefficients, const Bitif* part) {
+  DeviceSummary apply(std::size_t mode, Rule rule, const DeviceArray& coefficients,
+                      const Bitif* part) {
     rule.coefficients = coefficients.get<double>();
     const std::size_t count = rule.total_count();
     const DeviceArray copies = session_.zeros((kTotalCopies * count + 1) * sizeof(double));
@@ -297,7 +311,8 @@ class DeviceEngine final : public Engine<T> {
     DeviceSummary summary{{}, has_gram ? rank_ * rank_ : 0, count};
     summary.numbers = session_.allocate(summary.size(), Scalar::float64);
     auto* const numbers = summary.numbers.get<double>();
-    session_.launch(AddParts{{}, Scalar::float64, count, kTotalCopies, copies.get(), numbers + summary.gram_size});
+    session_.launch(AddParts{
+        {}, Scalar::float64, count, kTotalCopies, copies.get(), numbers + summary.gram_size});
     if (has_gram) multiply_with(mode, {factor}, numbers);
     return summary;
   }
@@ -344,11 +359,14 @@ class DeviceEngine final : public Engine<T> {
 }  // namespace cuda
 
 template <class T>
-std::unique_ptr<Engine<T>> make_cuda_engine(const Bitif& share, std::size_t rank, Team& team, CudaPlace place) {
+std::unique_ptr<Engine<T>> make_cuda_engine(const Bitif& share, std::size_t rank, Team& team,
+                                            CudaPlace place) {
   return std::make_unique<cuda::DeviceEngine<T>>(share, rank, team, place);
 }
 
-template std::unique_ptr<Engine<float>> make_cuda_engine(const Bitif&, std::size_t, Team&, CudaPlace);
-template std::unique_ptr<Engine<double>> make_cuda_engine(const Bitif&, std::size_t, Team&, CudaPlace);
+template std::unique_ptr<Engine<float>> make_cuda_engine(const Bitif&, std::size_t, Team&,
+                                                         CudaPlace);
+template std::unique_ptr<Engine<double>> make_cuda_engine(const Bitif&, std::size_t, Team&,
+                                                          CudaPlace);
 
 }  // namespace modeweave::detail

@@ -55,7 +55,8 @@ Gpu::Gpu(const std::shared_ptr<Driver>& device, std::size_t memory_limit, std::s
 int Gpu::count() {
   Current& current = Current::get();
   const std::scoped_lock hold(current.lock);
-  return current.stand_ins.empty() ? count_nvidia_cards() : static_cast<int>(current.stand_ins.size());
+  return current.stand_ins.empty() ? count_nvidia_cards()
+                                   : static_cast<int>(current.stand_ins.size());
 }
 
 std::shared_ptr<Gpu> Gpu::current(int card) {

@@ -19,7 +19,9 @@ std::shared_ptr<void> MemoryPool::allocate(std::size_t bytes, Use use) {
   const std::size_t size =
       round_up(bytes + (bytes == 0), std::max<std::size_t>(256, std::bit_floor(bytes) / 8));
   auto [block, end] = idle_.equal_range(size);
-  while (block != end && (use == Use::upload || block->second.was_lent) && block->second.freed_in == epoch_) ++block;
+  while (block != end && (use == Use::upload || block->second.was_lent) &&
+         block->second.freed_in == epoch_)
+    ++block;
   void* memory = nullptr;
   if (block == end) {
     memory = take_new(size);

@@ -60,7 +60,16 @@ CardMatrix DeviceMttkrp<T>::scatter(std::size_t mode, const DeviceArray& rows) {
   const Level& level = tensor_.levels[l];
   const DeviceArray matrix = session_.zeros(level.dimension * rank_ * sizeof(T));
   blocks_.upload_numberings(session_, tensor_);
-  session_.launch(ScatterRows{{}, kScalar, level.rows() * rank_, stride_, rank_, blocks_.numbering(l), rows.get(), matrix.get(), rank_, 1});
+  session_.launch(ScatterRows{{},
+                              kScalar,
+                              level.rows() * rank_,
+                              stride_,
+                              rank_,
+                              blocks_.numbering(l),
+                              rows.get(),
+                              matrix.get(),
+                              rank_,
+                              1});
   return {matrix.memory, level.dimension, rank_};
 }
 
@@ -130,9 +139,11 @@ CardMatrix cuda_mttkrp_on_card(const Bitif& tensor, const std::vector<MatrixView
   return result;
 }
 
-#define MODEWEAVE_INSTANTIATE(T) \
-  template Matrix<T> cuda_mttkrp(const Bitif&, const std::vector<MatrixView<T>>&, std::size_t, CudaPlace); \
-  template CardMatrix cuda_mttkrp_on_card(const Bitif&, const std::vector<MatrixView<T>>&, std::size_t, CudaPlace);
+#define MODEWEAVE_INSTANTIATE(T)                                                               \
+  template Matrix<T> cuda_mttkrp(const Bitif&, const std::vector<MatrixView<T>>&, std::size_t, \
+                                 CudaPlace);                                                   \
+  template CardMatrix cuda_mttkrp_on_card(const Bitif&, const std::vector<MatrixView<T>>&,     \
+                                          std::size_t, CudaPlace);
 MODEWEAVE_INSTANTIATE(float)
 MODEWEAVE_INSTANTIATE(double)
 #undef MODEWEAVE_INSTANTIATE

@@ -1,5 +1,5 @@
-// Updates that are queued on the device, and whose summaries the host has not yet waited for. A later
-// update's coefficients are worked out from those on the device.
+// Updates that are queued on the device, and whose summaries the host has not yet waited for. A
+// later update's coefficients are worked out from those on the device.
 #pragma once
 
 #include "backends/cuda/session.hpp"
@@ -9,7 +9,9 @@ namespace modeweave::detail::cuda {
 
 // An UpdateSummary on the device: any Gram matrix, and then the totals, `step` apart.
 struct DeviceSummary {
-  [[nodiscard]] std::size_t size() const { return gram_size + (totals == 0 ? 0 : (totals - 1) * step + 1); }
+  [[nodiscard]] std::size_t size() const {
+    return gram_size + (totals == 0 ? 0 : (totals - 1) * step + 1);
+  }
   [[nodiscard]] UpdateSummary read(const double* copy, std::size_t rank) const;
 
   DeviceArray numbers;

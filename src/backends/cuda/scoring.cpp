@@ -16,29 +16,33 @@ struct ResidentModel {
 
 template <class T>
 DeviceArray upload_rows(Session& session, MatrixView<T> matrix) {
-  return session.upload(matrix.rows * matrix.cols * sizeof(T), [&](std::size_t begin, std::size_t end, std::byte* bytes) {
-    auto* out = reinterpret_cast<T*>(bytes);
-    std::size_t row = begin / sizeof(T) / matrix.cols;
-    for (std::size_t col = begin / sizeof(T) % matrix.cols; begin < end; begin += sizeof(T)) {
-      *out++ = matrix(row, col);
-      if (++col == matrix.cols) {
-        col = 0;
-        ++row;
-      }
-    }
-  });
+  return session.upload(matrix.rows * matrix.cols * sizeof(T),
+                        [&](std::size_t begin, std::size_t end, std::byte* bytes) {
+                          auto* out = reinterpret_cast<T*>(bytes);
+                          std::size_t row = begin / sizeof(T) / matrix.cols;
+                          for (std::size_t col = begin / sizeof(T) % matrix.cols; begin < end;
+                               begin += sizeof(T)) {
+                            *out++ = matrix(row, col);
+                            if (++col == matrix.cols) {
+                              col = 0;
+                              ++row;
+                            }
+                          }
+                        });
 }
 
 std::shared_ptr<const ResidentModel> upload_model(Session& session, const CellJudge& host) {
   auto model = std::make_shared<ResidentModel>(ResidentModel{session.card(), host, {}});
   const auto send = [&](const double*& numbers, std::size_t count) {
-    numbers = model->arrays.emplace_back(session.upload(numbers, count * sizeof(double))).get<double>();
+    numbers =
+        model->arrays.emplace_back(session.upload(numbers, count * sizeof(double))).get<double>();
   };
   send(model->judge.weights, host.rank);
   for (JudgedMode& mode : std::span(model->judge.modes, host.order)) {
     const DeviceArray& rows = model->arrays.emplace_back(upload_rows(session, mode.factor));
     mode.factor = {rows.get<double>(), mode.factor.rows, host.rank};
-    for (const double** figures : {&mode.sums, &mode.means, &mode.variances}) send(*figures, host.rank);
+    for (const double** figures : {&mode.sums, &mode.means, &mode.variances})
+      send(*figures, host.rank);
     send(mode.shares, mode.factor.rows);
   }
   return model;
@@ -52,10 +56,13 @@ void cuda_judge(const CellJudge& host, std::shared_ptr<const void>& kept, CudaPl
   const std::size_t count = host.cells.rows;
   if (count == 0) return;
   Session session(place);
-  if (!kept || static_cast<const ResidentModel*>(kept.get())->card != place.card) kept = upload_model(session, host);
+  if (!kept || static_cast<const ResidentModel*>(kept.get())->card != place.card)
+    kept = upload_model(session, host);
   CellJudge judge = static_cast<const ResidentModel*>(kept.get())->judge;
   const DeviceArray cells = upload_rows(session, host.cells);
-  const DeviceArray observed = host.observed != nullptr ? session.upload(host.observed, count * sizeof(double)) : DeviceArray{};
+  const DeviceArray observed = host.observed != nullptr
+                                   ? session.upload(host.observed, count * sizeof(double))
+                                   : DeviceArray{};
   // One array holds all three results, so that one transfer fetches them.
   Buffer<double> results(2 * count + (count + 1) / 2);
   const DeviceArray on_card = session.allocate(results.size(), Scalar::float64);

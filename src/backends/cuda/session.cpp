@@ -10,7 +10,11 @@
 namespace modeweave::detail::cuda {
 
 Session::Session(CudaPlace place)
-    : gpu_(Gpu::current(place.card)), turn_(gpu_->lock), entered_(gpu_->driver->enter()), threads_(place.threads), card_(place.card) {
+    : gpu_(Gpu::current(place.card)),
+      turn_(gpu_->lock),
+      entered_(gpu_->driver->enter()),
+      threads_(place.threads),
+      card_(place.card) {
   pool().synchronize();
   gpu_->mailed_bytes = 0;
   *not_finite() = 0;
@@ -101,7 +105,8 @@ void Session::download(void* host, const void* device, std::size_t bytes, const 
 
 void* Session::mailbox_room(std::size_t bytes) {
   if (!mailbox_has_room(bytes)) throw std::logic_error("the GPU's mailbox is full");
-  return static_cast<std::byte*>(gpu_->mailbox.get()) + std::exchange(gpu_->mailed_bytes, gpu_->mailed_bytes + round_up(bytes, 16));
+  return static_cast<std::byte*>(gpu_->mailbox.get()) +
+         std::exchange(gpu_->mailed_bytes, gpu_->mailed_bytes + round_up(bytes, 16));
 }
 
 DeviceArray Session::post(const void* host, std::size_t bytes) {

@@ -9,9 +9,11 @@ namespace {
 template <class T>
 class DeviceSubspaces final : public Subspaces {
  public:
-  DeviceSubspaces(Session& session, const Bitif& tensor, DeviceTensor blocks, double scale, const std::vector<std::size_t>& ranks)
+  DeviceSubspaces(Session& session, const Bitif& tensor, DeviceTensor blocks, double scale,
+                  const std::vector<std::size_t>& ranks)
       : session_(session), tensor_(tensor), blocks_(std::move(blocks)), scale_(scale) {
-    for (const Level& level : tensor.levels) cells_ *= factors_.emplace_back(ranks[level.mode]).rank;
+    for (const Level& level : tensor.levels)
+      cells_ *= factors_.emplace_back(ranks[level.mode]).rank;
   }
 
   [[nodiscard]] ModeOrder axes() const override {
@@ -43,10 +45,26 @@ class DeviceSubspaces final : public Subspaces {
       const DeviceArray right = orthonormal(unfolded, width, rank, count);
       const DeviceArray rows = session_.allocate(level.rows() * count, kScalar);
       for_each_band(l, [&](const Matrices& y, std::size_t first, std::size_t height) {
-        session_.driver().gemm(Stream::compute, {kScalar, 1, count, width, height, {right.get(), width, 0, true}, y, {rows.at(first * count, kScalar), count}});
+        session_.driver().gemm(Stream::compute, {kScalar,
+                                                 1,
+                                                 count,
+                                                 width,
+                                                 height,
+                                                 {right.get(), width, 0, true},
+                                                 y,
+                                                 {rows.at(first * count, kScalar), count}});
       });
       const DeviceArray columns = session_.zeros(level.dimension * count * sizeof(T));
-      session_.launch(ScatterRows{{}, kScalar, level.rows() * count, count, count, blocks_.numbering(l), rows.get(), columns.get(), 1, level.dimension});
+      session_.launch(ScatterRows{{},
+                                  kScalar,
+                                  level.rows() * count,
+                                  count,
+                                  count,
+                                  blocks_.numbering(l),
+                                  rows.get(),
+                                  columns.get(),
+                                  1,
+                                  level.dimension});
       set_factor(l, orthonormal(columns, level.dimension, count, rank));
       unfolded = unfolded_core(l);
     }
@@ -64,7 +82,9 @@ class DeviceSubspaces final : public Subspaces {
   [[nodiscard]] std::vector<double> core() override {
     std::vector<T> cells(cells_);
     const std::size_t words = ceil_div(cells_ * sizeof(T), sizeof(double));
-    const double* const copy = session_.mailbox_has_room(2 * words * sizeof(double) + 4096) ? session_.fetch(core_, words) : nullptr;
+    const double* const copy = session_.mailbox_has_room(2 * words * sizeof(double) + 4096)
+                                   ? session_.fetch(core_, words)
+                                   : nullptr;
     session_.finish();
     if (copy != nullptr) std::memcpy(cells.data(), copy, cells_ * sizeof(T));
     for (const double* const codes : std::exchange(info_codes_, {})) {
@@ -94,20 +114,25 @@ class DeviceSubspaces final : public Subspaces {
     Factor& own = factors_[l];
     const Index dimension = tensor_.levels[l].dimension;
     own.columns = columns;
-    own.rows = blocks_.gather<T>(session_, tensor_, l, {columns.get<T>(), dimension, own.rank, 1, dimension}, own.rank);
+    own.rows = blocks_.gather<T>(session_, tensor_, l,
+                                 {columns.get<T>(), dimension, own.rank, 1, dimension}, own.rank);
   }
 
-  [[nodiscard]] DeviceArray swapped(const DeviceArray& core, std::size_t first, std::size_t second) const {
+  [[nodiscard]] DeviceArray swapped(const DeviceArray& core, std::size_t first,
+                                    std::size_t second) const {
     DeviceArray out = session_.allocate(cells_, kScalar);
     session_.launch(SwapAxes{{}, kScalar, cells_, first, second, core.get(), out.get()});
     return out;
   }
 
   // It spoils the columns.
-  DeviceArray orthonormal(const DeviceArray& columns, std::size_t length, std::size_t given, std::size_t wanted) {
+  DeviceArray orthonormal(const DeviceArray& columns, std::size_t length, std::size_t given,
+                          std::size_t wanted) {
     DeviceArray basis = session_.allocate(length * wanted, kScalar);
     const DeviceArray codes = session_.zeros(2 * sizeof(int));
-    session_.driver().qr(Stream::compute, {kScalar, 1, length, given, columns.get(), codes.get<int>()}, wanted, basis.get());
+    session_.driver().qr(Stream::compute,
+                         {kScalar, 1, length, given, columns.get(), codes.get<int>()}, wanted,
+                         basis.get());
     info_codes_.push_back(session_.fetch(codes, 1));
     return basis;
   }
@@ -116,9 +141,17 @@ class DeviceSubspaces final : public Subspaces {
     const std::size_t rank = factors_[l].rank;
     DeviceArray unfolded = session_.zeros(cells_ * sizeof(T));
     for_each_band(l, [&](const Matrices& y, std::size_t first, std::size_t height) {
-      session_.driver().gemm(Stream::compute, {kScalar, 1, y.leading, height, rank, y,
-                                               {factors_[l].rows.at(first * rank, kScalar), rank, 0, true},
-                                               {unfolded.get(), y.leading}, 1, 1});
+      session_.driver().gemm(Stream::compute,
+                             {kScalar,
+                              1,
+                              y.leading,
+                              height,
+                              rank,
+                              y,
+                              {factors_[l].rows.at(first * rank, kScalar), rank, 0, true},
+                              {unfolded.get(), y.leading},
+                              1,
+                              1});
     });
     return unfolded;
   }
@@ -129,7 +162,16 @@ class DeviceSubspaces final : public Subspaces {
     const std::size_t width = cells_ / factors_[target].rank;
     const Index rows = tensor_.levels[target].rows();
     if (whole_.memory) return visit(Matrices{whole_.get(), width}, 0, rows);
-    SumKroneckerRows kernel{kScalar, blocks_.blocks(), scale_, {}, {}, static_cast<unsigned>(target), static_cast<unsigned>(width), 0, 0, nullptr};
+    SumKroneckerRows kernel{kScalar,
+                            blocks_.blocks(),
+                            scale_,
+                            {},
+                            {},
+                            static_cast<unsigned>(target),
+                            static_cast<unsigned>(width),
+                            0,
+                            0,
+                            nullptr};
     for (std::size_t l = 0; l < tensor_.order(); ++l) {
       kernel.factors[l] = factors_[l].rows.get();
       kernel.ranks[l] = static_cast<unsigned>(factors_[l].rank);
@@ -156,9 +198,11 @@ class DeviceSubspaces final : public Subspaces {
 
 }  // namespace
 
-std::unique_ptr<Subspaces> make_subspaces(Session& session, const Bitif& tensor, const DeviceTensor& blocks,
-                                          double scale, const std::vector<std::size_t>& ranks, DType precision) {
-  if (precision == DType::float32) return std::make_unique<DeviceSubspaces<float>>(session, tensor, blocks, scale, ranks);
+std::unique_ptr<Subspaces> make_subspaces(Session& session, const Bitif& tensor,
+                                          const DeviceTensor& blocks, double scale,
+                                          const std::vector<std::size_t>& ranks, DType precision) {
+  if (precision == DType::float32)
+    return std::make_unique<DeviceSubspaces<float>>(session, tensor, blocks, scale, ranks);
   return std::make_unique<DeviceSubspaces<double>>(session, tensor, blocks, scale, ranks);
 }
 

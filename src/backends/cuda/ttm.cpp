@@ -7,7 +7,8 @@ namespace cuda {
 namespace {
 
 template <class T>
-CardFibers fibers_times(Session& session, const Bitif& tensor, MatrixView<T> on_device, std::size_t mode) {
+CardFibers fibers_times(Session& session, const Bitif& tensor, MatrixView<T> on_device,
+                        std::size_t mode) {
   const std::size_t along = tensor.level_of(mode);
   const std::size_t cols = on_device.rows;
   DeviceTensor blocks(session, tensor);
@@ -17,14 +18,15 @@ CardFibers fibers_times(Session& session, const Bitif& tensor, MatrixView<T> on_
   const DeviceFibers fibers = sum_fibers(session, tensor, blocks.blocks(), weights);
   const std::size_t count = session.download<Counter>(fibers.size, 1)[0];
   const DeviceArray sums = session.zeros(count * cols * sizeof(T));
-  session.launch(AddFiberRows{tubal::scalar_of<T>(), blocks.blocks(), static_cast<unsigned>(along), fibers.table(),
-                              fibers.view(), rows.get(), cols, cols, sums.get()});
+  session.launch(AddFiberRows{tubal::scalar_of<T>(), blocks.blocks(), static_cast<unsigned>(along),
+                              fibers.table(), fibers.view(), rows.get(), cols, cols, sums.get()});
   const DeviceArray coords = session.allocate(count * fibers.width * sizeof(std::int64_t));
   FiberCoordinates kernel{{}, count, fibers.view(), {}, {}, coords.get<std::int64_t>()};
   for (std::size_t part = 0; part < fibers.width; ++part) {
     const std::size_t l = part < along ? part : part + 1;
     kernel.numberings[part] = blocks.numbering(l);
-    kernel.columns[part] = static_cast<unsigned>(tensor.levels[l].mode - (tensor.levels[l].mode > mode ? 1 : 0));
+    kernel.columns[part] =
+        static_cast<unsigned>(tensor.levels[l].mode - (tensor.levels[l].mode > mode ? 1 : 0));
   }
   session.launch(kernel);
   return {{coords.memory, count, fibers.width}, {sums.memory, count, cols}};
@@ -42,7 +44,8 @@ Matrix<T> on_host(Session& session, const CardMatrix& matrix) {
 }  // namespace cuda
 
 template <class T>
-CardFibers cuda_ttm_on_card(const Bitif& tensor, MatrixView<T> matrix, std::size_t mode, CudaPlace place) {
+CardFibers cuda_ttm_on_card(const Bitif& tensor, MatrixView<T> matrix, std::size_t mode,
+                            CudaPlace place) {
   cuda::Session session(place);
   CardFibers result = cuda::fibers_times(session, tensor, matrix, mode);
   session.finish();
@@ -52,12 +55,16 @@ CardFibers cuda_ttm_on_card(const Bitif& tensor, MatrixView<T> matrix, std::size
 }
 
 template <class T>
-SemiSparseTensor<T> cuda_ttm(const Bitif& tensor, MatrixView<T> matrix, std::size_t mode, CudaPlace place) {
+SemiSparseTensor<T> cuda_ttm(const Bitif& tensor, MatrixView<T> matrix, std::size_t mode,
+                             CudaPlace place) {
   cuda::Session session(place);
   const Matrix<T> packed = converted<T>(matrix);
-  const cuda::DeviceArray cells = session.upload(packed.data(), matrix.rows * matrix.cols * sizeof(T));
-  const CardFibers fibers = cuda::fibers_times<T>(session, tensor, {cells.get<T>(), matrix.rows, matrix.cols}, mode);
-  SemiSparseTensor<T> result{tensor.shape, mode, cuda::on_host<std::int64_t>(session, fibers.coords),
+  const cuda::DeviceArray cells =
+      session.upload(packed.data(), matrix.rows * matrix.cols * sizeof(T));
+  const CardFibers fibers =
+      cuda::fibers_times<T>(session, tensor, {cells.get<T>(), matrix.rows, matrix.cols}, mode);
+  SemiSparseTensor<T> result{tensor.shape, mode,
+                             cuda::on_host<std::int64_t>(session, fibers.coords),
                              cuda::on_host<T>(session, fibers.values)};
   result.shape[mode] = static_cast<Index>(matrix.rows);
   return result;
@@ -66,6 +73,7 @@ SemiSparseTensor<T> cuda_ttm(const Bitif& tensor, MatrixView<T> matrix, std::siz
 template CardFibers cuda_ttm_on_card(const Bitif&, MatrixView<float>, std::size_t, CudaPlace);
 template CardFibers cuda_ttm_on_card(const Bitif&, MatrixView<double>, std::size_t, CudaPlace);
 template SemiSparseTensor<float> cuda_ttm(const Bitif&, MatrixView<float>, std::size_t, CudaPlace);
-template SemiSparseTensor<double> cuda_ttm(const Bitif&, MatrixView<double>, std::size_t, CudaPlace);
+template SemiSparseTensor<double> cuda_ttm(const Bitif&, MatrixView<double>, std::size_t,
+                                           CudaPlace);
 
 }  // namespace modeweave::detail

@@ -49,7 +49,8 @@ Bitif cuda_ttv(const Bitif& tensor, std::span<const std::span<const T>> vectors,
   for (std::size_t n = 0; n < modes.size(); ++n) {
     const std::size_t l = tensor.level_of(modes[n]);
     if (are_on_card) {
-      weights[l] = blocks.gather<T>(session, tensor, l, {vectors[n].data(), vectors[n].size(), 1}, 1, true);
+      weights[l] =
+          blocks.gather<T>(session, tensor, l, {vectors[n].data(), vectors[n].size(), 1}, 1, true);
     } else {
       const Buffer<double> own = weights_by_row(vectors[n], tensor.levels[l]);
       weights[l] = session.upload(own.data(), own.size() * sizeof(double));
@@ -60,7 +61,9 @@ Bitif cuda_ttv(const Bitif& tensor, std::span<const std::span<const T>> vectors,
   return build(source, {.threads = place.threads});
 }
 
-template Bitif cuda_ttv(const Bitif&, std::span<const std::span<const float>>, std::span<const std::size_t>, bool, CudaPlace);
-template Bitif cuda_ttv(const Bitif&, std::span<const std::span<const double>>, std::span<const std::size_t>, bool, CudaPlace);
+template Bitif cuda_ttv(const Bitif&, std::span<const std::span<const float>>,
+                        std::span<const std::size_t>, bool, CudaPlace);
+template Bitif cuda_ttv(const Bitif&, std::span<const std::span<const double>>,
+                        std::span<const std::size_t>, bool, CudaPlace);
 
 }  // namespace modeweave::detail

@@ -58,8 +58,10 @@ class Als final : public CpMethod<T> {
     if (std::exchange(is_dominated_, 0) != 0) start_around_largest();
     if (std::exchange(looks_at_cells_, 0) != 0) take_up_large_cells();
     if (const std::optional<std::size_t> last = this->lagging_mode(mode)) {
-      this->extrapolate(*last, Extrapolation::Path::straight, columns_[*last].norms, ColumnSize::norm,
-                        [this, own = *last](UpdateSummary summary) { columns_[own] = Columns(std::move(summary.gram)); });
+      this->extrapolate(*last, Extrapolation::Path::straight, columns_[*last].norms,
+                        ColumnSize::norm, [this, own = *last](UpdateSummary summary) {
+                          columns_[own] = Columns(std::move(summary.gram));
+                        });
     }
     solve(mode);
   }
@@ -146,7 +148,9 @@ class Als final : public CpMethod<T> {
     std::vector<double> before, after;
   };
 
-  [[nodiscard]] double least_weight() const { return std::sqrt(values_.squared_norm) * std::sqrt(kEpsilon); }
+  [[nodiscard]] double least_weight() const {
+    return std::sqrt(values_.squared_norm) * std::sqrt(kEpsilon);
+  }
 
   [[nodiscard]] Scales scales_for(std::size_t mode) const {
     Scales scales{norms_without(mode), weights_};
@@ -156,7 +160,8 @@ class Als final : public CpMethod<T> {
   }
 
   void solve(std::size_t mode) {
-    std::vector<Matrix<double>> steps = least_squares_steps(product_without(mode).cosines, kEpsilon);
+    std::vector<Matrix<double>> steps =
+        least_squares_steps(product_without(mode).cosines, kEpsilon);
     if (steps.size() > 1 && engine_.is_behind()) {
       engine_.settle();
       steps = least_squares_steps(product_without(mode).cosines, kEpsilon);
@@ -177,8 +182,9 @@ class Als final : public CpMethod<T> {
       numbers.push_back(least_weight());
       return numbers;
     };
-    engine_.update_later(mode, LinearSolve{rank_, steps.size(), coefficients.data()}, nullptr, {gram, weights},
-                         [this, mode](UpdateSummary summary) { receive_solve(mode, std::move(summary)); });
+    engine_.update_later(
+        mode, LinearSolve{rank_, steps.size(), coefficients.data()}, nullptr, {gram, weights},
+        [this, mode](UpdateSummary summary) { receive_solve(mode, std::move(summary)); });
   }
 
   void receive_solve(std::size_t mode, UpdateSummary summary) {
@@ -238,7 +244,8 @@ class Als final : public CpMethod<T> {
   [[nodiscard]] std::vector<double> norms_without(std::size_t skipped) const {
     std::vector<double> norms(rank_, 1);
     for (std::size_t mode = 0; mode < columns_.size(); ++mode) {
-      for (std::size_t r = 0; mode != skipped && r < rank_; ++r) norms[r] *= columns_[mode].norms[r];
+      for (std::size_t r = 0; mode != skipped && r < rank_; ++r)
+        norms[r] *= columns_[mode].norms[r];
     }
     return norms;
   }

@@ -35,8 +35,9 @@ class Hals final : public CpMethod<T> {
 
   void update(std::size_t mode) override {
     if (const std::optional<std::size_t> last = this->lagging_mode(mode)) {
-      this->extrapolate(*last, this->bounded_path(*last), norms_from(grams_[*last]), ColumnSize::norm,
-                        [this, own = *last](UpdateSummary summary) { keep(own, std::move(summary)); });
+      this->extrapolate(
+          *last, this->bounded_path(*last), norms_from(grams_[*last]), ColumnSize::norm,
+          [this, own = *last](UpdateSummary summary) { keep(own, std::move(summary)); });
     }
     descend(mode);
   }
@@ -114,8 +115,9 @@ class Hals final : public CpMethod<T> {
     const Matrix<double> others = gram_without(grams_, mode);
     Matrix<double> coefficients(rank_ + 2, rank_);
     for (std::size_t r = 0; r < rank_; ++r) {
-      ProximalStep::set_column<T>(rank_, r, [&](std::size_t s) { return others(r, s); }, penalties_[r].l1,
-                                  penalties_[r].l2, coefficients.data());
+      ProximalStep::set_column<T>(
+          rank_, r, [&](std::size_t s) { return others(r, s); }, penalties_[r].l1, penalties_[r].l2,
+          coefficients.data());
     }
     const auto gram = [this](std::size_t other) {
       return std::vector(grams_[other].data(), grams_[other].data() + rank_ * rank_);
@@ -125,11 +127,14 @@ class Hals final : public CpMethod<T> {
       for (const Penalties& own : penalties_) numbers.insert(numbers.end(), {own.l1, own.l2});
       return numbers;
     };
-    const ProximalStep rule{rank_, shape_[mode] > 4096 ? 5U : 20U, is_nonnegative(fit_.options, mode), coefficients.data()};
-    engine_.update_later(mode, rule, nullptr, {gram, penalties}, [this, mode](UpdateSummary summary) {
-      inner_product_ = std::accumulate(summary.totals.begin() + std::ssize(penalties_), summary.totals.end(), 0.0);
-      keep(mode, std::move(summary));
-    });
+    const ProximalStep rule{rank_, shape_[mode] > 4096 ? 5U : 20U,
+                            is_nonnegative(fit_.options, mode), coefficients.data()};
+    engine_.update_later(
+        mode, rule, nullptr, {gram, penalties}, [this, mode](UpdateSummary summary) {
+          inner_product_ = std::accumulate(summary.totals.begin() + std::ssize(penalties_),
+                                           summary.totals.end(), 0.0);
+          keep(mode, std::move(summary));
+        });
   }
 
   void keep(std::size_t mode, UpdateSummary summary) {

@@ -53,12 +53,16 @@ Extrapolation::Path CpMethod<T>::bounded_path(std::size_t mode) const {
 }
 
 template <class T>
-void CpMethod<T>::extrapolate(std::size_t mode, Extrapolation::Path path, std::span<const double> sizes, ColumnSize kind, const Receiver& receive) {
+void CpMethod<T>::extrapolate(std::size_t mode, Extrapolation::Path path,
+                              std::span<const double> sizes, ColumnSize kind,
+                              const Receiver& receive) {
   // The first time, there is no change to go by.
   const double step = updates_ > free_.size() + 1 ? momentum_.step() : 0;
   std::vector<double> coefficients(2 * rank_);
-  for (std::size_t r = 0; r < rank_; ++r) Extrapolation::set_column<T>(rank_, r, sizes[r], coefficients.data());
-  engine_.update_later(mode, Extrapolation{rank_, step, path, coefficients.data()}, nullptr, {.size = kind}, receive);
+  for (std::size_t r = 0; r < rank_; ++r)
+    Extrapolation::set_column<T>(rank_, r, sizes[r], coefficients.data());
+  engine_.update_later(mode, Extrapolation{rank_, step, path, coefficients.data()}, nullptr,
+                       {.size = kind}, receive);
 }
 
 template <class T>

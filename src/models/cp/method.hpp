@@ -36,8 +36,9 @@ class CpMethod : public Method {
   [[nodiscard]] Extrapolation::Path bounded_path(std::size_t mode) const;
   // With tol=0, a method is the textbook's. With one free mode, there is nothing to alternate.
   [[nodiscard]] bool extrapolates() const { return fit_.options.tol > 0 && free_.size() > 1; }
-  void extrapolate(std::size_t mode, Extrapolation::Path path, std::span<const double> sizes,
- ColumnSize kind, const Receiver& receive = [](const UpdateSummary&) {});
+  void extrapolate(
+      std::size_t mode, Extrapolation::Path path, std::span<const double> sizes, ColumnSize kind,
+      const Receiver& receive = [](const UpdateSummary&) {});
   // The mode to extrapolate before this one's update. It waits until then, so that an iteration
   // ends on the model that it judged.
   [[nodiscard]] std::optional<std::size_t> lagging_mode(std::size_t mode);

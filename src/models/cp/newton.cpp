@@ -139,7 +139,8 @@ class Newton final : public CpMethod<T> {
         rank_, loss_, noise, true, false, coefficients.data(), progress_.inertia};
     engine_.update_later(mode, rule, nullptr, {}, [this, priors](const UpdateSummary& summary) {
       const std::vector<double>& totals = summary.totals;
-      for (std::size_t r = 0; r < rank_; ++r) priors[r] = prior_of(totals[r], totals[rank_ + r], totals[2 * rank_]);
+      for (std::size_t r = 0; r < rank_; ++r)
+        priors[r] = prior_of(totals[r], totals[rank_ + r], totals[2 * rank_]);
     });
   }
 

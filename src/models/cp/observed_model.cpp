@@ -152,7 +152,8 @@ void ObservedModel<T>::update(std::size_t mode) {
   if (!is_close || overfits()) this->restart_momentum();
   if (const std::optional<std::size_t> last = this->lagging_mode(mode)) {
     const double* const sizes = &estimates_.sizes[*last * rank_];
-    this->extrapolate(*last, this->bounded_path(*last), {sizes, rank_}, ColumnSize::root_mean_square);
+    this->extrapolate(*last, this->bounded_path(*last), {sizes, rank_},
+                      ColumnSize::root_mean_square);
   }
   const bool learns = learns_penalty(fit_.options);
   const double noise = (is_lenient() ? kLeniency
@@ -177,7 +178,8 @@ void ObservedModel<T>::update(std::size_t mode) {
     const std::vector<double>& totals = summary.totals;
     uncertainty_ = totals.back();
     for (std::size_t r = 0; r < rank_; ++r)
-      estimates_.sizes[mode * rank_ + r] = column_size(ColumnSize::root_mean_square, rank_, r, nullptr, totals.data());
+      estimates_.sizes[mode * rank_ + r] =
+          column_size(ColumnSize::root_mean_square, rank_, r, nullptr, totals.data());
     for (std::size_t r = 0; learns && r < rank_; ++r)
       priors[r] = ColumnPrior::of(totals[r], totals[rank_ + r], totals[2 * rank_]);
   });
@@ -186,7 +188,8 @@ void ObservedModel<T>::update(std::size_t mode) {
 // A robust loss's width is not known until the noise is.
 template <class T>
 void ObservedModel<T>::expect_error_on(const Bitif& part) {
-  if (const LossFunction loss = gauge_.clipping(estimates_.error); loss.width == 0) engine_.expect_loss_sum(loss, &part);
+  if (const LossFunction loss = gauge_.clipping(estimates_.error); loss.width == 0)
+    engine_.expect_loss_sum(loss, &part);
 }
 
 template <class T>

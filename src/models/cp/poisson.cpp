@@ -68,8 +68,10 @@ class Poisson final : public CpMethod<T> {
     for (int sweep = 0; sweep < kSweeps; ++sweep) {
       for (const std::size_t next : free_) {
         if (const std::optional<std::size_t> last = this->lagging_mode(next)) {
-          this->extrapolate(*last, Extrapolation::Path::geometric, column_sums_[*last], ColumnSize::sum,
-                            [this, own = *last](UpdateSummary summary) { column_sums_[own] = std::move(summary.totals); });
+          this->extrapolate(*last, Extrapolation::Path::geometric, column_sums_[*last],
+                            ColumnSize::sum, [this, own = *last](UpdateSummary summary) {
+                              column_sums_[own] = std::move(summary.totals);
+                            });
         }
         multiply(next, kBoldRevival);
       }
@@ -205,7 +207,8 @@ class Poisson final : public CpMethod<T> {
   void multiply(std::size_t mode, double revival) {
     std::vector<double> others = sums_without(mode);
     others.resize(2 * rank_);
-    for (std::size_t r = 0; r < rank_; ++r) MultiplicativeStep::set_column(rank_, r, others[r], others.data());
+    for (std::size_t r = 0; r < rank_; ++r)
+      MultiplicativeStep::set_column(rank_, r, others[r], others.data());
     const MultiplicativeStep rule{rank_, revival, others.data(), zeros_.has_value()};
     const auto sums = [this](std::size_t other) { return column_sums_[other]; };
     engine_.update_later(mode, rule, nullptr, {sums}, [this, mode](const UpdateSummary& summary) {
@@ -254,11 +257,14 @@ class Poisson final : public CpMethod<T> {
           factor(i, r) = static_cast<T>(std::lerp(factor(i, r), popularity * sums[r], kShare));
       }
       set_factor(mode, factor.view());
-      for (const double sum : sums) absent_rows_[mode].push_back(static_cast<T>(kShare * 0.5 / events() * sum));
+      for (const double sum : sums)
+        absent_rows_[mode].push_back(static_cast<T>(kShare * 0.5 / events() * sum));
     }
   }
 
-  [[nodiscard]] std::vector<T> absent_row(std::size_t mode) const override { return absent_rows_[mode]; }
+  [[nodiscard]] std::vector<T> absent_row(std::size_t mode) const override {
+    return absent_rows_[mode];
+  }
 
   void set_boosts() {
     for (const std::size_t mode : free_) {

@@ -49,7 +49,8 @@ class ChainedSubspaces final : public Subspaces {
 
 }  // namespace
 
-std::unique_ptr<Subspaces> subspaces_of(Engine<double>& engine, const std::vector<std::size_t>& ranks, DType precision) {
+std::unique_ptr<Subspaces> subspaces_of(Engine<double>& engine,
+                                        const std::vector<std::size_t>& ranks, DType precision) {
   if (std::unique_ptr<Subspaces> own = engine.subspaces(ranks, precision)) return own;
   return std::make_unique<ChainedSubspaces>(engine.ttm_chain(ranks, precision), ranks);
 }

@@ -33,7 +33,7 @@ class Hooi final : public Method {
           columns(r, i) = given.empty() ? uniform(row_stream + r) : given[mode](i, r);
       }
       factors[mode] = fit_.is_whole(mode) ? identity_matrix(ranks_[mode])
-                                           : orthonormal_rows(std::move(columns), ranks_[mode]);
+                                          : orthonormal_rows(std::move(columns), ranks_[mode]);
     }
     subspaces_->set_factors(std::move(factors));
   }
@@ -44,7 +44,8 @@ class Hooi final : public Method {
     const double share = residual_share();
     // The residual is a difference of squares. Past this much cancellation, too few digits are
     // left.
-    if (precision_ == DType::float64 || share >= 4 * std::sqrt(std::numeric_limits<float>::epsilon()))
+    if (precision_ == DType::float64 ||
+        share >= 4 * std::sqrt(std::numeric_limits<float>::epsilon()))
       return 1 - std::sqrt(share);
     compute_in(DType::float64);
     return 1 - std::sqrt(residual_share());
@@ -63,7 +64,8 @@ class Hooi final : public Method {
 
   void restore_model(SavedModel saved) override {
     saved.require_sizes(shape_, ranks_, 0);
-    for (Matrix<double>& factor : saved.factors) factor = converted<double>(factor.view().transposed());
+    for (Matrix<double>& factor : saved.factors)
+      factor = converted<double>(factor.view().transposed());
     subspaces_->set_factors(std::move(saved.factors));
   }
 
@@ -100,7 +102,8 @@ class Hooi final : public Method {
 
   [[nodiscard]] std::vector<Matrix<double>> factors() const {
     std::vector<Matrix<double>> columns(shape_.size());
-    for (std::size_t mode = 0; mode < columns.size(); ++mode) columns[mode] = subspaces_->factor(mode);
+    for (std::size_t mode = 0; mode < columns.size(); ++mode)
+      columns[mode] = subspaces_->factor(mode);
     return columns;
   }
 

@@ -28,7 +28,8 @@ struct TuckerFit {
 };
 
 inline Work work_of(const TuckerOptions& options) {
-  return options.missing == Missing::unknown || options.nonnegative ? Work::tucker_by_blocks : Work::tucker;
+  return options.missing == Missing::unknown || options.nonnegative ? Work::tucker_by_blocks
+                                                                    : Work::tucker;
 }
 
 TuckerModel fit_tucker(Engine<double>& engine, const TuckerFit& fit);

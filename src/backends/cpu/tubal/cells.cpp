@@ -75,10 +75,11 @@ CellTotals CpuTubalBackend::sweep(const CellRule& rule, const RecoveryState& sta
 }
 
 void CpuTubalBackend::take_step(const ConsensusStep& step) {
-  parallel_chunks(step.count, 1 << 15, workspace_.threads(), [&](auto, std::size_t begin, std::size_t end) {
-    const ConsensusStep own = step;  // The arrays cannot alias a local copy.
-    for (std::size_t i = begin; i < end; ++i) own.apply(i);
-  });
+  parallel_chunks(step.count, 1 << 15, workspace_.threads(),
+                  [&](auto, std::size_t begin, std::size_t end) {
+                    const ConsensusStep own = step;  // The arrays cannot alias a local copy.
+                    for (std::size_t i = begin; i < end; ++i) own.apply(i);
+                  });
 }
 
 }  // namespace modeweave::detail

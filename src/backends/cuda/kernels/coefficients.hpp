@@ -29,7 +29,8 @@ struct SetExtrapolation : FlatKernel<SetExtrapolation> {
 
   template <class N>
   MODEWEAVE_SHARED void run_item(std::size_t r) const {
-    Extrapolation::set_column<typename N::Real>(count, r, column_size(kind, count, r, gram, totals), coefficients);
+    Extrapolation::set_column<typename N::Real>(count, r, column_size(kind, count, r, gram, totals),
+                                                coefficients);
   }
 };
 
@@ -66,8 +67,8 @@ struct SetMultiplicativeStep : FlatKernel<SetMultiplicativeStep> {
 
 inline constexpr std::size_t kMostInvertedRank = 64;
 
-// One block inverts the cosines by Gauss-Jordan elimination. It leaves out a column that the earlier
-// ones already span, which still gives a least-squares solution.
+// One block inverts the cosines by Gauss-Jordan elimination. It leaves out a column that the
+// earlier ones already span, which still gives a least-squares solution.
 struct SetLinearSolve {
   static constexpr unsigned kThreads = 256;
   static constexpr bool kRealOnly = true;
@@ -104,7 +105,9 @@ struct SetLinearSolve {
       if (r >= rank) return;
       const double square = grams.product_at(r * rank + r);
       shared.inverse_norms[r] = square > 0 ? 1 / std::sqrt(square) : 0;
-      const double weight = earlier_gram != nullptr ? std::sqrt(earlier_gram[r * rank + r]) / earlier_scales[r] : weights[r];
+      const double weight = earlier_gram != nullptr
+                                ? std::sqrt(earlier_gram[r * rank + r]) / earlier_scales[r]
+                                : weights[r];
       scales[r] = LinearSolve::column_scale(weight, weights[rank]);
     });
     each_entry([&](unsigned at, unsigned i, unsigned j) {
@@ -119,7 +122,9 @@ struct SetLinearSolve {
         shared.column[i] = shared.cosines[i * rank + k];
       });
       each_entry([&](unsigned at, unsigned i, unsigned j) {
-        shared.cosines[at] = i == k ? shared.row[j] : (j == k ? 0 : shared.cosines[at]) - shared.column[i] * shared.row[j];
+        shared.cosines[at] =
+            i == k ? shared.row[j]
+                   : (j == k ? 0 : shared.cosines[at]) - shared.column[i] * shared.row[j];
       });
     }
     each_entry([&](unsigned at, unsigned i, unsigned j) {

@@ -31,7 +31,9 @@ struct GatherRows : FlatKernel<GatherRows> {
     using T = typename N::Real;
     const auto index = static_cast<std::ptrdiff_t>(numbering.index_of(item / stride));
     const auto col = static_cast<std::ptrdiff_t>(item % stride);
-    const T number = item % stride < cols ? static_cast<const T*>(matrix)[index * row_stride + col * col_stride] : 0;
+    const T number = item % stride < cols
+                         ? static_cast<const T*>(matrix)[index * row_stride + col * col_stride]
+                         : 0;
     if (!(number * 0 == 0)) *not_finite = 1;
     if (widens) {
       static_cast<double*>(rows)[item] = number;
@@ -53,7 +55,8 @@ struct ScatterRows : FlatKernel<ScatterRows> {
 
   template <class N>
   MODEWEAVE_SHARED void run_item(std::size_t item) const {
-    static_cast<N*>(matrix)[numbering.index_of(item / cols) * row_stride + item % cols * col_stride] =
+    static_cast<N*>(
+        matrix)[numbering.index_of(item / cols) * row_stride + item % cols * col_stride] =
         static_cast<const N*>(rows)[item / cols * stride + item % cols];
   }
 };

@@ -44,8 +44,10 @@ struct AddFiberRows {
     block.each([&](unsigned thread) {
       for (std::size_t item = thread; item < count * cols; item += kThreads) {
         const auto i = static_cast<unsigned>(item / cols);
-        const T weight = static_cast<const T*>(matrix)[shared.cells.row(along, i) * stride + item % cols];
-        atomic_add(static_cast<T*>(sums) + shared.fibers[i] * cols + item % cols, shared.cells.values[i] * weight);
+        const T weight =
+            static_cast<const T*>(matrix)[shared.cells.row(along, i) * stride + item % cols];
+        atomic_add(static_cast<T*>(sums) + shared.fibers[i] * cols + item % cols,
+                   shared.cells.values[i] * weight);
       }
     });
   }
@@ -64,8 +66,8 @@ struct FiberCoordinates : FlatKernel<FiberCoordinates> {
   template <class N>
   MODEWEAVE_SHARED void run_item(std::size_t fiber) const {
     for (unsigned part = 0; part < fibers.width; ++part) {
-      coords[fiber * fibers.width + columns[part]] =
-          static_cast<std::int64_t>(numberings[part].index_of(fibers.keys[fiber * fibers.width + part]));
+      coords[fiber * fibers.width + columns[part]] = static_cast<std::int64_t>(
+          numberings[part].index_of(fibers.keys[fiber * fibers.width + part]));
     }
   }
 };

@@ -14,7 +14,8 @@ struct FiberSums {
 
   [[nodiscard]] MODEWEAVE_SHARED bool has_key(std::size_t fiber, const Index* key) const {
     bool same = true;
-    for (unsigned part = 0; part < width; ++part) same = same && keys[fiber * width + part] == key[part];
+    for (unsigned part = 0; part < width; ++part)
+      same = same && keys[fiber * width + part] == key[part];
     return same;
   }
 };
@@ -26,7 +27,8 @@ struct FiberTable {
 
   [[nodiscard]] MODEWEAVE_SHARED std::uint64_t home_of(const Index* key, unsigned width) const {
     std::uint64_t hash = 0;
-    for (unsigned part = 0; part < width; ++part) hash = (hash ^ hash >> 29 ^ key[part]) * 0x9E3779B97F4A7C15U;
+    for (unsigned part = 0; part < width; ++part)
+      hash = (hash ^ hash >> 29 ^ key[part]) * 0x9E3779B97F4A7C15U;
     return hash >> (64 - bits);
   }
   [[nodiscard]] MODEWEAVE_SHARED std::uint64_t after(std::uint64_t slot) const {

@@ -67,7 +67,8 @@ struct SwapAxes : FlatKernel<SwapAxes> {
   MODEWEAVE_SHARED void run_item(std::size_t item) const {
     const std::size_t rest = count / (first * second);
     const std::size_t pair = item / rest;
-    static_cast<N*>(out)[(pair % second * first + pair / second) * rest + item % rest] = static_cast<const N*>(in)[item];
+    static_cast<N*>(out)[(pair % second * first + pair / second) * rest + item % rest] =
+        static_cast<const N*>(in)[item];
   }
 };
 

@@ -20,9 +20,10 @@ void check_code(int code, int out_of_memory, const char* what) {
 
 void* find_routine(const char* name) {
   const std::string_view text = name;
-  const auto [stem, version] = text.starts_with("cublas")  ? std::pair("cublas", CUBLAS_VER_MAJOR)
-                               : text.starts_with("cufft") ? std::pair("cufft", CUFFT_VER_MAJOR)
-                                                           : std::pair("cusolver", CUSOLVER_VER_MAJOR);
+  const auto [stem, version] = text.starts_with("cublas") ? std::pair("cublas", CUBLAS_VER_MAJOR)
+                               : text.starts_with("cufft")
+                                   ? std::pair("cufft", CUFFT_VER_MAJOR)
+                                   : std::pair("cusolver", CUSOLVER_VER_MAJOR);
   const std::string file = concat("lib", stem, ".so.", version);
   // A copy that PyTorch or CuPy has loaded comes first, and the toolkit that built this last.
   void* library = dlopen(file.c_str(), RTLD_LAZY);
@@ -35,7 +36,8 @@ void* find_routine(const char* name) {
   if (routine == nullptr) {
     throw DeviceError(concat("cannot load ", name, " from ", file, "; pip install nvidia-", stem,
                              CUDART_VERSION < 13000 ? "-cu12" : "",
-                             ", or put the CUDA toolkit's libraries on LD_LIBRARY_PATH (", dlerror(), ")"));
+                             ", or put the CUDA toolkit's libraries on LD_LIBRARY_PATH (",
+                             dlerror(), ")"));
   }
   return routine;
 }

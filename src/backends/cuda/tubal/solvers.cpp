@@ -68,8 +68,8 @@ ColumnSvd library_svd(Session& session, const Columns& a, Vectors vectors, bool 
   } else {
     run(0, Stream::compute);
   }
-  // This code says that a hundred sweeps left more than the machine's epsilon off the diagonal. That
-  // is rounding, as in a slice of low rank, and the factors are sound.
+  // This code says that a hundred sweeps left more than the machine's epsilon off the diagonal.
+  // That is rounding, as in a slice of low rank, and the factors are sound.
   info.check("SVD", std::min(a.rows, a.cols) + 1);
   with_real_type(real, [&]<class T>() {
     const std::vector<T> found = session.download<T>(values, a.count * a.cols);
