@@ -164,7 +164,7 @@ scaling-bench: install native .venv/.group-bench
 fpga-bench: fpga-tools install .venv/.group-test
 	@$(call debian,libopenblas-dev)
 	cmake --preset release -B build/fpga -DMODEWEAVE_CUDA=OFF -DMODEWEAVE_BENCH=ON -DMODEWEAVE_FPGA_SWEEP=ON
-	cmake --build build/fpga --target $(addprefix modeweave_fpga_,4x4 4x1 1x1 8x4)
+	cmake --build build/fpga --target $(addprefix modeweave_fpga_,4x4 4x1 8x4)
 	$(BIN)/python bench/fpga.py $(ARGS)
 
 fpga-synthesis: .venv/.group-synthesis

@@ -69,6 +69,8 @@ BUILDERS: dict[str, Callable[[], pd.DataFrame]] = {
     "trigrams": trigrams,
     "skewed": lambda: skewed(20_000_000),
     "skewed3": lambda: skewed(1_000_000, (50_000, 30_000, 16_000)),
+    "scattered": lambda: count_cells(np.random.default_rng(0).integers(0, 60_000, (100_000, 3))),
+    "trigram-sample": lambda: trigrams().sample(200_000, random_state=0).sort_index(),
     "skewed-tenth": lambda: skewed(2_000_000),
 }
 

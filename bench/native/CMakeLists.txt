@@ -30,7 +30,6 @@ option(MODEWEAVE_FPGA_SWEEP "Also simulate other numbers of units and channels" 
 if(MODEWEAVE_HAS_VERILATOR)
   add_fpga_bench(Vmttkrp 4 4)
   if(MODEWEAVE_FPGA_SWEEP)
-    add_fpga_bench(Vmttkrp_1x1 1 1)
     add_fpga_bench(Vmttkrp_4x1 4 1)
     add_fpga_bench(Vmttkrp_8x4 8 4)
   endif()

@@ -8,33 +8,33 @@
 namespace modeweave_hls {
 
 constexpr int kLanes = 16;
-constexpr int kStrands = 8;
-constexpr int kTileRows = 4096;
-constexpr unsigned kBurst = 64;
+constexpr int kStrands = 9;
+constexpr int kSlots = 8192;
+constexpr unsigned kBurst = 16;
 
 using Word = ap_uint<512>;
-using RowNumber = ap_uint<12>;
 
 struct Span {
-  unsigned at, words;
+  unsigned at, bursts;
 };
 
-struct Tile {
-  unsigned next;
-  Span records, b, c, a;
-  unsigned sides, load_after, compute_after;
+struct Header {
+  Span fetches, records, values, sums;
 };
 
-// One of a record's indices. Every record has one on each stream, and then one marks the end.
-struct Request {
-  bool end, resting, changes, fresh;
-  RowNumber row;
+enum RecordBit { kTakesValue = 26, kTakesCarry, kAdds, kBeginsRow, kEndsRow, kIsLastRecord };
+enum FetchBit { kGoesToC = 19, kIsLastFetch, kIsPresent, kLead };
+
+struct Arrival {
+  Word row;
+  unsigned slot, lead;
+  bool goes_to_c, ends_tile;
 };
 
-template <class N>
-struct Row {
-  N lanes[kLanes];
-};
+inline bool has(unsigned item, int bit) { return (item >> bit & 1) != 0; }
+inline unsigned field(const Word& word, unsigned n) {
+  return word.range(32 * n + 31, 32 * n).to_uint();
+}
 
 template <class To, class From>
 To same_bits(From value) {
@@ -45,150 +45,117 @@ To same_bits(From value) {
   return both.to;
 }
 
-inline unsigned field(const Word& word, int n) { return word.range(32 * n + 31, 32 * n).to_uint(); }
-
-inline Tile read_tile(const Word& word) {
-  const auto span = [&](int n) { return Span{field(word, n), field(word, n + 1)}; };
-  return {field(word, 0), span(1),        span(3),         span(5),
-          span(7),        field(word, 9), field(word, 10), field(word, 11)};
-}
-
-inline void read_burst(const Word* bank, Span& span, hls::stream<Word>& out) {
-  const unsigned words = span.words < kBurst ? span.words : kBurst;
-  for (unsigned n = 0; n < words; ++n) {
+// Sends on the rows of one tile. Returns false if the fetches had run out.
+inline bool fetch_tile(const Word* bank, Span fetches, Word held[kBurst], unsigned& item,
+                       hls::stream<Arrival>& arrivals) {
+  for (unsigned fetch = 0; !has(fetch, kIsLastFetch); item += 2) {
+    if (item == fetches.bursts * kBurst * kLanes) return false;
+    for (unsigned n = 0; item % (kBurst * kLanes) == 0 && n < kBurst; ++n) {
 #pragma HLS PIPELINE II = 1
-    out.write(bank[span.at + n]);
-  }
-  span = {span.at + words, span.words - words};
-}
-
-// A port may have only one reader, so this tile's records and the next one's rows take turns.
-inline void read_memory(const Word* bank, Span records, Span b, Span c,
-                        hls::stream<Word>& to_decoder, hls::stream<Word>& to_b,
-                        hls::stream<Word>& to_c) {
-  while (records.words != 0 || b.words != 0 || c.words != 0) {
-    read_burst(bank, records, to_decoder);
-    for (int turn = 0; turn < 4; ++turn) {
-      read_burst(bank, b, to_b);
-      read_burst(bank, c, to_c);
+      held[n] = bank[fetches.at + item / kLanes + n];
+    }
+    const unsigned at = field(held[item / kLanes % kBurst], item % kLanes);
+    fetch = field(held[item / kLanes % kBurst], item % kLanes + 1);
+    if (!has(fetch, kIsPresent)) return false;
+    const unsigned last = fetch / kSlots % 64;
+    for (unsigned n = 0; n <= last; ++n) {
+#pragma HLS PIPELINE II = 1
+      arrivals.write({bank[at + n], fetch % kSlots + n, fetch >> kLead, has(fetch, kGoesToC),
+                      has(fetch, kIsLastFetch) && n == last});
     }
   }
+  return true;
 }
 
-inline void decode(unsigned words, hls::stream<Word>& in, hls::stream<Request>& is,
-                   hls::stream<Request>& js, hls::stream<Request>& ks,
-                   hls::stream<unsigned>& values) {
-  struct Strand {
-    bool resting;
-    RowNumber i, j, k;
-    unsigned value;
-  } strands[kStrands] = {};
-#pragma HLS ARRAY_PARTITION variable = strands complete
-  Word rest = 0;
-  bool need_word = true;
-  for (unsigned turn = 0; words != 0 || !need_word; turn = (turn + 1) % kStrands) {
+// A port may have only one reader. After each burst of records come their values and their tiles'
+// rows, so nothing waits in a stream for what has yet to be read.
+inline void read_memory(const Word* bank, Header header, hls::stream<Word>& records,
+                        hls::stream<Word>& values, hls::stream<Arrival>& arrivals) {
+  Word fetches[kBurst];
+  unsigned next_fetch = 0;
+  unsigned tiles_owed = 1;
+  unsigned values_taken = 0;
+  unsigned value_words = 0;
+  for (unsigned burst = 0; burst < header.records.bursts; ++burst) {
+    for (unsigned n = 0; n < kBurst; ++n) {
 #pragma HLS PIPELINE II = 1
-    if (need_word) {
-      rest = in.read();
-      --words;
+      const Word word = bank[header.records.at + burst * kBurst + n];
+      records.write(word);
+      for (unsigned lane = 0; lane < kLanes; ++lane) {
+        values_taken += field(word, lane) >> kTakesValue & 1;
+        tiles_owed += field(word, lane) >> kIsLastRecord;
+      }
     }
-    const auto take = [&rest] {
-      const unsigned half = rest.range(15, 0).to_uint();
-      rest >>= 16;
-      return half;
-    };
-    Strand& strand = strands[turn];
-    const unsigned head = take();
-    const bool i_changes = (head & 1) != 0;
-    const unsigned i_step = i_changes ? take() : 0;
-    if (i_changes) strand.resting = (i_step >> 13 & 1) != 0;
-    strand.i += i_step;
-    if ((head & 2) != 0) strand.j += take();
-    strand.k += head >> 4;
-    if ((head & 4) != 0) {
-      strand.value = take();
-      strand.value |= take() << 16;
-    }
-    need_word = (head & 8) != 0;
-    is.write({false, strand.resting, i_changes, (i_step >> 12 & 1) != 0, strand.i});
-    js.write({false, false, false, false, strand.j});
-    ks.write({false, false, false, false, strand.k});
-    values.write(strand.value);
-  }
-  const Request end{true, false, false, false, 0};
-  is.write(end);
-  js.write(end);
-  ks.write(end);
-}
-
-// Owns a factor's two buffers. It serves this tile's rows from one while it fills the other.
-inline void serve_rows(Word buffers[2][kTileRows], unsigned side, hls::stream<Request>& requests,
-                       hls::stream<Word>& served, hls::stream<bool>& more, unsigned fill_side,
-                       unsigned fill_rows, hls::stream<Word>& arriving) {
-  bool serving = true;
-  unsigned filled = 0;
-  while (serving || filled < fill_rows) {
+    for (; value_words * kLanes < values_taken; ++value_words) {
 #pragma HLS PIPELINE II = 1
-#pragma HLS DEPENDENCE variable = buffers inter false
-    if (filled < fill_rows && !arriving.empty()) buffers[fill_side][filled++] = arriving.read();
-    if (serving && !requests.empty()) {
-      const Request request = requests.read();
-      serving = !request.end;
-      more.write(serving);
-      if (serving) served.write(buffers[side][request.row.to_uint()]);
+      values.write(bank[header.values.at + value_words]);
     }
+    while (tiles_owed != 0 && fetch_tile(bank, header.fetches, fetches, next_fetch, arrivals))
+      --tiles_owed;
   }
 }
 
 template <class N>
-void multiply(hls::stream<Word>& b, hls::stream<bool>& more_b, hls::stream<Word>& c,
-              hls::stream<bool>& more_c, hls::stream<unsigned>& values,
-              hls::stream<Row<N>>& terms) {
-  for (more_c.read(); more_b.read(); more_c.read()) {
-#pragma HLS PIPELINE II = 1
-    const Word left = b.read();
-    const Word right = c.read();
-    const N value = same_bits<N>(values.read());
-    Row<N> term;
-    for (int n = 0; n < kLanes; ++n) {
-      term.lanes[n] = same_bits<N>(field(left, n)) * same_bits<N>(field(right, n)) * value;
-    }
-    terms.write(term);
+void take_turn(unsigned record, const Word& b, const Word& c, N value, N terms[kLanes],
+               N sums[kLanes], hls::stream<Word>& leaving) {
+#pragma HLS INLINE
+  Word sum = 0;
+  for (unsigned n = 0; n < kLanes; ++n) {
+    terms[n] = same_bits<N>(field(b, n)) * same_bits<N>(field(c, n)) *
+               (has(record, kTakesCarry) ? terms[n] : value);
+    sums[n] = (has(record, kBeginsRow) ? 0 : sums[n]) + (has(record, kAdds) ? terms[n] : 0);
+    sum.range(32 * n + 31, 32 * n) = same_bits<unsigned>(sums[n]);
   }
+  if (has(record, kEndsRow)) leaving.write(sum);
 }
 
-// Owns the output's two buffers. It adds to one while it drains the other. While a strand stays on
-// one row, its last sum is forwarded in place of a read, so the adder has 8 cycles to finish.
+// Owns the rows that are on chip. Each cycle it may store one, and compute one record.
 template <class N>
-void accumulate(Word buffers[2][kTileRows], unsigned side, hls::stream<Request>& requests,
-                hls::stream<Row<N>>& terms, unsigned drain_side, unsigned drain_rows,
-                hls::stream<Word>& leaving) {
-  Word forwarded[kStrands];
-  bool adding = true;
-  unsigned drained = 0;
-  for (unsigned turn = 0; adding || drained < drain_rows; turn = (turn + 1) % kStrands) {
+void compute(Header header, Word b[kSlots], Word c[kSlots], hls::stream<Word>& records,
+             hls::stream<Word>& values, hls::stream<Arrival>& arrivals,
+             hls::stream<Word>& leaving) {
+  N terms[kStrands][kLanes] = {};
+  N sums[kStrands][kLanes] = {};
+#pragma HLS ARRAY_PARTITION variable = terms complete dim = 2
+#pragma HLS ARRAY_PARTITION variable = sums complete dim = 2
+  Arrival arrival = {0, 0, 0, false, false};
+  Word record_word = 0;
+  Word value_word = 0;
+  bool has_arrival = false;
+  bool has_word = false;
+  unsigned tiles = 0;  // Loaded, and not yet computed.
+  unsigned sums_left = header.sums.bursts * kBurst;
+  unsigned values_taken = 0;
+  unsigned strand = 0;
+  N value = 0;
+  for (unsigned item = 0; item < header.records.bursts * kBurst * kLanes;) {
 #pragma HLS PIPELINE II = 1
-#pragma HLS DEPENDENCE variable = buffers inter false
-#pragma HLS DEPENDENCE variable = forwarded inter distance = 8 true
-    if (drained < drain_rows) leaving.write(buffers[drain_side][drained++]);
-    if (!adding) continue;
-    const Request request = requests.read();
-    adding = !request.end;
-    if (!adding) continue;
-    const Row<N> term = terms.read();
-    if (request.resting) continue;
-    Word& stored = buffers[side][request.row.to_uint()];
-    Word sum = request.fresh ? Word(0) : request.changes ? stored : forwarded[turn];
-    for (int n = 0; n < kLanes; ++n) {
-      sum.range(32 * n + 31, 32 * n) =
-          same_bits<unsigned>(same_bits<N>(field(sum, n)) + term.lanes[n]);
+#pragma HLS DEPENDENCE variable = terms inter distance = 9 true
+#pragma HLS DEPENDENCE variable = sums inter distance = 9 true
+    if (!has_arrival) has_arrival = arrivals.read_nb(arrival);
+    if (has_arrival && tiles <= arrival.lead) {
+      (arrival.goes_to_c ? c : b)[arrival.slot] = arrival.row;
+      tiles += arrival.ends_tile ? 1 : 0;
+      has_arrival = false;
     }
-    stored = forwarded[turn] = sum;
+    if (!has_word) has_word = records.read_nb(record_word);
+    if (!has_word || (tiles == 0 && sums_left != 0)) continue;
+    const unsigned record = field(record_word, item % kLanes);
+    has_word = ++item % kLanes != 0;
+    if (has(record, kTakesValue)) {
+      if (values_taken % kLanes == 0) value_word = values.read();
+      value = same_bits<N>(field(value_word, values_taken++ % kLanes));
+    }
+    take_turn(record, b[record / kSlots % kSlots], c[record % kSlots], value, terms[strand],
+              sums[strand], leaving);
+    strand = strand == kStrands - 1 ? 0 : strand + 1;
+    sums_left -= has(record, kEndsRow) ? 1 : 0;
+    tiles -= has(record, kIsLastRecord) ? 1 : 0;
   }
 }
 
 inline void write_memory(Word* bank, Span span, hls::stream<Word>& in) {
-  for (unsigned n = 0; n < span.words; ++n) {
+  for (unsigned n = 0; n < span.bursts * kBurst; ++n) {
 #pragma HLS PIPELINE II = 1
     bank[span.at + n] = in.read();
   }

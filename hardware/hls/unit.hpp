@@ -1,64 +1,33 @@
-// One unit: the read-compute-write pipeline over its list of tiles.
+// One unit: reading, computing and writing, all at once.
 #pragma once
 
 #include "stages.hpp"
 
 namespace modeweave_hls {
 
-// Loads one tile's rows, computes another tile, and stores a third's sums, all at once.
 template <class N>
-void overlap(Word* bank, Tile loaded, Tile computed, Tile stored, Word a[2][kTileRows],
-             Word b[2][kTileRows], Word c[2][kTileRows]) {
+void overlap(Word* bank, Header header, Word b[kSlots], Word c[kSlots]) {
 #pragma HLS DATAFLOW
-  hls::stream<Word> records, b_arriving, c_arriving, b_rows, c_rows, leaving;
-  hls::stream<Request> is, js, ks;
-  hls::stream<bool> more_b, more_c;
-  hls::stream<unsigned> values;
-  hls::stream<Row<N>> terms;
-#pragma HLS STREAM variable = records depth = 256
-#pragma HLS STREAM variable = is depth = 64
+  hls::stream<Word> records, values, leaving;
+  hls::stream<Arrival> arrivals;
+#pragma HLS STREAM variable = records depth = 64
 #pragma HLS STREAM variable = values depth = 64
-  read_memory(bank, computed.records, loaded.b, loaded.c, records, b_arriving, c_arriving);
-  decode(computed.records.words, records, is, js, ks, values);
-  serve_rows(b, computed.sides >> 1 & 1, js, b_rows, more_b, loaded.sides >> 1 & 1, loaded.b.words,
-             b_arriving);
-  serve_rows(c, computed.sides >> 2 & 1, ks, c_rows, more_c, loaded.sides >> 2 & 1, loaded.c.words,
-             c_arriving);
-  multiply<N>(b_rows, more_b, c_rows, more_c, values, terms);
-  accumulate<N>(a, computed.sides & 1, is, terms, stored.sides & 1, stored.a.words, leaving);
-  write_memory(bank, stored.a, leaving);
+#pragma HLS STREAM variable = arrivals depth = 64
+#pragma HLS STREAM variable = leaving depth = 64
+  read_memory(bank, header, records, values, arrivals);
+  compute<N>(header, b, c, records, values, arrivals, leaving);
+  write_memory(bank, header.sums, leaving);
 }
 
-// `Unit` gives each unit buffers of its own.
+// `Unit` gives each unit memories of its own.
 template <class N, int Unit>
 void run_unit(Word* bank) {
-  static Word a[2][kTileRows], b[2][kTileRows], c[2][kTileRows];
-#pragma HLS ARRAY_PARTITION variable = a complete dim = 1
-#pragma HLS BIND_STORAGE variable = a type = ram_s2p impl = uram
+  static Word b[kSlots], c[kSlots];
 #pragma HLS BIND_STORAGE variable = b type = ram_s2p impl = uram
 #pragma HLS BIND_STORAGE variable = c type = ram_s2p impl = uram
-  const Tile none = {};
-  Tile upcoming = read_tile(bank[0]);
-  Tile ready = none;
-  Tile finished = none;
-  bool has_upcoming = true;
-  bool has_ready = false;
-  unsigned tiles_computed = 0;
-  unsigned stores_finished = 0;
-  while (has_upcoming || has_ready || finished.a.words != 0) {
-    const bool computes = has_ready && stores_finished >= ready.compute_after;
-    const bool loads =
-        has_upcoming && computes == has_ready && tiles_computed >= upcoming.load_after;
-    overlap<N>(bank, loads ? upcoming : none, computes ? ready : none, finished, a, b, c);
-    stores_finished += finished.a.words != 0 ? 1 : 0;
-    tiles_computed += computes ? 1 : 0;
-    finished = computes ? ready : none;
-    has_ready = loads || (has_ready && !computes);
-    if (!loads) continue;
-    ready = upcoming;
-    has_upcoming = ready.next != 0;
-    if (has_upcoming) upcoming = read_tile(bank[ready.next]);
-  }
+  const Word word = bank[0];
+  const auto span = [&](unsigned n) { return Span{field(word, n), field(word, n + 1)}; };
+  overlap<N>(bank, {span(0), span(2), span(4), span(6)}, b, c);
 }
 
 // Four units, each on a channel of its own.

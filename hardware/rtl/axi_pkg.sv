@@ -15,7 +15,7 @@ package axi_pkg;
   } request_t;
 
   typedef struct packed {
-    logic arready, awready, wready, bvalid, rvalid;
+    logic arready, awready, wready, bvalid, bfails, rvalid, rfails;
     logic [4:0] rid;
     logic [511:0] rdata;
   } response_t;

@@ -3,6 +3,7 @@
 //   0x00         bit 0 start, bit 1 done (cleared by a read), bit 2 idle, bit 3 ready
 //   0x04 to 0x0C the interrupt's global enable, enable and status (toggled by a write)
 //   0x10 + 12 n  channel n's base address, low half first
+//   0x40         the last run's AXI errors: bit 2 n for a read on channel n, and bit 2 n + 1 for a write
 module control_registers #(
     parameter int CHANNELS = 4  // At most 4.
 ) (
@@ -10,7 +11,7 @@ module control_registers #(
     input  logic                      reset,
     input  logic                      awvalid,
     output logic                      awready,
-    input  logic [         5:0]       awaddr,
+    input  logic [         6:0]       awaddr,
     input  logic                      wvalid,
     output logic                      wready,
     input  logic [        31:0]       wdata,
@@ -19,17 +20,19 @@ module control_registers #(
     input  logic                      bready,
     input  logic                      arvalid,
     output logic                      arready,
-    input  logic [         5:0]       araddr,
+    input  logic [         6:0]       araddr,
     output logic                      rvalid,
     input  logic                      rready,
     output logic [        31:0]       rdata,
     output logic                      irq,
     output logic                      running,
     input  logic                      finished,
+    input  logic [CHANNELS-1:0][ 1:0] errors,
     output logic [CHANNELS-1:0][63:0] bases
 );
   logic done, interrupts_on, done_enabled, done_pending;
-  logic [5:0] address;
+  logic [6:0] address;
+  logic [2*CHANNELS-1:0] status;
 
   assign awready = !wready && !bvalid;
   assign arready = !rvalid;
@@ -48,7 +51,7 @@ module control_registers #(
       end
       for (int n = 0; n < CHANNELS; n++) begin
         for (int part = 0; part < 8; part++) begin
-          if (address == 6'(16 + 12 * n + part / 4 * 4) && wstrb[part%4]) begin
+          if (address == 7'(16 + 12 * n + part / 4 * 4) && wstrb[part%4]) begin
             bases[n][8*part+:8] <= wdata[8*(part%4)+:8];
           end
         end
@@ -62,12 +65,13 @@ module control_registers #(
       if (araddr == 'h04) rdata[0] <= interrupts_on;
       if (araddr == 'h08) rdata[0] <= done_enabled;
       if (araddr == 'h0C) rdata[0] <= done_pending;
+      if (araddr == 'h40) rdata <= 32'(status);
       for (int n = 0; n < 2 * CHANNELS; n++) begin
-        if (araddr == 6'(16 + 12 * (n / 2) + 4 * (n % 2))) rdata <= bases[n/2][32*(n%2)+:32];
+        if (araddr == 7'(16 + 12 * (n / 2) + 4 * (n % 2))) rdata <= bases[n/2][32*(n%2)+:32];
       end
     end
 
-    if (running && finished) {running, done, done_pending} <= {2'b01, done_enabled};
-    if (reset) {wready, bvalid, rvalid, running, done, interrupts_on, done_enabled, done_pending} <= '0;
+    if (running && finished) {running, done, done_pending, status} <= {2'b01, done_enabled, errors};
+    if (reset) {wready, bvalid, rvalid, running, done, interrupts_on, done_enabled, done_pending, status} <= '0;
   end
 endmodule

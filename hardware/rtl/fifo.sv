@@ -1,4 +1,4 @@
-// Its head is in a register, and is there while `filled`.
+// Its head is in a register, and is there while `filled`. Its user keeps it from overflowing.
 module fifo #(
     parameter int WIDTH = 1,
     parameter int DEPTH = 4   // A power of two.
@@ -7,7 +7,6 @@ module fifo #(
     input  logic             reset,
     input  logic             push,
     input  logic [WIDTH-1:0] in,
-    output logic             full,
     input  logic             pop,
     output logic [WIDTH-1:0] head,
     output logic             filled
@@ -18,7 +17,6 @@ module fifo #(
   logic [BITS:0] pushed, fetched;
   logic fetch;
 
-  assign full  = pushed == {~fetched[BITS], fetched[BITS-1:0]};
   assign fetch = pushed != fetched && (pop || !filled);
 
   always_ff @(posedge clk) begin

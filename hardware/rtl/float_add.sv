@@ -1,4 +1,4 @@
-// Five cycles: order, align, add, normalise and round.
+// Eight cycles: compare, order, align, add, count zeros, normalise, and two for rounding.
 module float_add
   import float_pkg::*;
 (
@@ -12,70 +12,78 @@ module float_add
     logic [7:0] exponent;
   } frame_t;
 
-  float_t larger;
-  logic [30:0] smaller;
-  special_t high, low;
-  assign {larger, smaller} = a[30:0] >= b[30:0] ? {a, b[30:0]} : {b, a[30:0]};
-  assign high = classify(larger[30:0]);
-  assign low = classify(smaller);
+  float_t left, right, larger;
+  special_t left_kind, right_kind, high, low;
+  logic swaps;
+  logic [7:0] left_gap, right_gap, whole_gap;
+  assign {larger, high, low, whole_gap} =
+      swaps ? {right, right_kind, left_kind, right_gap} : {left, left_kind, right_kind, left_gap};
 
-  frame_t ordered, aligned, added;
+  frame_t ordered, aligned, added, counted;
   logic [23:0] big, big_aligned, little;
-  logic [7:0] gap;
+  logic [4:0] gap, zeros;
   logic [26:0] little_aligned;  // With guard, round and sticky bits.
-  logic [27:0] total;
+  logic [27:0] total, digits, shifted;
+  logic cancels;
   unrounded_t normal;
+  assign shifted = digits << zeros;
 
-  logic [52:0] shifted;
-  assign shifted = {little, 29'b0} >> (gap > 27 ? 5'd27 : gap[4:0]);
-
-  logic [27:0] digits;
-  logic [4:0] zeros;
-  always_comb begin
-    digits = total;
-    zeros[4] = digits[27:12] == 0;
-    if (zeros[4]) digits = digits << 16;
-    zeros[3] = digits[27:20] == 0;
-    if (zeros[3]) digits = digits << 8;
-    zeros[2] = digits[27:24] == 0;
-    if (zeros[2]) digits = digits << 4;
-    zeros[1] = digits[27:26] == 0;
-    if (zeros[1]) digits = digits << 2;
-    zeros[0] = !digits[27];
-    if (zeros[0]) digits = digits << 1;
-  end
+  // By halves, so that its depth grows as the logarithm.
+  function automatic logic [4:0] leading_zeros(logic [27:0] x);
+    logic [31:0] any;
+    logic [31:0][4:0] count;
+    any   = {x, 4'b0};
+    count = '0;
+    for (int level = 0; level < 5; level++) begin
+      for (int n = 0; n < 16 >> level; n++) begin
+        count[n] = any[2*n+1] ? count[2*n+1] : count[2*n] | 5'(1 << level);
+        any[n]   = any[2*n+1] || any[2*n];
+      end
+    end
+    return count[0];
+  endfunction
 
   always_ff @(posedge clk) begin
+    {left, right, left_kind, right_kind} <= {a, b, classify(a[30:0]), classify(b[30:0])};
+    swaps <= b[30:0] > a[30:0];
+    left_gap <= a.exponent - b.exponent;
+    right_gap <= b.exponent - a.exponent;
+
     ordered <= {
-      high.nan || low.nan || (low.infinite && a.sign != b.sign),
+      high.nan || low.nan || (low.infinite && left.sign != right.sign),
       high.infinite,
       larger.sign,
-      a.sign != b.sign,
+      left.sign != right.sign,
       larger.exponent
     };
     big <= high.zero ? 0 : {1'b1, larger.fraction};
-    little <= low.zero ? 0 : {1'b1, smaller[22:0]};
-    gap <= larger.exponent - smaller[30:23];
+    little <= low.zero ? 0 : {1'b1, swaps ? left.fraction : right.fraction};
+    gap <= whole_gap[4:0] | {5{|whole_gap[7:5]}};
 
     aligned <= ordered;
     big_aligned <= big;
-    little_aligned <= {shifted[52:27], |shifted[26:0]};
+    little_aligned <= {{little, 2'b0} >> gap, |({little, 2'b0} & ~(26'h3FF_FFFF << gap))};
 
     added <= aligned;
-    if (aligned.subtract) total <= {1'b0, big_aligned, 3'b0} - {1'b0, little_aligned};
-    else total <= {1'b0, big_aligned, 3'b0} + {1'b0, little_aligned};
+    total <= {1'b0, big_aligned, 3'b0} + ({1'b0, little_aligned} ^ {28{aligned.subtract}}) +
+        {27'b0, aligned.subtract};
+
+    {counted, digits, zeros, cancels} <= {added, total, leading_zeros(total), total == 0};
 
     // Numbers that cancel give +0.
     normal <= {
-      added.nan,
-      added.infinite,
-      !digits[27],
-      added.sign && (digits[27] || !added.subtract),
-      {2'b0, added.exponent} + 10'd1 - {5'b0, zeros},
-      digits[26:3],
-      |digits[2:0]
+      counted.nan,
+      counted.infinite,
+      cancels,
+      counted.sign && !(cancels && counted.subtract),
+      {2'b0, counted.exponent} + 10'd1 - {5'b0, zeros},
+      shifted[26:3],
+      |shifted[2:0]
     };
-
-    sum <= rounded(normal);
   end
+
+  float_round round (.clk, .x(normal), .rounded(sum));
+
+  logic unused;
+  assign unused = shifted[27];
 endmodule

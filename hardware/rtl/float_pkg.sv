@@ -21,14 +21,4 @@ package float_pkg;
   function automatic special_t classify(logic [30:0] magnitude);
     return {&magnitude[30:23] && |magnitude[22:0], &magnitude[30:23], ~|magnitude[30:23]};
   endfunction
-
-  function automatic float_t rounded(unrounded_t x);
-    logic [32:0] sum;
-    sum = {x.exponent, x.fraction} + {32'b0, x.guard && (x.sticky || x.fraction[0])};
-    if (x.special.nan) return 32'h7FC0_0000;
-    if (x.special.infinite) return {x.sign, 8'hFF, 23'b0};
-    if (x.special.zero || sum[32] || sum[31:23] == 0) return {x.sign, 31'b0};
-    if (sum[31:23] >= 255) return {x.sign, 8'hFF, 23'b0};
-    return {x.sign, sum[30:0]};
-  endfunction
 endpackage

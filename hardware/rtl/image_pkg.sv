@@ -1,37 +1,39 @@
-// The memory image, as src/backends/fpga/image.hpp describes it. Addresses and lengths count 512-bit words.
+// The memory image, as src/backends/fpga/image.hpp describes it. Addresses count 512-bit words.
 package image_pkg;
   localparam int LANES = 16;
-  // Records take turns among this many strands, and a tile keeps each output row in one strand. So
-  // a row's sum is back in memory before the next record needs it.
-  localparam int STRANDS = 8;
-  localparam int ROW_BITS = 12;
+  // Records take turns among this many strands, which is the latency of the loop around the adder.
+  localparam int STRANDS = 9;
+  localparam int SLOT_BITS = 13;
+  // Streams and sums move in bursts of 16 words.
+  localparam logic [5:0] STREAM_LAST = 15;
 
   typedef logic [511:0] word_t;
-  typedef logic [ROW_BITS-1:0] row_t;
+  typedef logic [SLOT_BITS-1:0] slot_t;
 
   typedef struct packed {
-    logic [31:0] words;
+    logic [31:0] bursts;
     logic [31:0] at;
   } span_t;
 
-  typedef struct packed {
-    logic [28:0] unused;
-    logic c, b, a;
-  } sides_t;
+  typedef struct packed {span_t sums, values, records, fetches;} header_t;
 
   typedef struct packed {
-    logic [31:0] compute_after;
-    logic [31:0] load_after;
-    sides_t sides;
-    span_t a, c, b, records;
-    logic [31:0] next;
-  } tile_t;
+    logic ends_tile, to_c;
+    logic [5:0] last;
+    slot_t slot;
+  } arrival_t;
+
+  // It follows its address.
+  typedef struct packed {
+    logic [9:0] lead;
+    logic present;
+    arrival_t arrival;
+  } fetch_t;
 
   typedef struct packed {
-    logic fresh;
-    row_t i, j, k;
-    logic [31:0] value;
-  } nonzero_t;
+    logic ends_tile, ends_row, begins_row, adds, takes_carry, takes_value;
+    slot_t b, c;
+  } record_t;
 
   // A burst of last + 1 words, within one 4 KiB page.
   typedef struct packed {
@@ -39,8 +41,8 @@ package image_pkg;
     logic [5:0] last;
   } burst_t;
 
-  // A unit's readers, in the order of their AXI identifiers.
-  localparam int TILE_READER = 0, FACTOR_READER = 1, RECORD_READER = 2, READERS = 3;
+  // A unit's readers, in the order of their AXI identifiers. The first three read its streams.
+  localparam int FETCHES = 0, RECORDS = 1, VALUES = 2, HEADER = 3, ROWS = 4, READERS = 5;
 
   // What a unit is doing or waiting for.
   typedef enum logic [1:0] {

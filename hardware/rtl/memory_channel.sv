@@ -1,35 +1,40 @@
-// Some units, and the one AXI4 master that they share. A read's identifier names its reader.
+// Some units, and the one AXI4 master that they share. A read's identifier names its reader. After an
+// error it begins nothing more, and is done once the memory has answered all that it had begun.
 module memory_channel
   import image_pkg::*;
   import axi_pkg::*;
 #(
-    parameter int UNITS     = 1,  // At most 8.
-    parameter int TILE_ROWS = 4096,
-    parameter bit INTEGER   = 0
+    parameter int UNITS   = 1,  // At most 6.
+    parameter int SLOTS   = 8192,
+    parameter bit INTEGER = 0
 ) (
     input  logic                  clk,
     input  logic                  reset,
     input  logic      [     63:0] base,      // On a 4 KiB boundary.
     output logic                  done,
+    output logic      [      1:0] errors,    // Bit 0 for a read, and bit 1 for a write.
     output activity_t [UNITS-1:0] activity,
     output request_t              request,
     input  response_t             response
 );
   localparam int CLIENTS = UNITS * READERS;
+  localparam int QUEUE = 8;
 
-  logic [CLIENTS-1:0] read_asking, read_granted, arrived;
+  logic [CLIENTS-1:0] read_asking, read_granted, arrived, served, waiting, chosen;
   burst_t [CLIENTS-1:0] read_burst;
   logic [UNITS-1:0] unit_done, write_asking, write_granted, leaving_ready, owner;
-  burst_t [UNITS-1:0] write_burst;
+  logic [UNITS-1:0][31:0] write_at;
   word_t arriving, leaving[UNITS];
-  address_t ar, aw;
-  logic writing;
-  logic [5:0] beats_left;
-  logic [15:0] unanswered;
+  address_t ar, aw, addressed;
+  burst_t picked;
+  logic [4:0] picked_id;
+  logic [3:0] queued, beats_left;
+  logic [15:0] unread, unanswered;
+  logic is_picked, has_queued, was_read, writing;
 
   for (genvar n = 0; n < UNITS; n++) begin : g_units
-    mttkrp_unit #(TILE_ROWS, INTEGER) unit (
-        .first_tile(32'(n)),
+    mttkrp_unit #(SLOTS, INTEGER) unit (
+        .header_at(32'(n)),
         .done(unit_done[n]),
         .activity(activity[n]),
         .read_asking(read_asking[n*READERS+:READERS]),
@@ -37,11 +42,11 @@ module memory_channel
         .read_granted(read_granted[n*READERS+:READERS]),
         .arrived(arrived[n*READERS+:READERS]),
         .write_asking(write_asking[n]),
-        .write_burst(write_burst[n]),
+        .write_at(write_at[n]),
         .write_granted(write_granted[n]),
         .leaving(leaving[n]),
         .leaving_ready(leaving_ready[n]),
-        .take_leaving(owner[n] && request.wvalid && response.wready),
+        .take_leaving(owner[n] && writing && leaving_ready[n] && response.wready),
         .*
     );
   end
@@ -50,33 +55,56 @@ module memory_channel
     return {1'b1, id, 2'b0, burst.last, base + {26'b0, burst.at, 6'b0}};
   endfunction
 
-  // The lowest asker wins. Each reader's window is small, so none waits for long.
-  assign read_granted = !ar.valid || response.arready ? read_asking & -read_asking : '0;
-  assign write_granted = !aw.valid && !writing ? write_asking & -write_asking : '0;
-  assign done = &unit_done && unanswered == 0;
+  // Each asker has one turn a round. A read is granted, picked, addressed and queued in turn.
+  assign waiting = read_asking & ~read_granted & ~served;
+  assign chosen  = queued < 4'(QUEUE - 2) && errors == 0 ? waiting & -waiting : '0;
+  fifo #($bits(address_t), QUEUE) reads (
+      .push(addressed.valid),
+      .in(addressed),
+      .pop(has_queued && response.arready),
+      .head(ar),
+      .filled(has_queued),
+      .*
+  );
 
   always_comb begin
     request = {ar, aw, writing && |(owner & leaving_ready), beats_left == 0, leaving[0]};
+    request.ar.valid = has_queued;
     for (int n = 1; n < UNITS; n++) if (owner[n]) request.wdata = leaving[n];
   end
 
   always_ff @(posedge clk) begin
-    if (response.arready) ar.valid <= 0;
+    read_granted <= chosen;
+    served <= waiting == 0 ? '0 : served | chosen;
+    is_picked <= |read_granted;
     for (int n = 0; n < CLIENTS; n++) begin
-      if (read_granted[n]) ar <= address_of(read_burst[n], 5'(n));
-      arrived[n] <= response.rvalid && response.rid == 5'(n);
+      if (read_granted[n]) {picked, picked_id} <= {read_burst[n], 5'(n)};
+      arrived[n] <= response.rvalid && response.rid == 5'(n) && !response.rfails && errors == 0;
     end
-    arriving <= response.rdata;
+    addressed <= address_of(picked, picked_id);
+    addressed.valid <= is_picked;
+    queued <= queued + 4'(|read_granted) - 4'(has_queued && response.arready);
+    {arriving, was_read} <= {response.rdata, response.rvalid};
+    unread <= unread + (is_picked ? {10'b0, picked.last} + 16'd1 : 16'd0) - 16'(was_read);
 
+    write_granted <= !aw.valid && !writing && write_granted == 0 && errors == 0 ?
+        write_asking & -write_asking : '0;
     if (response.awready) aw.valid <= 0;
-    if (request.wvalid && response.wready) {writing, beats_left} <= {beats_left != 0, beats_left - 6'd1};
+    if (request.wvalid && response.wready) {writing, beats_left} <= {beats_left != 0, beats_left - 4'd1};
     for (int n = 0; n < UNITS; n++) begin
       if (write_granted[n]) begin
-        aw <= address_of(write_burst[n], 0);
-        {writing, beats_left, owner} <= {1'b1, write_burst[n].last, write_granted};
+        aw <= address_of({write_at[n], STREAM_LAST}, 0);
+        {writing, beats_left, owner} <= {1'b1, STREAM_LAST[3:0], write_granted};
       end
     end
-    unanswered <= unanswered + {15'b0, |write_granted} - {15'b0, response.bvalid};
-    if (reset) {ar.valid, aw.valid, writing, arrived, unanswered} <= '0;
+    unanswered <= unanswered + 16'(|write_granted) - 16'(response.bvalid);
+
+    errors <= errors | {response.bvalid && response.bfails, response.rvalid && response.rfails};
+    done <= (&unit_done || errors != 0) && read_granted == 0 && !is_picked && unread == 0 &&
+        write_granted == 0 && unanswered == 0;
+    if (reset) begin
+      {read_granted, served, is_picked, arrived, addressed.valid, queued, was_read, unread} <= '0;
+      {write_granted, aw.valid, writing, unanswered, errors, done} <= '0;
+    end
   end
 endmodule

@@ -1,12 +1,12 @@
 // The accelerator, with one AXI4 master for each channel as arrays of ports. Channel n's image
-// begins at its base address. ../vitis/mttkrp.sv gives the ports the names that Vitis wants.
+// begins at its base address. ../vitis/mttkrp.v gives the ports the names that Vitis wants.
 module mttkrp_core
   import image_pkg::*;
   import axi_pkg::*;
 #(
-    parameter int UNITS     = 4,     // A multiple of CHANNELS, and at most 8 to each.
+    parameter int UNITS     = 4,     // A multiple of CHANNELS, and at most 6 to each.
     parameter int CHANNELS  = 4,     // At most 4.
-    parameter int TILE_ROWS = 4096,  // A power of two, up to 4096.
+    parameter int SLOTS     = 8192,  // A power of two, up to 8192.
     parameter int INTEGER   = 0      // 1 for int32 in place of float32.
 ) (
     input  logic                  ap_clk,
@@ -15,28 +15,30 @@ module mttkrp_core
     output activity_t [UNITS-1:0] activity,
     output logic                  running,
 
-    output logic         m_axi_arvalid[CHANNELS],
-    input  logic         m_axi_arready[CHANNELS],
-    output logic [  4:0] m_axi_arid   [CHANNELS],
-    output logic [ 63:0] m_axi_araddr [CHANNELS],
-    output logic [  7:0] m_axi_arlen  [CHANNELS],
-    input  logic         m_axi_rvalid [CHANNELS],
-    input  logic [  4:0] m_axi_rid    [CHANNELS],
-    input  logic [511:0] m_axi_rdata  [CHANNELS],
-    output logic         m_axi_awvalid[CHANNELS],
-    input  logic         m_axi_awready[CHANNELS],
-    output logic [  4:0] m_axi_awid   [CHANNELS],
-    output logic [ 63:0] m_axi_awaddr [CHANNELS],
-    output logic [  7:0] m_axi_awlen  [CHANNELS],
-    output logic         m_axi_wvalid [CHANNELS],
-    input  logic         m_axi_wready [CHANNELS],
-    output logic         m_axi_wlast  [CHANNELS],
-    output logic [511:0] m_axi_wdata  [CHANNELS],
-    input  logic         m_axi_bvalid [CHANNELS],
+    output logic [CHANNELS-1:0]        m_axi_arvalid,
+    input  logic [CHANNELS-1:0]        m_axi_arready,
+    output logic [CHANNELS-1:0][  4:0] m_axi_arid,
+    output logic [CHANNELS-1:0][ 63:0] m_axi_araddr,
+    output logic [CHANNELS-1:0][  7:0] m_axi_arlen,
+    input  logic [CHANNELS-1:0]        m_axi_rvalid,
+    input  logic [CHANNELS-1:0][  4:0] m_axi_rid,
+    input  logic [CHANNELS-1:0][511:0] m_axi_rdata,
+    input  logic [CHANNELS-1:0][  1:0] m_axi_rresp,
+    output logic [CHANNELS-1:0]        m_axi_awvalid,
+    input  logic [CHANNELS-1:0]        m_axi_awready,
+    output logic [CHANNELS-1:0][  4:0] m_axi_awid,
+    output logic [CHANNELS-1:0][ 63:0] m_axi_awaddr,
+    output logic [CHANNELS-1:0][  7:0] m_axi_awlen,
+    output logic [CHANNELS-1:0]        m_axi_wvalid,
+    input  logic [CHANNELS-1:0]        m_axi_wready,
+    output logic [CHANNELS-1:0]        m_axi_wlast,
+    output logic [CHANNELS-1:0][511:0] m_axi_wdata,
+    input  logic [CHANNELS-1:0]        m_axi_bvalid,
+    input  logic [CHANNELS-1:0][  1:0] m_axi_bresp,
 
     input  logic        s_axi_control_awvalid,
     output logic        s_axi_control_awready,
-    input  logic [ 5:0] s_axi_control_awaddr,
+    input  logic [ 6:0] s_axi_control_awaddr,
     input  logic        s_axi_control_wvalid,
     output logic        s_axi_control_wready,
     input  logic [31:0] s_axi_control_wdata,
@@ -45,7 +47,7 @@ module mttkrp_core
     input  logic        s_axi_control_bready,
     input  logic        s_axi_control_arvalid,
     output logic        s_axi_control_arready,
-    input  logic [ 5:0] s_axi_control_araddr,
+    input  logic [ 6:0] s_axi_control_araddr,
     output logic        s_axi_control_rvalid,
     input  logic        s_axi_control_rready,
     output logic [31:0] s_axi_control_rdata
@@ -54,6 +56,7 @@ module mttkrp_core
 
   logic [CHANNELS-1:0] done;
   logic [CHANNELS-1:0][63:0] bases;
+  logic [CHANNELS-1:0][1:0] errors;
 
   control_registers #(CHANNELS) control (
       .clk(ap_clk),
@@ -79,11 +82,12 @@ module mttkrp_core
 
   for (genvar n = 0; n < CHANNELS; n++) begin : g_channels
     request_t request;
-    memory_channel #(SHARING, TILE_ROWS, INTEGER != 0) channel (
+    memory_channel #(SHARING, SLOTS, INTEGER != 0) channel (
         .clk(ap_clk),
         .reset(!running),
         .base(bases[n]),
         .done(done[n]),
+        .errors(errors[n]),
         .activity(activity[n*SHARING+:SHARING]),
         .request,
         .response({
@@ -91,7 +95,9 @@ module mttkrp_core
           m_axi_awready[n],
           m_axi_wready[n],
           m_axi_bvalid[n],
+          |m_axi_bresp[n],
           m_axi_rvalid[n],
+          |m_axi_rresp[n],
           m_axi_rid[n],
           m_axi_rdata[n]
         })

@@ -2,17 +2,17 @@
 module row_memory
   import image_pkg::*;
 #(
-    parameter int ROWS = 2
+    parameter int DEPTH = 2
 ) (
     input  logic                    clk,
     input  logic                    write,
-    input  logic [$clog2(ROWS)-1:0] write_row,
+    input  logic [$clog2(DEPTH)-1:0] write_row,
     input  word_t                   written,
-    input  logic [$clog2(ROWS)-1:0] read_row,
+    input  logic [$clog2(DEPTH)-1:0] read_row,
     output word_t                   read
 );
   // No reader uses a row in the cycle that it is written.
-  (* no_rw_check *) word_t rows[ROWS];
+  (* no_rw_check *) word_t rows[DEPTH];
   always_ff @(posedge clk) begin
     if (write) rows[write_row] <= written;
     read <= rows[read_row];

@@ -1,39 +1,33 @@
-// Writes one side's finished sums to memory.
+// Writes finished sums to memory, one after another. It asks for a burst only once it has all its
+// words, since a half-written burst would hold up the reads that the rest depend on.
 module row_storer
   import image_pkg::*;
 (
-    input  logic   clk,
-    input  logic   reset,
-    input  logic   begin_store,  // Only while not storing.
-    input  span_t  span,
-    input  logic   from_side,
-    output logic   storing,
-    output logic   finished,     // For one cycle, as the side becomes free.
-    output logic   side,
-    output row_t   row,
-    input  word_t  stored,
-    output logic   asking,
-    output burst_t burst,
-    input  logic   granted,
-    output word_t  word,
-    output logic   word_ready,
-    input  logic   take_word
+    input  logic         clk,
+    input  logic         reset,
+    input  logic         start,
+    input  span_t        span,
+    output logic         done,
+    input  logic         promised,  // A sum is on its way.
+    output logic         has_room,
+    input  logic         finished,
+    input  word_t        sums,
+    output logic         asking,
+    output logic  [31:0] at,
+    input  logic         granted,
+    output word_t        word,
+    output logic         word_ready,
+    input  logic         take_word
 );
-  localparam int QUEUE = 8;
+  localparam int QUEUE = 256;
 
-  logic [ROW_BITS:0] rows, fetched, sent;
-  logic [1:0] fetching;
-  logic fetch, unused_idle, unused_full;
+  logic [31:0] bursts;
+  logic [7:0] owed, waiting;
+  logic started, taken;
 
-  assign fetch = storing && fetched != rows && fetched - sent < (ROW_BITS + 1)'(QUEUE);
-  assign finished = storing && sent == rows;
-  assign row = fetched[ROW_BITS-1:0];
-
-  burst_splitter splitter (.begin_span(begin_store), .idle(unused_idle), .retire(take_word), .*);
   fifo #($bits(word_t), QUEUE) queue (
-      .push(fetching[1]),
-      .in(stored),
-      .full(unused_full),
+      .push(finished),
+      .in(sums),
       .pop(take_word),
       .head(word),
       .filled(word_ready),
@@ -41,14 +35,14 @@ module row_storer
   );
 
   always_ff @(posedge clk) begin
-    fetching <= {fetching[0], fetch};
-    if (fetch) fetched <= fetched + 1;
-    if (take_word) sent <= sent + 1;
-    if (finished) storing <= 0;
-    if (begin_store) begin
-      {storing, side, rows} <= {1'b1, from_side, span.words[ROW_BITS:0]};
-      {fetched, sent} <= '0;
-    end
-    if (reset) {storing, fetching} <= '0;
+    taken <= take_word;
+    owed <= owed + 8'(promised) - 8'(taken);
+    has_room <= owed < 8'(QUEUE - 16);
+    waiting <= waiting + 8'(finished) - (granted ? 8'd16 : 8'd0);
+    asking <= !granted && waiting >= 16;
+    if (granted) {bursts, at} <= {bursts - 32'd1, at + 32'd16};
+    if (start) {started, bursts, at} <= {1'b1, span};
+    done <= started && bursts == 0;
+    if (reset) {taken, owed, waiting, asking, started, done} <= '0;
   end
 endmodule

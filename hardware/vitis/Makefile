@@ -1,7 +1,7 @@
 # NOT RUN: these rules have never met Vitis or a card.
 #   make rtl.xclbin PLATFORM=...    or    make hls.xclbin PLATFORM=...
 # for a platform with four DDR banks. Then point MODEWEAVE_XCLBIN at the result.
-rtl.xo: package.tcl mttkrp.sv $(wildcard ../rtl/*.sv)
+rtl.xo: package.tcl mttkrp.v $(wildcard ../rtl/*.sv)
 	vivado -mode batch -source package.tcl
 
 hls.xo: $(wildcard ../hls/*)

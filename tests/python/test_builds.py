@@ -56,7 +56,7 @@ def test_an_optional_part_that_is_old_or_broken_is_left_out_with_a_note(tmp_path
     nvcc.write_text("#!/bin/sh\necho 'Cuda compilation tools, release 11.8, V11.8.89'\nexit 1\n")
     nvcc.chmod(0o755)
     (tmp_path / "xrt").mkdir()
-    (tmp_path / "xrt/xrt_kernel.h").write_text("#include <xrt.h>\n")
+    (tmp_path / "xrt/xrt_kernel.h").write_text("")
     (tmp_path / "verilator-config.cmake").write_text('message(FATAL_ERROR "broken")\n')
     (tmp_path / "verilator-config-version.cmake").write_text("set(PACKAGE_VERSION_COMPATIBLE ON)\n")
     faults = {
@@ -75,7 +75,11 @@ def test_an_optional_part_that_is_old_or_broken_is_left_out_with_a_note(tmp_path
     ]
     result = subprocess.run([*command, *settings], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    for cause in ("CUDA is left out: nvcc is broken", "VERILATOR is left out", "such as xrt.h"):
+    for cause in (
+        "CUDA is left out: nvcc is broken",
+        "VERILATOR is left out",
+        "calls that the driver uses",
+    ):
         assert cause in result.stderr
 
 

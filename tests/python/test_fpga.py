@@ -23,7 +23,7 @@ def test_mttkrp_matches_numpy_at_any_scale(scale):
 
 def test_modes_longer_than_the_chips_buffers_are_tiled():
     rng = np.random.default_rng(0)
-    shape = (40_000, 8192, 9000)
+    shape = (40_000, 35_000, 34_000)
     coords = np.column_stack([rng.permutation(36_000) % size for size in shape])
     x = mw.SparseTensor(coords, rng.standard_normal(len(coords)), shape)
     factors = random_factors(shape, 16)
@@ -49,13 +49,12 @@ def test_the_command_line_reports_cycles(cli):
     assert 0.25 < facts["cycles_per_nonzero"] < 0.36  # Four units can do no better than 0.25.
 
 
-@pytest.mark.parametrize("shape", [(3, 4), (2, 3, 4, 2)])
-def test_other_orders_are_refused(shape):
-    x = sparse(random_dense(shape))
-    with pytest.raises(ValueError, match=f"order 3, but this one has order {len(shape)}"):
-        mw.cp(x, 2, device="fpga-sim")
-    with pytest.raises(ValueError, match="order 3"):
-        mw.mttkrp(x, random_factors(shape, 2), 0, device="fpga-sim")
+@pytest.mark.parametrize("shape", [(3, 4), (5, 3, 4, 2), (4, 3, 2, 5, 3), (2,) * 8])
+def test_other_orders_match_the_cpu(shape):
+    x, factors = sparse(random_dense(shape)), random_factors(shape, 3)
+    assert error(mw.mttkrp(x, factors, 1, device="fpga-sim"), mw.mttkrp(x, factors, 1)) < 1e-6
+    fits = [mw.cp(x, 2, max_iters=5, tol=0, device=device).fit for device in ("fpga-sim", "cpu")]
+    assert fits[0] == pytest.approx(fits[1], abs=1e-3)
 
 
 def test_work_that_the_accelerator_does_not_do_is_refused():
@@ -69,26 +68,24 @@ def test_work_that_the_accelerator_does_not_do_is_refused():
             call(device="fpga-sim")
 
 
-def test_xrt_says_that_there_is_no_card(cli):
+def test_xrt_says_that_there_is_no_card(cli, monkeypatch):
     if DEVICES["fpga"][0] or "no XRT" in DEVICES["fpga"][1]:
         pytest.skip(DEVICES["fpga"][1])
     mw.write(sparse(random_dense((3, 3, 3))), "x.bitif")
-    assert "XRT finds no FPGA card" in cli.error("cp", "x.bitif", "--rank", 1, "--device", "fpga")
+    command = ["cp", "x.bitif", "--rank", 1, "--device", "fpga"]
+    monkeypatch.delenv("MODEWEAVE_XCLBIN", raising=False)
+    assert "set MODEWEAVE_XCLBIN" in cli.error(*command)
+    monkeypatch.setenv("MODEWEAVE_XCLBIN", "rtl.xclbin")
+    status, _, err = cli.run(*command)  # XRT prints lines of its own.
+    assert status == 2 and "XRT cannot open an FPGA card" in err
 
 
 @pytest.mark.parametrize(
     "top",
     [
-        ["--top-module", "mttkrp", "hardware/vitis/mttkrp.sv"],
-        [
-            "--top-module",
-            "mttkrp_core",
-            "-GUNITS=8",
-            "-GCHANNELS=1",
-            "-GINTEGER=1",
-            "-GTILE_ROWS=64",
-        ],
-        ["--top-module", "mttkrp_core", "-GUNITS=1", "-GCHANNELS=1"],
+        ["--top-module", "mttkrp", "+1364-2001ext+v", "hardware/vitis/mttkrp.v"],
+        ["--top-module", "timed_unit", "hardware/ecp5/timed_unit.sv"],
+        ["--top-module", "mttkrp_core", "-GUNITS=6", "-GCHANNELS=1", "-GINTEGER=1", "-GSLOTS=64"],
     ],
 )
 def test_verilators_lint_is_clean(top):

@@ -129,7 +129,7 @@ def test_the_scale_of_the_values_changes_only_the_weights(kind, scale):
     ("options", "cause"),
     [
         ({"loss": "poisson"}, "needs counts, but .* negative"),
-        ({"loss": "poisson", "missing": "unknown"}, "missing cannot be 'unknown'"),
+        ({"loss": "poisson", "missing": "unknown"}, "needs counts, but .* negative"),
         ({"loss": "poisson", "reg": 1}, "no reg or l1"),
         ({"loss": "cauchy"}, "must be one of"),
         ({"reg": -1}, "reg is -1"),

@@ -39,7 +39,8 @@ def test_a_fit_goes_on_from_a_start(tmp_path):
     x = planted(0, "random")
     first = mw.tucker(x, (3, 2, 4), nonnegative=True, max_iters=10)
     first.save(tmp_path / "m.npz")
-    assert (loaded := mw.load(tmp_path / "m.npz")).nonnegative
+    loaded = mw.load(tmp_path / "m.npz")
+    assert loaded.nonnegative
     second = mw.tucker(x, (3, 2, 4), nonnegative=True, init=loaded, max_iters=1)
     assert second.fit >= first.fit - 1e-9
     with pytest.raises(ValueError, match="other kind"):

@@ -1,7 +1,7 @@
 """Products with dense operands. They are float32 if all their inputs are, and else float64."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,7 +59,7 @@ def _place(x: SparseTensor, mode: int | str) -> int:
     return arguments.integer("mode", mode)
 
 
-def _vectors(x: SparseTensor, given: Iterable[object]) -> list[Array]:
+def _vectors(x: SparseTensor, given: Iterable[Any]) -> list[Array]:
     vectors = [arguments.real_array("vector", vector, ndim=1) for vector in given]
     dtype = arguments.precision(x.dtype, *(vector.dtype for vector in vectors))
     return [arguments.as_dtype(vector, dtype, contiguous=True) for vector in vectors]
@@ -85,7 +85,8 @@ def ttv(
     420.0
     """
     tensor, is_one = engine_tensor(x), np.ndim(mode) == 0
-    modes = [_place(x, own) for own in ([mode] if is_one else arguments.items("mode", mode))]
+    named: list[Any] = [mode] if is_one else arguments.items("mode", mode)
+    modes = [_place(x, own) for own in named]
     vectors = [vector] if is_one else arguments.items("vector", vector)
     if first_on_card(vectors) is not None:
         result = CardOperands(x, vectors, 1, threads, device).ttv(modes)
@@ -176,7 +177,7 @@ def mttkrp(
         return on_card
     unread = np.empty((0, 0), x.dtype)
     matrices = [
-        unread if m == mode else arguments.real_array(f"factor {m}", factor, ndim=2)
+        unread if m == mode else arguments.real_array(f"factor {m}", cast(Any, factor), ndim=2)
         for m, factor in enumerate(given)
     ]
     dtype = arguments.precision(x.dtype, *(matrix.dtype for matrix in matrices))

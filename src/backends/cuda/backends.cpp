@@ -9,11 +9,6 @@ int count_cuda_cards() { return cuda::Gpu::count(); }
 
 std::string describe_cuda_device(int card) { return cuda::Gpu::current(card)->driver->name(); }
 
-std::vector<std::string>& cuda_library_folders() {
-  static std::vector<std::string> folders;
-  return folders;
-}
-
 std::unique_ptr<TubalBackend> make_cuda_tubal_backend(tubal::Scheme scheme, CudaPlace place,
                                                       double bytes) {
   // Uploads, column-major copies and the factorisations' own buffers come on top of the estimate.

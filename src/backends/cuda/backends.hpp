@@ -19,7 +19,10 @@ int count_cuda_cards();
 // The GPU's name and memory.
 std::string describe_cuda_device(int card);
 // Where else to look for NVIDIA's libraries. It must be set before their first use.
-std::vector<std::string>& cuda_library_folders();
+inline std::vector<std::string>& cuda_library_folders() {
+  static std::vector<std::string> folders;
+  return folders;
+}
 
 // If work of about `bytes` would not fit the card, its tensors and slices stay on the host, and go
 // through the card in chunks.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
-#include "core/errors.hpp"
 #include "core/memory.hpp"
 
 namespace modeweave::detail::fpga {
@@ -14,16 +14,31 @@ std::int32_t plus(std::int32_t a, std::uint32_t bits) {
   return static_cast<std::int32_t>(static_cast<std::uint32_t>(a) + bits);
 }
 
+// The columns from `first`, with zeros past the last.
+template <class N>
+void pack_rows(const std::vector<FactorRow>& rows, const std::vector<MatrixView<N>>& factors,
+               std::size_t first, std::size_t width, Word* out) {
+  for (const FactorRow& row : rows) {
+    Word& word = *out++;
+    if (row.mode == FactorRow::kOnes) {
+      word.lanes.fill(std::bit_cast<std::uint32_t>(N{1}));
+      continue;
+    }
+    const MatrixView<N> factor = factors[row.mode];
+    if (width == kLanes && factor.col_stride == 1) {
+      std::memcpy(&word, &factor(row.index, first), sizeof word);
+      continue;
+    }
+    for (std::size_t n = 0; n < kLanes; ++n)
+      word.lanes[n] = n < width ? std::bit_cast<std::uint32_t>(factor(row.index, first + n)) : 0;
+  }
+}
+
 }  // namespace
 
 template <class N>
 Accelerator<N>::Accelerator(const Bitif& tensor, Card& card, double scale, int threads)
-    : tensor_(tensor), card_(card), scale_(scale), threads_(threads) {
-  if (tensor.order() != 3) {
-    refuse("the FPGA accelerator takes tensors of order 3, but this one has order ",
-           tensor.order());
-  }
-}
+    : tensor_(tensor), card_(card), scale_(scale), threads_(threads) {}
 
 template <class N>
 typename Accelerator<N>::Prepared& Accelerator<N>::prepared(std::size_t mode) {
@@ -44,25 +59,15 @@ typename Accelerator<N>::Prepared& Accelerator<N>::prepared(std::size_t mode) {
 template <class N>
 Matrix<N> Accelerator<N>::mttkrp(const std::vector<MatrixView<N>>& factors, std::size_t mode) {
   const auto& [plan, banks] = prepared(mode);
-  const std::size_t rank = factors[plan.factor_modes[0]].cols;
+  const std::size_t rank = factors[mode == 0 ? 1 : 0].cols;
   require_memory(4.0 * tensor_.shape[mode] * static_cast<double>(rank), "the result");
   Matrix<N> result(tensor_.shape[mode], rank, 0);
-  std::vector<Word> panel;
   for (std::size_t first = 0; first < rank; first += kLanes) {
     const std::size_t width = std::min(kLanes, rank - first);
-    panel.clear();
-    for (std::size_t f = 0; f < 2; ++f) {
-      for (const Index index : plan.factor_rows[f]) {
-        Word& row = panel.emplace_back();
-        for (std::size_t n = 0; n < width; ++n) {
-          row.lanes[n] =
-              std::bit_cast<std::uint32_t>(factors[plan.factor_modes[f]](index, first + n));
-        }
-      }
-    }
-    for (const auto& bank : banks) {
-      std::ranges::copy(panel, bank->words().data() + plan.factors_at);
-      bank->send(plan.factors_at, panel.size());
+    for (std::size_t channel = 0; channel < banks.size(); ++channel) {
+      const ChannelImage& image = plan.channels[channel];
+      pack_rows(image.rows, factors, first, width, banks[channel]->words().data() + image.rows_at);
+      banks[channel]->send(image.rows_at, image.rows.size());
     }
     const Cycles run = card_.run(banks);
     for (const auto count : {&Cycles::total, &Cycles::loading, &Cycles::computing, &Cycles::stalled,
@@ -74,9 +79,10 @@ Matrix<N> Accelerator<N>::mttkrp(const std::vector<MatrixView<N>>& factors, std:
       banks[channel]->fetch(image.sums_at, image.sum_rows.size());
       const Word* sums = banks[channel]->words().data() + image.sums_at;
       for (const Index index : image.sum_rows) {
-        for (std::size_t n = 0; n < width; ++n)
-          result(index, first + n) = plus(result(index, first + n), sums->lanes[n]);
-        ++sums;
+        const Word sum = *sums++;
+        if (index == ChannelImage::kNoRow) continue;
+        N* const row = &result(index, first);
+        for (std::size_t n = 0; n < width; ++n) row[n] = plus(row[n], sum.lanes[n]);
       }
     }
   }

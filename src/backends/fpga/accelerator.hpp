@@ -5,7 +5,7 @@
 
 namespace modeweave::detail::fpga {
 
-// MTTKRP of a tensor of order 3 on a card. Each mode's image is made and sent on first use, and
+// MTTKRP on a card. Each mode's image is made and sent on first use, and
 // after that only factors and sums move. N is float, or int32_t for a kernel built for integers,
 // whose arithmetic wraps.
 template <class N>
@@ -33,7 +33,7 @@ class Accelerator {
   Card& card_;
   double scale_;
   int threads_;
-  std::array<Prepared, 3> modes_;
+  std::array<Prepared, kMaxOrder> modes_;
   Cycles cycles_;
 };
 

@@ -64,12 +64,13 @@ Matrix<T> fpga_mttkrp(const Bitif& tensor, const std::vector<MatrixView<T>>& fac
   const double scale = scale_of_values(tensor);
   fpga::Accelerator<float> accelerator(tensor, card, scale, threads);
   std::vector<int> exponents(factors[mode == 0 ? 1 : 0].cols, -std::ilogb(scale));
-  Matrix<float> narrow[3];
-  for (std::size_t m = 0; m < 3; ++m) {
+  std::vector<Matrix<float>> narrow(tensor.order());
+  std::vector<MatrixView<float>> views;
+  for (std::size_t m = 0; m < tensor.order(); ++m) {
     if (m != mode) narrow[m] = narrowed(factors[m], exponents);
+    views.push_back(narrow[m].view());
   }
-  const Matrix<float> sums =
-      accelerator.mttkrp({narrow[0].view(), narrow[1].view(), narrow[2].view()}, mode);
+  const Matrix<float> sums = accelerator.mttkrp(views, mode);
   Matrix<T> result(sums.rows(), sums.cols());
   for (std::size_t i = 0; i < sums.rows(); ++i) {
     for (std::size_t r = 0; r < sums.cols(); ++r)

@@ -1,5 +1,5 @@
-// The FPGA back end's entry points. Their arguments have been checked, but for the order. The
-// kernel computes in float32.
+// The FPGA back end's entry points. Their arguments have been checked. The kernel computes in
+// float32.
 #pragma once
 
 #include "backends/fpga/card.hpp"

@@ -47,14 +47,15 @@ class CardEngine final : public Engine<float> {
 
  private:
   Matrix<float> mttkrp(std::size_t mode) {
-    Matrix<float> others[3];
+    std::vector<Matrix<float>> others(tensor_.order());
+    std::vector<MatrixView<float>> views(others.size());
     for (const Level& level : tensor_.levels) {
       if (level.mode != mode)
         others[level.mode] = unpad_rows(host_.rows(level.mode).data, rank_, level, threads_);
+      views[level.mode] = others[level.mode].view();
     }
     const std::uint64_t cycles_before = accelerator_.cycles().total;
-    Matrix<float> sums =
-        accelerator_.mttkrp({others[0].view(), others[1].view(), others[2].view()}, mode);
+    Matrix<float> sums = accelerator_.mttkrp(views, mode);
     counts_.fpga_cycles += accelerator_.cycles().total - cycles_before;
     ++counts_.fpga_products;
     return sums;

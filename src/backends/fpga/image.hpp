@@ -1,17 +1,19 @@
 // The memory image that both kernels read. Each channel has one, of 512-bit words:
 //
-//   first tiles | B's rows | C's rows | room for A's rows | records and further tiles
+//   headers | each unit's factor rows | room for each unit's sums | each unit's three streams
 //
-// Word n is the first tile of the channel's unit n. A row is one word of 16 columns. A tile's
-// records take turns among 8 strands, and each is relative to its strand's last one, or to zeros:
+// Word n is the Header of the channel's unit n. A row or a sum is one word of 16 columns. A unit
+// has two memories of rows, B and C, and the host decides what each of their slots holds. The
+// streams have 32-bit items, and are padded with zeros:
 //
-//   | k's increment (12) | last in its word | value changes | j changes | i changes |  16 bits
-//   | resting | fresh | i's increment (12) |                                  if i changes, 16 bits
-//   | j's increment (12) |                                                    if j changes, 16 bits
-//   | value |                                                             if that changes, 32 bits
+//   fetches  a word's address, and then | lead (10) | three flags | words less 1 (6) | slot (13) |
+//   records  | six flags | slot in B (13) | slot in C (13) |
+//   values   one for each record that takes one; the others use the last again
 //
-// Increments are modulo 4096. A fresh row starts from zero. A resting strand adds nothing until its
-// i next changes. Within a tile, all of a row's records are in one strand.
+// A tile is some fetches and the records that follow them. A fetch waits until at most `lead` of
+// the earlier tiles are left to compute. Records take turns among kStrands strands, each with a
+// sum. A record's term is its two rows times the value or, past order 3, times the strand's last
+// term.
 #pragma once
 
 #include <array>
@@ -21,8 +23,26 @@
 namespace modeweave::detail::fpga {
 
 inline constexpr std::size_t kLanes = 16;
-inline constexpr std::size_t kStrands = 8;
-inline constexpr std::size_t kMostTileRows = 4096;
+inline constexpr std::size_t kStrands = 9;
+inline constexpr std::size_t kBurstWords = 16;
+inline constexpr unsigned kSlotBits = 13;
+
+enum RecordFlag : std::uint32_t {
+  kTakesValue = 1U << 26,
+  kTakesCarry = 1U << 27,
+  kAdds = 1U << 28,
+  kBeginsRow = 1U << 29,
+  kEndsRow = 1U << 30,  // The strand's sum is stored next.
+  kIsLastRecord = 1U << 31
+};
+
+enum FetchFlag : std::uint32_t {
+  kGoesToC = 1U << 19,
+  kIsLastFetch = 1U << 20,
+  kIsPresent = 1U << 21
+};
+inline constexpr unsigned kLeadShift = 22;
+inline constexpr std::size_t kMostLead = 1023;
 
 struct alignas(64) Word {
   std::array<std::uint32_t, kLanes> lanes;
@@ -30,29 +50,21 @@ struct alignas(64) Word {
 
 struct Span {
   std::uint32_t at = 0;
-  std::uint32_t words = 0;
+  std::uint32_t bursts = 0;
 };
 
-struct alignas(64) Tile {
-  std::uint32_t next = 0;  // Zero ends the unit's list.
-  Span records;
-  Span b, c;                // To load first. Empty if the rows are on chip already.
-  Span a;                   // To store afterwards. Empty if the next tile goes on with these rows.
-  std::uint32_t sides = 0;  // Bits 0 to 2: which of its two buffers A, B and C each use.
-  std::uint32_t load_after = 0;     // How many tiles must have been computed.
-  std::uint32_t compute_after = 0;  // How many stores must have finished.
-  std::uint32_t reserved[4] = {};
+struct alignas(64) Header {
+  Span fetches, records, values, sums;
+  std::uint32_t reserved[8] = {};
 };
 
-static_assert(sizeof(Tile) == sizeof(Word));
+static_assert(sizeof(Header) == sizeof(Word));
 
-// What a kernel was built with, and how the host uses it.
+// What a kernel was built with.
 struct Geometry {
   std::size_t units = 4;
   std::size_t channels = 4;
-  std::size_t tile_rows = kMostTileRows;
-  bool snake = true;
-  bool ping_pong = true;
+  std::size_t slots = std::size_t{1} << kSlotBits;  // A power of two, from 16.
 };
 
 }  // namespace modeweave::detail::fpga

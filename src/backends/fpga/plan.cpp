@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
+#include <numeric>
 
-#include "backends/fpga/numbering.hpp"
-#include "backends/fpga/records.hpp"
 #include "core/errors.hpp"
 #include "core/memory.hpp"
 #include "core/threads.hpp"
@@ -14,198 +14,125 @@ namespace {
 
 constexpr std::size_t kPageWords = 4096 / sizeof(Word);
 
-template <class Visit>
-void for_each_nonzero(const Bitif& tensor, const Visit& visit) {
+// For each nonzero, in order of `mode`: its index in each mode, and then its value's bits.
+Matrix<std::uint32_t> sorted_nonzeros(const Bitif& tensor, std::size_t mode,
+                                      const std::function<std::uint32_t(double)>& encode) {
+  std::vector<std::size_t> starts(tensor.shape[mode] + std::size_t{1});
   Batch batch;
   for (std::size_t block = 0; block < tensor.blocks(); ++block) {
     tensor.read_entries(block, batch);
+    for (std::size_t n = 0; n < batch.count; ++n) ++starts[batch.index[mode][n] + std::size_t{1}];
+  }
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  Matrix<std::uint32_t> nonzeros(tensor.nnz, tensor.order() + 1);
+  for (std::size_t block = 0; block < tensor.blocks(); ++block) {
+    tensor.read_entries(block, batch);
     for (std::size_t n = 0; n < batch.count; ++n) {
-      visit(std::array{batch.index[0][n], batch.index[1][n], batch.index[2][n]}, batch.value[n]);
+      std::uint32_t* const out = &nonzeros(starts[batch.index[mode][n]]++, 0);
+      for (std::size_t m = 0; m < tensor.order(); ++m) out[m] = batch.index[m][n];
+      out[tensor.order()] = encode(batch.value[n]);
     }
   }
+  return nonzeros;
+}
+
+// Units take turns at equal stretches of the nonzeros, so each gets both heavy and light slices.
+UnitWork work_for(std::size_t unit, std::size_t units, const Matrix<std::uint32_t>& nonzeros,
+                  const Shape& shape, std::size_t mode) {
+  // The longest modes share a nonzero's first record, which decides its stripes.
+  ModeOrder others = shortest_first(shape);
+  std::erase(others, mode);
+  std::ranges::reverse(others);
+  UnitWork work;
+  work.links = ceil_div(others.size(), 2);
+  std::vector<std::vector<std::uint32_t>> numbers(2 *
+                                                  work.links);  // From 1, of the rows met so far.
+  for (std::size_t f = 0; f < numbers.size(); ++f)
+    numbers[f].resize(f < others.size() ? shape[others[f]] : 1);
+
+  const std::size_t stretches = 8 * units;
+  for (std::size_t stretch = unit; stretch < stretches; stretch += units) {
+    const std::size_t end = nonzeros.rows() * (stretch + 1) / stretches;
+    for (std::size_t n = nonzeros.rows() * stretch / stretches; n < end; ++n) {
+      work.outputs.push_back(nonzeros(n, mode));
+      work.values.push_back(nonzeros(n, shape.size()));
+      for (std::size_t f = 0; f < numbers.size(); ++f) {
+        const FactorRow row = f < others.size() ? FactorRow{static_cast<std::uint32_t>(others[f]),
+                                                            nonzeros(n, others[f])}
+                                                : FactorRow{};
+        UnitWork::Side& side = work.sides[f % 2];
+        std::uint32_t& number = numbers[f][row.index];
+        if (number == 0) {
+          side.rows.push_back(row);
+          side.uses.push_back(0);
+          number = static_cast<std::uint32_t>(side.rows.size());
+        }
+        ++side.uses[number - 1];
+        side.operands.push_back(number - 1);
+      }
+    }
+  }
+  return work;
 }
 
 Span span_of(std::size_t at, std::size_t words) {
-  if (at + words > UINT32_MAX)
+  if (at + words + kBurstWords > UINT32_MAX)
     refuse("the tensor is past the accelerator's limit of 256 GiB a channel");
-  return {static_cast<std::uint32_t>(at), static_cast<std::uint32_t>(words)};
+  return {static_cast<std::uint32_t>(at), static_cast<std::uint32_t>(ceil_div(words, kBurstWords))};
 }
 
-// Which stripes of one factor a unit has on chip.
-class Buffers {
- public:
-  Buffers(const std::vector<Span>& stripes, bool ping_pong)
-      : stripes_(stripes), ping_pong_(ping_pong) {}
+Span append_stream(const std::vector<std::uint32_t>& items, std::vector<Word>& words) {
+  const Span span = span_of(words.size(), ceil_div(items.size(), kLanes));
+  words.resize(words.size() + span.bursts * kBurstWords);
+  if (!items.empty()) std::memcpy(&words[span.at], items.data(), items.size() * sizeof(items[0]));
+  return span;
+}
 
-  // Returns the side that holds the stripe for the unit's tile `number`, and says what to load.
-  std::uint32_t hold(std::size_t stripe, std::uint32_t number, Span& load,
-                     std::uint32_t& load_after) {
-    std::uint32_t side = held_[1] == stripe ? 1 : 0;
-    if (held_[side] != stripe) {
-      side = ping_pong_ && free_after_[1] < free_after_[0] ? 1 : 0;
-      held_[side] = stripe;
-      load = stripes_[stripe];
-      load_after = std::max(load_after, ping_pong_ ? free_after_[side] : number);
-    }
-    free_after_[side] = number + 1;
-    return side;
+ChannelImage image_of(std::span<UnitPlan> units) {
+  ChannelImage image;
+  image.rows_at = kPageWords;
+  for (UnitPlan& unit : units) {
+    for (std::size_t n = 0; n < unit.fetches.size(); n += 2)
+      unit.fetches[n] += static_cast<std::uint32_t>(image.rows_at + image.rows.size());
+    image.rows.insert(image.rows.end(), unit.rows.begin(), unit.rows.end());
+    image.rows.resize(round_up(image.rows.size(), kPageWords));
   }
-
- private:
-  const std::vector<Span>& stripes_;
-  bool ping_pong_;
-  std::size_t held_[2] = {SIZE_MAX, SIZE_MAX};
-  std::uint32_t free_after_[2] = {};
-};
-
-// The tiles that hold nonzeros. Turning back at the end of each line makes neighbours share rows.
-class Snake {
- public:
-  using Tiles = std::vector<std::span<const Entry>>;
-
-  explicit Snake(bool enabled) : enabled_(enabled) {}
-
-  Tiles order(std::span<const Entry> sorted) {
-    Tiles lines = split(sorted, &Entry::b_stripe);
-    turn(lines, b_backwards_);
-    Tiles tiles;
-    for (const auto line : lines) {
-      Tiles of_line = split(line, &Entry::c_stripe);
-      turn(of_line, c_backwards_);
-      tiles.insert(tiles.end(), of_line.begin(), of_line.end());
-    }
-    return tiles;
+  image.sums_at = image.rows_at + image.rows.size();
+  std::vector<Span> sums;
+  for (const UnitPlan& unit : units) {
+    sums.push_back(span_of(image.sums_at + image.sum_rows.size(), unit.sum_rows.size()));
+    image.sum_rows.insert(image.sum_rows.end(), unit.sum_rows.begin(), unit.sum_rows.end());
+    image.sum_rows.resize(round_up(image.sum_rows.size(), kBurstWords), ChannelImage::kNoRow);
   }
-
- private:
-  static Tiles split(std::span<const Entry> entries, std::uint32_t Entry::* stripe) {
-    Tiles parts;
-    while (!entries.empty()) {
-      parts.emplace_back(entries.begin(),
-                         std::ranges::upper_bound(entries, entries[0].*stripe, {}, stripe));
-      entries = entries.subspan(parts.back().size());
-    }
-    return parts;
+  image.words.resize(image.sums_at + image.sum_rows.size());
+  for (std::size_t n = 0; n < units.size(); ++n) {
+    const Header header{append_stream(units[n].fetches, image.words),
+                        append_stream(units[n].records, image.words),
+                        append_stream(units[n].values, image.words), sums[n]};
+    image.words[n] = std::bit_cast<Word>(header);
   }
-
-  void turn(Tiles& tiles, bool& backwards) const {
-    if (std::exchange(backwards, !backwards) && enabled_) std::ranges::reverse(tiles);
-  }
-
-  bool enabled_;
-  bool b_backwards_ = false;
-  bool c_backwards_ = false;
-};
-
-// Writes one unit's list of tiles, a stripe of output rows at a time.
-class UnitWriter {
- public:
-  UnitWriter(std::vector<Word>& words, std::size_t first_tile, const Geometry& geometry,
-             const std::array<std::vector<Span>, 2>& stripes)
-      : words_(words),
-        last_at_(first_tile),
-        ping_pong_(geometry.ping_pong),
-        snake_(geometry.snake),
-        b_(stripes[0], ping_pong_),
-        c_(stripes[1], ping_pong_) {}
-
-  void add_stripe(std::span<const Entry> sorted, Span sums) {
-    if (sorted.empty()) return;
-    std::vector<bool> started(sums.words);
-    const Snake::Tiles order = snake_.order(sorted);
-    for (const auto& entries : order) {
-      if (tiles_ != 0) link_next();
-      Tile tile;
-      const std::size_t first = words_.size();
-      encode_records(entries, started, words_);
-      tile.records = span_of(first, words_.size() - first);
-      tile.sides = ping_pong_ ? stores_ % 2 : 0;
-      tile.sides |= b_.hold(entries[0].b_stripe, tiles_, tile.b, tile.load_after) << 1;
-      tile.sides |= c_.hold(entries[0].c_stripe, tiles_, tile.c, tile.load_after) << 2;
-      tile.compute_after = ping_pong_ && stores_ != 0 ? stores_ - 1 : stores_;
-      if (&entries == &order.back()) tile.a = sums;
-      words_[last_at_] = std::bit_cast<Word>(tile);
-      ++tiles_;
-    }
-    ++stores_;
-  }
-
-  [[nodiscard]] std::size_t tiles() const { return tiles_; }
-
- private:
-  void link_next() {
-    words_[last_at_].lanes[0] = span_of(words_.size(), 1).at;
-    last_at_ = words_.size();
-    words_.emplace_back();
-  }
-
-  std::vector<Word>& words_;
-  std::size_t last_at_;
-  bool ping_pong_;
-  Snake snake_;
-  Buffers b_, c_;
-  std::uint32_t tiles_ = 0;
-  std::uint32_t stores_ = 0;
-};
+  return image;
+}
 
 }  // namespace
 
 ModePlan plan_mode(const Bitif& tensor, std::size_t mode, const Geometry& geometry,
                    const std::function<std::uint32_t(double)>& encode, int threads) {
-  const double slices = 0.0 + tensor.shape[0] + tensor.shape[1] + tensor.shape[2];
-  require_memory(16 * slices + 48 * static_cast<double>(tensor.nnz), "the accelerator's image");
-  std::array<std::vector<std::uint64_t>, 3> counts;
-  for (std::size_t m = 0; m < 3; ++m) counts[m].resize(tensor.shape[m]);
-  for_each_nonzero(tensor, [&](const auto& cell, double) {
-    for (std::size_t m = 0; m < 3; ++m) ++counts[m][cell[m]];
+  const double slices = std::accumulate(tensor.shape.begin(), tensor.shape.end(), 0.0);
+  const double operands = static_cast<double>(tensor.nnz) * static_cast<double>(tensor.order());
+  require_memory((8.0 + 4 * threads) * slices + 32 * operands, "the accelerator's image");
+  if (operands >= static_cast<double>(geometry.units) * UINT32_MAX)
+    refuse("the tensor is past the accelerator's limit of 2^32 indices a unit");
+  const Matrix<std::uint32_t> nonzeros = sorted_nonzeros(tensor, mode, encode);
+  std::vector<UnitPlan> units(geometry.units);
+  parallel_for(units.size(), threads, [&](std::size_t unit, std::size_t) {
+    units[unit] = plan_unit(work_for(unit, units.size(), nonzeros, tensor.shape, mode), geometry);
   });
   ModePlan plan;
-  auto& [b, c] = plan.factor_modes = {(mode + 1) % 3, (mode + 2) % 3};
-  if (tensor.shape[b] < tensor.shape[c]) std::swap(b, c);
-
-  // A row stays in one strand, so one with too many nonzeros would leave the other strands resting.
-  const std::uint64_t most =
-      std::max<std::uint64_t>(32, tensor.nnz / (geometry.units * kStrands * 32));
-  const Numbering sums(counts[mode], most, geometry.tile_rows, geometry.units);
-  const Numbering factors[] = {{counts[b], UINT64_MAX, geometry.tile_rows, 1},
-                               {counts[c], UINT64_MAX, geometry.tile_rows, 1}};
-  std::vector<std::vector<Entry>> entries(sums.stripes.size());
-  for_each_nonzero(tensor, [&](const auto& cell, double value) {
-    const auto i = sums.place(cell[mode], --counts[mode][cell[mode]]);
-    const auto j = factors[0].place(cell[plan.factor_modes[0]]);
-    const auto k = factors[1].place(cell[plan.factor_modes[1]]);
-    const auto row = [](Numbering::Place place) { return static_cast<std::uint16_t>(place.row); };
-    entries[i.stripe].push_back({j.stripe, k.stripe, row(i), row(j), row(k), encode(value)});
-  });
-  parallel_for(entries.size(), threads,
-               [&](std::size_t stripe, std::size_t) { std::ranges::sort(entries[stripe]); });
-
-  std::size_t end = plan.factors_at = kPageWords;
-  std::array<std::vector<Span>, 2> factor_spans;
-  for (std::size_t f = 0; f < 2; ++f) {
-    for (const std::vector<Index>& stripe : factors[f].stripes) {
-      factor_spans[f].push_back(span_of(std::exchange(end, end + stripe.size()), stripe.size()));
-      plan.factor_rows[f].insert(plan.factor_rows[f].end(), stripe.begin(), stripe.end());
-    }
-  }
-
-  // Stripe s goes to unit s modulo the units, which is on channel s modulo the channels.
-  plan.channels.resize(geometry.channels);
-  std::vector<Span> sum_spans;
-  for (std::size_t s = 0; s < entries.size(); ++s) {
-    ChannelImage& image = plan.channels[s % geometry.channels];
-    image.sums_at = end;
-    sum_spans.push_back(span_of(end + image.sum_rows.size(), sums.stripes[s].size()));
-    image.sum_rows.insert(image.sum_rows.end(), sums.stripes[s].begin(), sums.stripes[s].end());
-  }
-  for (ChannelImage& image : plan.channels) image.words.resize(end + image.sum_rows.size());
-  for (std::size_t unit = 0; unit < geometry.units; ++unit) {
-    UnitWriter writer(plan.channels[unit % geometry.channels].words, unit / geometry.channels,
-                      geometry, factor_spans);
-    for (std::size_t s = unit; s < entries.size(); s += geometry.units)
-      writer.add_stripe(entries[s], sum_spans[s]);
-    plan.tiles += writer.tiles();
-  }
+  for (const UnitPlan& unit : units) plan.tiles += unit.tiles;
+  const std::size_t sharing = geometry.units / geometry.channels;
+  for (std::size_t first = 0; first < units.size(); first += sharing)
+    plan.channels.push_back(image_of(std::span(units).subspan(first, sharing)));
   return plan;
 }
 

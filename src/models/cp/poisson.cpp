@@ -44,13 +44,15 @@ class Poisson final : public CpMethod<T> {
   }
 
   void start() override {
+    std::vector<Matrix<double>> given;
     for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
       Matrix<T> factor = starting_factor<T>(mode, shape_[mode], fit_);
       if (mode == free_[0])
         scale_columns(factor.data(), factor.rows(), rank_, relative_starting_weights(fit_));
       set_factor(mode, factor.view());
+      if (zeros_) given.push_back(converted<double>(std::move(factor)));
     }
-    log_likelihood();
+    log_likelihood(std::move(given));
   }
 
   // With momentum, one step for each mode in turn gains more than ten steps for one. An iteration
@@ -218,18 +220,18 @@ class Poisson final : public CpMethod<T> {
     });
   }
 
-  double log_likelihood() {
+  double log_likelihood(std::vector<Matrix<double>> given = {}) {
     stored_ = engine_.loss_sum({Loss::poisson, values_.scale}, nullptr);
     const double logarithms = stored_.model_values / values_.scale - stored_.loss;  // Of x log m.
-    if (zeros_) return logarithms - sample_zeros();
+    if (zeros_) return logarithms - sample_zeros(std::move(given));
     const std::vector<double> counts = sums_without(column_sums_.size());
     return logarithms - std::accumulate(counts.begin(), counts.end(), 0.0) / values_.scale;
   }
 
-  // Gives the sum of log(1 + m) over all cells.
-  double sample_zeros() {
-    std::vector<Matrix<double>> factors;
-    for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+  // Gives the sum of log(1 + m) over all cells. Factors that were just set are given, since only
+  // some engines keep the rows of empty slices.
+  double sample_zeros(std::vector<Matrix<double>> factors = {}) {
+    for (std::size_t mode = factors.size(); mode < shape_.size(); ++mode) {
       Matrix<T> factor = this->take_factor(mode);
       engine_.set_factor(mode, factor.view(), Moment::mean);
       factors.push_back(converted<double>(std::move(factor)));
@@ -283,12 +285,12 @@ class Poisson final : public CpMethod<T> {
 
   void set_factors(std::vector<Matrix<double>> factors) {
     for (std::size_t mode = 0; mode < factors.size(); ++mode)
-      set_factor(mode, converted<T>(std::move(factors[mode])).view());
+      set_factor(mode, converted<T>(factors[mode].view()).view());
     if (zeros_) {
       // The components may have changed places.
       zeros_->zero_shares.clear();
-      sample_zeros();
-      sample_zeros();
+      sample_zeros(factors);
+      sample_zeros(std::move(factors));
     }
     search_.previous = -HUGE_VAL;
     this->restart_momentum(fresh_momentum());

@@ -37,7 +37,7 @@ class Kernel : public ::testing::TestWithParam<const char*> {
     const Factors<float> factors(shape, rank, 2);
     const auto card = open(settings);
     Accelerator<float> accelerator(Bitif::of(x), *card, 1, 2);
-    for (std::size_t mode = 0; mode < 3; ++mode) {
+    for (std::size_t mode = 0; mode < shape.size(); ++mode) {
       const Matrix<float> actual = accelerator.mttkrp(factors.views, mode);
       EXPECT_LT(largest_error(actual.data(), reference_mttkrp(cells, factors.views, mode).data(),
                               shape[mode] * rank),
@@ -47,27 +47,29 @@ class Kernel : public ::testing::TestWithParam<const char*> {
 
     for (auto& [cell, value] : cells) value = std::round(value * 1e6);
     std::mt19937 random(3);
-    Matrix<std::int32_t> integers[3];
-    for (std::size_t mode = 0; mode < 3; ++mode) {
+    std::vector<Matrix<std::int32_t>> integers(shape.size());
+    std::vector<MatrixView<std::int32_t>> views;
+    for (std::size_t mode = 0; mode < shape.size(); ++mode) {
       integers[mode] = Matrix<std::int32_t>(shape[mode], rank);
       std::generate_n(integers[mode].data(), shape[mode] * rank,
                       [&] { return static_cast<std::int32_t>(random()); });
+      views.push_back(integers[mode].view());
     }
     settings.integer = true;
     const SparseTensor whole = to_tensor(cells, shape);
     const auto integer_card = open(settings);
     Accelerator<std::int32_t> exact(Bitif::of(whole), *integer_card, 1, 2);
-    for (std::size_t mode = 0; mode < 3; ++mode) {
+    for (std::size_t mode = 0; mode < shape.size(); ++mode) {
       std::vector<std::uint32_t> expected(shape[mode] * rank);
       for (const auto& [cell, value] : cells) {
         for (std::size_t r = 0; r < rank; ++r) {
           auto term = static_cast<std::uint32_t>(static_cast<std::int32_t>(value));
-          for (std::size_t m = 0; m < 3; ++m) term *= m == mode ? 1 : integers[m](cell[m], r);
+          for (std::size_t m = 0; m < shape.size(); ++m)
+            term *= m == mode ? 1 : integers[m](cell[m], r);
           expected[cell[mode] * rank + r] += term;
         }
       }
-      const auto actual =
-          exact.mttkrp({integers[0].view(), integers[1].view(), integers[2].view()}, mode);
+      const auto actual = exact.mttkrp(views, mode);
       EXPECT_EQ(std::vector<std::uint32_t>(actual.data(), actual.data() + expected.size()),
                 expected)
           << "mode " << mode;
@@ -85,12 +87,8 @@ TEST_P(Kernel, OneHugeSliceAddsUp) {
   check(cells, {50, 90, 70}, 3);
 }
 
-TEST_P(Kernel, EmptyTilesAndSlicesAreSkipped) {
-  const Shape shape = {900, 400, 700};
-  const Cells cells = random_cells(shape, 150, 1);
-  check(cells, shape, 2, {.tile_rows = 8});
-  const SparseTensor x = to_tensor(cells, shape);
-  EXPECT_LE(Accelerator<float>(Bitif::of(x), *open({.tile_rows = 8}), 1, 1).tiles(0), cells.size());
+TEST_P(Kernel, ScatteredRowsPassThroughFewSlots) {
+  check(random_cells({900, 400, 700}, 500, 1), {900, 400, 700}, 2, {.slots = 16});
 }
 
 TEST_P(Kernel, PartialWordsRoundsAndPanelsWork) {
@@ -104,11 +102,14 @@ TEST_P(Kernel, ValuesThatRepeatAreKept) {
   check(cells, {30, 20, 10}, 4);
 }
 
-TEST_P(Kernel, EveryScheduleSurvivesRandomMemoryStalls) {
-  const Shape shape = {300, 130, 100};
-  const Cells cells = random_cells(shape, 900, 1, 2);
-  check(cells, shape, 5, {.tile_rows = 24, .stall = 0.6});
-  check(cells, shape, 5, {.tile_rows = 24, .snake = false, .ping_pong = false, .stall = 0.2});
+TEST_P(Kernel, EveryOrderSurvivesRandomMemoryStalls) {
+  for (const Shape& shape : {Shape{50, 70}, {300, 130, 100}, {40, 90, 5, 60}, {30, 3, 80, 50, 9}})
+    check(random_cells(shape, 500, 1, 2), shape, 5,
+          {.slots = 32, .stall = shape.size() == 3 ? 0.6 : 0.2});
+}
+
+TEST_P(Kernel, StripesThatAreLoadedWholeAddUp) {
+  check(random_cells({40, 100, 95}, 4000, 1), {40, 100, 95}, 1, {.slots = 64, .stall = 0.1});
 }
 
 TEST_P(Kernel, AlsReachesTheCpusFit) {
@@ -125,6 +126,29 @@ TEST_P(Kernel, AlsReachesTheCpusFit) {
 
 INSTANTIATE_TEST_SUITE_P(Fpga, Kernel, ::testing::Values("Hls", "Rtl"),
                          [](const auto& test) { return test.param; });
+
+// Counts the bursts and the single words that a mode's first unit fetches.
+std::pair<std::size_t, std::size_t> fetches_for(const Shape& shape, std::size_t draws) {
+  const SparseTensor x = to_tensor(random_cells(shape, draws, 1), shape);
+  const ModePlan plan = plan_mode(Bitif::of(x), 0, {1, 1, 256}, [](double) { return 0U; }, 1);
+  const std::vector<Word>& words = plan.channels[0].words;
+  const Span fetches = std::bit_cast<Header>(words[0]).fetches;
+  std::pair<std::size_t, std::size_t> counts;
+  for (std::size_t n = 1; n < fetches.bursts * kBurstWords * kLanes; n += 2) {
+    const std::uint32_t fetch = words[fetches.at + n / kLanes].lanes[n % kLanes];
+    if (fetch != 0) ++((fetch >> kSlotBits) % 64 != 0 ? counts.first : counts.second);
+  }
+  return counts;
+}
+
+TEST(FpgaPlan, LoadsRowsThatFitOnceDenseStripesWholeAndScatteredRowsAlone) {
+  EXPECT_EQ(fetches_for({9, 256, 64}, 9000),
+            std::pair(std::size_t{(256 + 64) / 32}, std::size_t{0}));
+  EXPECT_LT(fetches_for({900, 400, 400}, 9000).second, 100);
+  const auto [bursts, singles] = fetches_for({3000, 3000, 3000}, 3000);
+  EXPECT_LE(bursts, 2 * 2000 / 32);
+  EXPECT_LT(singles, 2 * 1200);
+}
 
 TEST(MemoryModel, HasTheStatedLatencyAndEfficiency) {
   std::vector<Word> memory(64);

@@ -9,9 +9,7 @@ namespace modeweave::testing {
 // which has two on one.
 struct CardSettings {
   bool integer = false;
-  std::size_t tile_rows = 64;
-  bool snake = true;
-  bool ping_pong = true;
+  std::size_t slots = 128;
   double stall = 0;
 };
 

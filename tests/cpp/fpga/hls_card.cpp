@@ -4,7 +4,7 @@
 #include "unit.hpp"
 
 extern "C" void mttkrp(modeweave_hls::Word*, modeweave_hls::Word*, modeweave_hls::Word*,
-                       modeweave_hls::Word*);
+                       modeweave_hls::Word*, unsigned);
 
 namespace modeweave::testing {
 namespace {
@@ -15,9 +15,7 @@ class HlsCard final : public Card {
  public:
   explicit HlsCard(const CardSettings& settings) : settings_(settings) {}
 
-  [[nodiscard]] Geometry geometry() const override {
-    return {4, 4, settings_.tile_rows, settings_.snake, settings_.ping_pong};
-  }
+  [[nodiscard]] Geometry geometry() const override { return {4, 4, settings_.slots}; }
   std::unique_ptr<Bank> allocate(std::size_t /*channel*/, std::size_t words) override {
     return std::make_unique<HostBank>(words);
   }
@@ -30,12 +28,16 @@ class HlsCard final : public Card {
         for (int n = 0; n < 16; ++n) wide.range(32 * n + 31, 32 * n) = word.lanes[n];
       }
     }
-    const auto kernel = settings_.integer ? modeweave_hls::run_units<unsigned> : ::mttkrp;
-    kernel(memory[0].data(), memory[1].data(), memory[2].data(), memory[3].data());
+    if (settings_.integer) {
+      modeweave_hls::run_units<unsigned>(memory[0].data(), memory[1].data(), memory[2].data(),
+                                         memory[3].data());
+    } else {
+      ::mttkrp(memory[0].data(), memory[1].data(), memory[2].data(), memory[3].data(), 0);
+    }
     for (std::size_t channel = 0; channel < 4; ++channel) {
       const modeweave_hls::Word* wide = memory[channel].data();
       for (Word& word : HostBank::memory_of(*banks[channel])) {
-        for (int n = 0; n < 16; ++n) word.lanes[n] = modeweave_hls::field(*wide, n);
+        for (unsigned n = 0; n < 16; ++n) word.lanes[n] = modeweave_hls::field(*wide, n);
         ++wide;
       }
     }

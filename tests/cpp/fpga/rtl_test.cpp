@@ -7,6 +7,8 @@
 #include <bit>
 #include <cmath>
 
+#include "../reference.hpp"
+#include "backends/fpga/accelerator.hpp"
 #include "backends/fpga/cards/simulated_card.hpp"
 #include "cards.hpp"
 
@@ -15,7 +17,7 @@ namespace modeweave::testing {
 using namespace detail::fpga;
 
 std::unique_ptr<Card> rtl_card(const CardSettings& settings) {
-  Geometry geometry{4, 4, settings.tile_rows, settings.snake, settings.ping_pong};
+  Geometry geometry{4, 4, settings.slots};
   if (!settings.integer) return std::make_unique<SimulatedCard<Vmttkrp>>(geometry, settings.stall);
   geometry.units = 2;
   geometry.channels = 1;
@@ -64,24 +66,47 @@ TEST(Rtl, TheFloatUnitsMatchTheCpuBitForBit) {
   VerilatedContext context;
   context.threads(1);
   Vlane lane(&context);
-  const auto due = [&](std::size_t cycle, std::size_t delay) {
-    return inputs[(cycle + inputs.size() - delay) % inputs.size()];
+  // Each case takes two rounds of one strand: one sets its sum, and the next adds the term.
+  const auto record_at = [&](std::size_t cycle) {
+    const Inputs x = inputs[(cycle / (2 * kStrands) * kStrands + cycle % kStrands) % inputs.size()];
+    const bool begins = cycle / kStrands % 2 == 0;
+    return std::pair{begins ? Inputs{x.so_far, 1, 1, 0} : x, begins};
   };
-  for (std::size_t cycle = 0; cycle < inputs.size(); ++cycle) {
-    lane.b = std::bit_cast<std::uint32_t>(due(cycle, 0).b);
-    lane.c = std::bit_cast<std::uint32_t>(due(cycle, 0).c);
-    lane.value = std::bit_cast<std::uint32_t>(due(cycle, 3).value);
-    lane.so_far = std::bit_cast<std::uint32_t>(due(cycle, 6).so_far);
+  lane.pauses = lane.takes_carry = 0;
+  lane.adds = 1;
+  for (std::size_t cycle = 21; cycle < 2 * inputs.size(); ++cycle) {
+    lane.b = std::bit_cast<std::uint32_t>(record_at(cycle).first.b);
+    lane.c = std::bit_cast<std::uint32_t>(record_at(cycle).first.c);
+    lane.value = std::bit_cast<std::uint32_t>(record_at(cycle - 5).first.value);
+    lane.begins_row = record_at(cycle - 12).second ? 1 : 0;
     for (const int level : {0, 1}) {
       lane.clk = level;
       lane.eval();
     }
-    if (cycle < 10) continue;
-    const Inputs x = due(cycle, 10);
+    const auto [x, begins] = record_at(cycle - 21);
+    if (cycle < 60 || begins) continue;
     const double pair = flushed(double{flushed(x.b)} * flushed(x.c));
-    const float expected = flushed(double{flushed(pair * flushed(x.value))} + flushed(x.so_far));
+    const float expected =
+        flushed(double{flushed(pair * flushed(x.value))} + (flushed(x.so_far) + 0.0F));
     ASSERT_EQ(lane.sum, std::isnan(expected) ? 0x7FC00000 : std::bit_cast<std::uint32_t>(expected))
         << std::hexfloat << x.b << " * " << x.c << " * " << x.value << " + " << x.so_far;
+  }
+}
+
+TEST(Rtl, AnAxiErrorEndsTheRunAndIsReported) {
+  const Shape shape = {90, 200, 30};
+  const SparseTensor x = to_tensor(random_cells(shape, 600, 1), shape);
+  const Matrix<std::int32_t> ones(200, 1, 1);
+  SimulatedCard<Vmttkrp_int> card({2, 1, 128}, 0.2);
+  Accelerator<std::int32_t> accelerator(detail::Bitif::of(x), card, 100, 1);
+  const auto run = [&] { return accelerator.mttkrp({ones.view(), ones.view(), ones.view()}, 0); };
+  const Matrix<std::int32_t> expected = run();
+  for (const auto& [reads, writes] : {std::pair{0, -1}, {40, -1}, {200, -1}, {-1, 0}, {-1, 3}}) {
+    card.good_reads = reads;
+    card.good_writes = writes;
+    EXPECT_THROW(run(), DeviceError);
+    EXPECT_EQ(card.read_register(kStatusRegister), reads >= 0 ? 1 : 2);
+    EXPECT_TRUE(std::equal(expected.data(), expected.data() + shape[0], run().data()));
   }
 }
 
@@ -92,7 +117,7 @@ TEST(Rtl, TheRegistersFollowVitissProtocol) {
   card.write_register(0x08, 1);
   EXPECT_FALSE(card.interrupting());
   Banks banks;
-  banks.push_back(card.allocate(0, 2));  // Two units, with one empty tile each.
+  banks.push_back(card.allocate(0, 2));  // Two units, with nothing to do.
   EXPECT_GT(card.run(banks).total, 64);
   EXPECT_EQ(card.read_register(0x00), 4) << "reading clears done";
   EXPECT_EQ(card.read_register(0x10), 0xFFFFF000);

@@ -47,6 +47,7 @@ class SimulatedCard final : public Card {
       throw std::logic_error("the simulated kernel finished before its memory had");
     }
     channels_.clear();
+    check_status(read_register(kStatusRegister));
     return cycles_;
   }
 
@@ -74,6 +75,9 @@ class SimulatedCard final : public Card {
     return value;
   }
 
+  // The last channel's memory answers one read's word, or one write, with an error, after so many.
+  std::int64_t good_reads = -1, good_writes = -1;
+
   [[nodiscard]] bool interrupting() const { return core_->irq; }
 
  private:
@@ -86,30 +90,53 @@ class SimulatedCard final : public Card {
     return std::make_unique<Model>(&context);
   }
 
-  void tick() {
+  // The channels' ports are packed side by side.
+  template <class Port>
+  static std::byte* bytes_of(Port& port, std::size_t first) {
+    return reinterpret_cast<std::byte*>(&port) + first;
+  }
+  template <class Port>
+  static MemoryModel::Address address_of(std::size_t n, unsigned valid, unsigned id, unsigned len,
+                                         Port& addresses) {
+    std::uint64_t address = 0;
+    std::memcpy(&address, bytes_of(addresses, 8 * n), 8);
+    return {(valid >> n & 1) != 0, id >> 5 * n & 31, len >> 8 * n & 255, address};
+  }
+
+  void answer() {
+    constexpr unsigned kSlaveError = 2;
     Model& core = *core_;
+    core.m_axi_arready = core.m_axi_awready = core.m_axi_wready = core.m_axi_bvalid =
+        core.m_axi_rvalid = 0;
+    core.m_axi_rid = core.m_axi_rresp = core.m_axi_bresp = 0;
     for (std::size_t n = 0; n < channels_.size(); ++n) {
       const MemoryModel::Response& response = channels_[n].respond();
-      core.m_axi_arready[n] = response.read_ready;
-      core.m_axi_awready[n] = response.write_ready;
-      core.m_axi_wready[n] = response.data_ready;
-      core.m_axi_bvalid[n] = response.answer_valid;
-      core.m_axi_rvalid[n] = response.data != nullptr;
-      core.m_axi_rid[n] = response.id;
+      core.m_axi_arready |= unsigned{response.read_ready} << n;
+      core.m_axi_awready |= unsigned{response.write_ready} << n;
+      core.m_axi_wready |= unsigned{response.data_ready} << n;
+      core.m_axi_bvalid |= unsigned{response.answer_valid} << n;
+      core.m_axi_rvalid |= unsigned{response.data != nullptr} << n;
+      core.m_axi_rid |= response.id << 5 * n;
       if (response.data != nullptr)
-        std::memcpy(core.m_axi_rdata[n].data(), response.data, sizeof(Word));
+        std::memcpy(bytes_of(core.m_axi_rdata, n * sizeof(Word)), response.data, sizeof(Word));
+      if (n + 1 < channels_.size()) continue;
+      if (response.data != nullptr && good_reads-- == 0) core.m_axi_rresp = kSlaveError << 2 * n;
+      if (response.answer_valid && good_writes-- == 0) core.m_axi_bresp = kSlaveError << 2 * n;
     }
+  }
+
+  void tick() {
+    Model& core = *core_;
+    answer();
     core.ap_clk = 0;
     core.eval();
     bool progress = !core.running;
     for (std::size_t n = 0; n < channels_.size(); ++n) {
-      progress |= channels_[n].accept({{core.m_axi_arvalid[n] != 0, core.m_axi_arid[n],
-                                        core.m_axi_arlen[n], core.m_axi_araddr[n]},
-                                       {core.m_axi_awvalid[n] != 0, core.m_axi_awid[n],
-                                        core.m_axi_awlen[n], core.m_axi_awaddr[n]},
-                                       core.m_axi_wvalid[n] != 0,
-                                       core.m_axi_wlast[n] != 0,
-                                       core.m_axi_wdata[n].data()});
+      progress |= channels_[n].accept(
+          {address_of(n, core.m_axi_arvalid, core.m_axi_arid, core.m_axi_arlen, core.m_axi_araddr),
+           address_of(n, core.m_axi_awvalid, core.m_axi_awid, core.m_axi_awlen, core.m_axi_awaddr),
+           (core.m_axi_wvalid >> n & 1) != 0, (core.m_axi_wlast >> n & 1) != 0,
+           bytes_of(core.m_axi_wdata, n * sizeof(Word))});
     }
     if (core.running) count_cycle();
     quiet_ = progress ? 0 : quiet_ + 1;
@@ -126,7 +153,7 @@ class SimulatedCard final : public Card {
       ++(cycles_.*kCounts[core_->activity >> 2 * unit & 3]);
   }
 
-  static constexpr unsigned kPatience = 100'000;  // A full queue of records takes a tenth of this.
+  static constexpr unsigned kPatience = 10'000;  // A full queue of records takes a tenth of this.
 
   Geometry geometry_;
   double stall_;

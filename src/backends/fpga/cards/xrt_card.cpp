@@ -1,7 +1,6 @@
 // Drives either kernel on a real card. XRT is opened on first use, so that the package imports
 // without it. A build with MODEWEAVE_XRT_LINKED links it instead.
 #include <dlfcn.h>
-#include <xrt.h>
 #include <xrt/xrt_bo.h>
 #include <xrt/xrt_device.h>
 #include <xrt/xrt_kernel.h>
@@ -23,10 +22,10 @@ namespace {
 using Handle = std::shared_ptr<void>;
 
 [[maybe_unused]] void* find_routine(const char* name) {
-  static void* const library = dlopen("libxrt_core.so.2", RTLD_LAZY | RTLD_GLOBAL);
+  static void* const library = dlopen("libxrt_coreutil.so.2", RTLD_LAZY | RTLD_GLOBAL);
   void* const routine = library != nullptr ? dlsym(library, name) : nullptr;
   if (routine == nullptr)
-    throw DeviceError(concat("cannot load ", name, " from XRT's libxrt_core.so.2"));
+    throw DeviceError(concat("cannot load ", name, " from XRT's libxrt_coreutil.so.2"));
   return routine;
 }
 
@@ -37,6 +36,15 @@ void check(int status, const char* step) {
 Handle owned(void* handle, int (*close)(void*), const char* step) {
   if (handle == nullptr) throw DeviceError(concat("XRT failed to ", step));
   return {handle, close};
+}
+
+// Despite its C interface, XRT throws if it is not set up.
+Handle first_device() try {
+  void* const device = MODEWEAVE_XRT_CALL(xrtDeviceOpen)(0);
+  if (device == nullptr) throw std::runtime_error("it finds none on this machine");
+  return {device, MODEWEAVE_XRT_CALL(xrtDeviceClose)};
+} catch (const std::exception& error) {
+  throw DeviceError(concat("XRT cannot open an FPGA card: ", error.what()));
 }
 
 class XrtBank final : public Bank {
@@ -73,14 +81,13 @@ class XrtBank final : public Bank {
 
 class XrtCard final : public Card {
  public:
-  explicit XrtCard(const char* xclbin)
-      : device_(owned(MODEWEAVE_XRT_CALL(xrtDeviceOpen)(0), MODEWEAVE_XRT_CALL(xrtDeviceClose),
-                      "open the card")) {
+  explicit XrtCard(const char* xclbin) : device_(first_device()) {
     check(MODEWEAVE_XRT_CALL(xrtDeviceLoadXclbinFile)(device_.get(), xclbin),
           "load MODEWEAVE_XCLBIN");
     xuid_t uuid;
     check(MODEWEAVE_XRT_CALL(xrtDeviceGetXclbinUUID)(device_.get(), uuid), "identify the xclbin");
-    kernel_ = owned(MODEWEAVE_XRT_CALL(xrtPLKernelOpen)(device_.get(), uuid, "mttkrp"),
+    // Only a kernel that is not shared lets its registers be read.
+    kernel_ = owned(MODEWEAVE_XRT_CALL(xrtPLKernelOpenExclusive)(device_.get(), uuid, "mttkrp"),
                     MODEWEAVE_XRT_CALL(xrtKernelClose), "find the kernel 'mttkrp'");
   }
 
@@ -104,6 +111,10 @@ class XrtCard final : public Card {
     check(MODEWEAVE_XRT_CALL(xrtRunStart)(run.get()), "start the kernel");
     const ert_cmd_state state = MODEWEAVE_XRT_CALL(xrtRunWait)(run.get());
     check(state == ERT_CMD_STATE_COMPLETED ? 0 : state, "finish the kernel");
+    std::uint32_t status = 0;
+    check(MODEWEAVE_XRT_CALL(xrtKernelReadRegister)(kernel_.get(), kStatusRegister, &status),
+          "read the status");
+    check_status(status);
     return {};
   }
 
@@ -114,8 +125,6 @@ class XrtCard final : public Card {
 }  // namespace
 
 std::unique_ptr<Card> open_xrt_card() {
-  if (MODEWEAVE_XRT_CALL(xclProbe)() == 0)
-    throw DeviceError("XRT finds no FPGA card on this machine");
   const char* const xclbin = std::getenv("MODEWEAVE_XCLBIN");
   if (xclbin == nullptr)
     throw DeviceError("set MODEWEAVE_XCLBIN to the kernel that hardware/vitis builds");
