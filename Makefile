@@ -19,7 +19,7 @@ debian = if ! command -v dpkg >/dev/null; then echo "Not Debian: install your sy
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends $(1) >/dev/null; fi
 
 .PHONY: install demo tubal-demo test test-cpp test-sanitize test-python lint format bench tubal-bench native clean
-.PHONY: wheel fuzz fuzzer answers-bench daily-bench filling-bench losses-bench constraints-bench models-bench tables-bench scaling-bench test-tools fpga-tools fpga-demo fpga-bench fpga-synthesis
+.PHONY: docs figures quick wheel fuzz fuzzer answers-bench daily-bench filling-bench losses-bench constraints-bench models-bench tables-bench scaling-bench test-tools fpga-tools fpga-demo fpga-bench fpga-synthesis
 
 .venv/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -44,6 +44,12 @@ wheel: .venv/.group-wheel
 		--wheel-dir $(DIST)/unbundled -Cbuild-dir=build/wheel $(SOURCE)
 	! $(BIN)/python -m zipfile --list $(DIST)/unbundled/*.whl | grep MISSING-LICENSE
 	$(BIN)/auditwheel repair --wheel-dir $(DIST) $(DIST)/unbundled/*.whl
+
+docs: .venv/.group-docs
+	$(BIN)/mkdocs build
+
+figures: install .venv/.group-test
+	$(BIN)/python docs/figures.py
 
 demo: install .venv/.group-demo
 	$(BIN)/python examples/flights.py build/flights.csv
@@ -89,6 +95,11 @@ test: .venv/.hls4ml
 
 test-tools: .venv/.ready
 	$(MAKE) .venv/.group-test .venv/.group-wheel .venv/.group-lint
+
+TESTS ?= *
+quick:
+	cmake --build build/test --target modeweave_tests --parallel $(shell nproc)
+	build/test/tests/cpp/modeweave_tests --gtest_brief=1 --gtest_filter='$(TESTS)'
 
 test-cpp: native
 	nice ctest --test-dir build/test --output-on-failure

@@ -16,7 +16,11 @@ ROOT = Path(__file__).resolve().parents[1]
 CLOCKS = (90e6, 250e6)
 BUS_BYTES_A_SECOND = 12e9
 DEFAULT = "4x4"
-BUILDS = ("4x1", DEFAULT, "8x4")
+BUILDS = {
+    "4x1": "4 units on 1 channel",
+    DEFAULT: "4 units on 4 channels",
+    "8x4": "8 units on 4 channels",
+}
 ACTIVITIES = ["load", "compute", "stall", "store"]
 HOST = ["cpu", "first_seconds", "first_bytes", "each_seconds", "each_bytes"]
 
@@ -53,7 +57,7 @@ def main() -> None:
     for build, found in runs.items():
         pairs = zip(found, tensors.values(), strict=True)
         cells = (f"{run.cycles / x.nnz / len(x.shape):.3f}" for run, x in pairs)
-        cycles.append(["{} units on {} channel(s)".format(*build.split("x")), *cells])
+        cycles.append([BUILDS[build], *cells])
     split = [["Share of a unit's cycles", *(name.title() for name in ACTIVITIES)]]
     times = [["Milliseconds for all modes", "CPU", "Preparing, once", "Host", "Transfers"]]
     times[0] += [f"Card at {clock / 1e6:.0f} MHz; pays after" for clock in CLOCKS]

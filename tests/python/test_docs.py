@@ -13,7 +13,8 @@ import scipy.io
 from helpers import ROOT, flights, run_python, skewed_counts
 from modeweave._tensors import labels
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+TUTORIALS = sorted(ROOT.glob("docs/tutorials/*.md"))
 # `make test` is what runs this, and has installed the package already.
 PRELUDE = f'make() {{ [ "$1" = test ] || command make -C {ROOT} -o install "$@"; }}\n'
 
@@ -77,14 +78,21 @@ def test_a_pages_code_blocks_run(page, samples, request):
     run_python(program, cwd=samples)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_links_lead_somewhere(page):
-    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / name if name else page
-        assert target.exists(), name
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.name)
+def test_a_tutorial_prints_and_draws_what_it_shows(page, tmp_path):
+    program, shown = (
+        "".join(code for own, code in blocks(page) if own == kind) for kind in ("python", "text")
+    )
+    assert set(shown.splitlines()) <= set(run_python(program, cwd=tmp_path).splitlines())
+    assert (tmp_path / f"{page.stem}.png").exists()
+
+
+def test_the_site_has_no_broken_link_and_lists_every_public_name(tmp_path):
+    subprocess.run(["mkdocs", "build", "--site-dir", tmp_path], cwd=ROOT, check=True)
+    listed = re.findall(r'id="(modeweave[\w.]*)"', (tmp_path / "reference.html").read_text())
+    surface = (ROOT / "tests/python/surface.txt").read_text()
+    assert set(re.findall(r"^modeweave\.[\w.]+$", surface, re.M)) - set(listed) == set()
+    assert "Lexington" in (tmp_path / "search/search_index.json").read_text()
 
 
 def test_the_manuals_table_of_back_ends_is_the_engines():
@@ -102,22 +110,11 @@ def run_example(name, folder):
     )
 
 
-def test_the_anomaly_example_finds_the_new_destinations(tmp_path):
-    unseen, header, *strangest = run_example("find_anomalies.py", tmp_path).splitlines()
-    assert "LEX" in unseen  # The year's one flight to Lexington left in November.
-    assert "surprise" in header and len(strangest) == 5
-
-
 def test_the_daily_job_example_scores_and_takes_in_each_day(tmp_path):
     out = subprocess.check_output([ROOT / "examples/daily_job.sh"], cwd=tmp_path, text=True)
     assert out.count("Took in") == 3 and out.splitlines()[-3].split()[0] == "ATL"
     bursts = pd.read_csv(tmp_path / "bursts-2013-02-03.csv")
     assert bursts.observed.sum() == len(pd.read_csv(tmp_path / "strange-2013-02-03.csv")) > 700
-
-
-def test_the_components_example_finds_deltas_hub(tmp_path):
-    assert re.search("^DL to ATL", run_example("read_components.py", tmp_path), re.M)
-    assert "ATL" in (tmp_path / "flights.html").read_text()
 
 
 def test_the_gaps_example_beats_the_mean(tmp_path):

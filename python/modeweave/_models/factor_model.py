@@ -50,7 +50,7 @@ class FactorModel:
 
     @property
     def labels(self) -> list[Array] | None:
-        """The tensor's labels: labels[mode][i] names row i of factors[mode]."""
+        """The tensor's labels: `labels[mode][i]` names row i of `factors[mode]`."""
         return labels_of(self._labelling)
 
     def predict(
