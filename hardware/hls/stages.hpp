@@ -33,7 +33,8 @@ struct Arrival {
 
 inline bool has(unsigned item, int bit) { return (item >> bit & 1) != 0; }
 inline unsigned field(const Word& word, unsigned n) {
-  return word.range(32 * n + 31, 32 * n).to_uint();
+  const int first = 32 * static_cast<int>(n);
+  return word.range(first + 31, first).to_uint();
 }
 
 template <class To, class From>
@@ -100,7 +101,7 @@ void take_turn(unsigned record, const Word& b, const Word& c, N value, N terms[k
                N sums[kLanes], hls::stream<Word>& leaving) {
 #pragma HLS INLINE
   Word sum = 0;
-  for (unsigned n = 0; n < kLanes; ++n) {
+  for (int n = 0; n < kLanes; ++n) {
     terms[n] = same_bits<N>(field(b, n)) * same_bits<N>(field(c, n)) *
                (has(record, kTakesCarry) ? terms[n] : value);
     sums[n] = (has(record, kBeginsRow) ? 0 : sums[n]) + (has(record, kAdds) ? terms[n] : 0);

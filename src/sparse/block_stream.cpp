@@ -36,10 +36,11 @@ void BlockStream::write(std::size_t task, const std::function<void(BlockRun&)>& 
 
 void BlockStream::add_finished_runs(std::unique_lock<std::mutex>& held) {
   std::vector<std::pair<BlockRun, std::byte*>> moves;
-  for (; next_ < finished_.size() && finished_[next_]; ++next_) {
+  for (; next_ < finished_.size(); ++next_) {
+    std::optional<BlockRun>& finished = finished_[next_];
+    if (!finished) break;
     BlockRun& run =
-        moves.emplace_back(std::move(*finished_[next_]), whole_.bytes.data() + whole_.bytes.size())
-            .first;
+        moves.emplace_back(std::move(*finished), whole_.bytes.data() + whole_.bytes.size()).first;
     whole_.bytes.resize(whole_.bytes.size() + run.bytes.size());
     whole_.sizes.insert(whole_.sizes.end(), run.sizes.begin(), run.sizes.end());
     whole_.nnz += run.nnz;

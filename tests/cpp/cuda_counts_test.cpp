@@ -67,7 +67,7 @@ TEST(Cuda, ATuckerIterationWaitsOnceAndMovesOnlyTheCore) {
 TEST(Cuda, FillingMovesAnArrayOnlyAtItsStartAndEnd) {
   GappyArray x{{4, 5, 6}, {}};
   for (int cell = 0; cell < 120; ++cell)
-    x.cells.push_back(cell % 7 == 0 ? NAN : (1 + cell / 6) * (1 + cell % 6));
+    x.cells.push_back(cell % 7 == 0 ? NAN : (1 + std::floor(cell / 6.0)) * (1 + cell % 6));
   const EmulatedGpu gpu;
   const auto counts_for = [&](Index copies) {
     GappyArray longer{{4 * copies, 5, 6}, {}};

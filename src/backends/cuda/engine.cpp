@@ -97,8 +97,8 @@ class DeviceEngine final : public Engine<T> {
 
   void expect_loss_sum(LossFunction loss, const Bitif* part) override {
     if (team_.size() > 1) return;
-    expected_ = {loss, part, {}};
-    pending_.expect(queue_loss_sum(loss, part), kLossSums, expected_->sums.data());
+    ExpectedLoss& expected = expected_.emplace(ExpectedLoss{loss, part, {}});
+    pending_.expect(queue_loss_sum(loss, part), kLossSums, expected.sums.data());
   }
 
   [[nodiscard]] LossSums loss_sum(LossFunction loss, const Bitif* part) override {
@@ -108,7 +108,7 @@ class DeviceEngine final : public Engine<T> {
                               expected_->loss.width == loss.width;
     if (!was_expected) pending_.expect(queue_loss_sum(loss, part), kLossSums, sums.data());
     settle();
-    if (was_expected) sums = expected_->sums;
+    if (was_expected && expected_) sums = expected_->sums;
     team_.sum(sums);
     return std::bit_cast<LossSums>(sums);
   }

@@ -28,7 +28,11 @@ std::vector<Index> spread_draws(const double* chances, std::size_t size, double 
     drawn[place] = index;
   };
   for (Index i = 0; i < size; ++i) {
-    for (mark -= chances[i]; mark < 0 && made < count; mark += step) add(last = i);
+    mark -= chances[i];
+    while (mark < 0 && made < count) {
+      add(last = i);
+      mark += step;
+    }
   }
   while (made < count) add(last);
   return drawn;

@@ -40,7 +40,8 @@ class Poisson final : public CpMethod<T> {
  public:
   Poisson(Engine<T>& engine, const Fit& fit) : Base(engine, fit), column_sums_(shape_.size()) {
     this->restart_momentum(fresh_momentum());
-    if (fit.options.loss == Loss::bernoulli) zeros_.emplace(fit.count(*fit.cells), fit.threads);
+    if (fit.options.loss == Loss::bernoulli)
+      zeros_ = std::make_unique<OddsSampler>(fit.count(*fit.cells), fit.threads);
   }
 
   void start() override {
@@ -211,7 +212,7 @@ class Poisson final : public CpMethod<T> {
     others.resize(2 * rank_);
     for (std::size_t r = 0; r < rank_; ++r)
       MultiplicativeStep::set_column(rank_, r, others[r], others.data());
-    const MultiplicativeStep rule{rank_, revival, others.data(), zeros_.has_value()};
+    const MultiplicativeStep rule{rank_, revival, others.data(), zeros_ != nullptr};
     const auto sums = [this](std::size_t other) { return column_sums_[other]; };
     engine_.update_later(mode, rule, nullptr, {sums}, [this, mode](const UpdateSummary& summary) {
       column_sums_[mode].assign(summary.totals.data(), &summary.totals[rank_]);
@@ -310,7 +311,7 @@ class Poisson final : public CpMethod<T> {
   LossSums stored_{};
   Search search_;
   std::vector<Matrix<double>> best_;
-  std::optional<OddsSampler> zeros_;
+  std::unique_ptr<OddsSampler> zeros_;
   Sampling sampling_;
   std::array<std::vector<T>, kMaxOrder> absent_rows_;
 };

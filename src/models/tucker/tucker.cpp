@@ -50,7 +50,10 @@ TuckerFit::TuckerFit(const Bitif& share, const std::vector<std::size_t>& asked,
   for (const std::size_t mode : shortest_first(shape)) {
     if (ranks[mode] != kWholeMode) {
       free_modes.push_back(mode);
-    } else if ((ranks[mode] = shape[mode]) > kMaxRank) {
+      continue;
+    }
+    ranks[mode] = shape[mode];
+    if (shape[mode] > kMaxRank) {
       refuse("mode ", mode, " has dimension ", shape[mode],
              ", but one that is left whole has at most ", kMaxRank);
     }

@@ -23,7 +23,8 @@ FiberKey key_for(const Bitif& tensor, const FiberSource& source, const Corner& s
     if (source.is_summed[l]) continue;
     const Index rows = tensor.levels[l].stripe_rows(stripes[l]);
     const unsigned bits = std::max(1U, bits_for(rows));
-    if ((used += bits) > 32) {
+    used += bits;
+    if (used > 32) {
       used = bits;
       ++key.words;
     }
