@@ -83,6 +83,7 @@ test: export CMAKE_CUDA_COMPILER_LAUNCHER = ccache
 test: export CXX := $(CXX)
 test: export CCACHE_DIR = $(CURDIR)/build/ccache
 test: export CCACHE_BASEDIR = /
+test: export CCACHE_SLOPPINESS = locale
 test: export CCACHE_IGNOREOPTIONS = -Werror --Werror=all-warnings
 # The checks run side by side, so idle threads must sleep. MPI's processes spin instead, so the
 # checks beside them give way.

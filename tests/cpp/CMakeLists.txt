@@ -4,7 +4,11 @@ add_executable(modeweave_tests ${sources} fpga/accelerator_test.cpp)
 target_link_libraries(modeweave_tests PRIVATE modeweave_internals GTest::gtest_main)
 set_target_properties(modeweave_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
 target_compile_options(modeweave_tests PRIVATE -O1)
-add_test(NAME modeweave_tests COMMAND modeweave_tests --gtest_brief=1)
+if(MODEWEAVE_SANITIZE)
+  # Whole searches under MPI would double the time. The tests of single steps cover that engine.
+  set(filter --gtest_filter=-On/CpAgreement.*Mpi_*)
+endif()
+add_test(NAME modeweave_tests COMMAND modeweave_tests --gtest_brief=1 ${filter})
 
 add_executable(program_569191d released/program_569191d.cpp)
 target_link_libraries(program_569191d PRIVATE modeweave::modeweave)
