@@ -92,7 +92,6 @@ def main() -> None:
     add("--tensors", nargs="*", default=["flights3", "flights5", "trigrams"], help="names or files")
     add("--apart", nargs="*", default=[], help="tensor files that nothing was tuned on")
     add("--alto", type=Path, help="the path of ALTO's cpd64")
-    add("--earlier", help="a Python that has an earlier modeweave")
     add("--amino-acids", type=Path, help="Tensor Toolbox's aminoacids.mat")
     add("--suites", nargs="*", choices=SUITES, default=SUITES)
     add("--seeds", type=int, default=5)
@@ -119,9 +118,9 @@ def main() -> None:
     }
     if RACES.keys() <= results.keys():
         draw(results)
-    if "completion" in args.suites and args.earlier:
+    if "completion" in args.suites:
         small = {name: x for name, x in tensors.items() if x.nnz <= 10**6}
-        tables["completion"] = answers_completion.completion(small, args.earlier, args.seeds)
+        tables["completion"] = answers_completion.completion(small, args.seeds)
     if "traps" in args.suites:
         tables["traps"] = answers_dense.traps(args.amino_acids)
     if "gaps" in args.suites:

@@ -1,13 +1,7 @@
-"""Default completion beside an earlier install's. Run as a program, it makes one fit."""
+"""Default completion, beside predicting the mean."""
 
-import subprocess
-import sys
-import tempfile
 import time
-import warnings
 from collections.abc import Iterator
-from pathlib import Path
-from statistics import median
 
 import modeweave as mw
 import numpy as np
@@ -40,50 +34,18 @@ def problems(tensors: dict[str, mw.SparseTensor]) -> Iterator[tuple[str, Cells]]
     yield "made-up ratings, 1,000,000", ratings(10**6)
 
 
-def held_out(count: int) -> np.ndarray:
-    return np.random.default_rng(1).random(count) < 0.1
-
-
-def error_of_mean(values: np.ndarray) -> float:
-    hidden = held_out(len(values))
-    return float(np.sqrt(np.mean((values[hidden] - values[~hidden].mean()) ** 2)))
-
-
-def fit_once(path: str, seed: int, threads: int) -> None:
-    coords, values = np.load(path).values()
-    hidden = held_out(len(values))
-    x = mw.SparseTensor(coords[~hidden], values[~hidden], coords.max(axis=0) + 1)
-    warnings.simplefilter("ignore")
-    started = time.perf_counter()
-    model = mw.cp(x, 16, missing="unknown", seed=seed, threads=threads)
-    seconds = time.perf_counter() - started
-    print(seconds, np.sqrt(np.mean((model.predict(coords[hidden]) - values[hidden]) ** 2)))
-
-
-def completion(tensors: dict[str, mw.SparseTensor], earlier: str, seeds: int) -> str:
-    rows = [["Completion", "RMSE: the mean's", "Earlier", "Now", "Seconds", "Times sooner"]]
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "cells.npz"
-        for name, cells in problems(tensors):
-            np.savez(path, *cells)
-            pairs = [
-                [
-                    [
-                        float(n)
-                        for n in subprocess.check_output(
-                            [python, __file__, path, str(seed), str(1 + seed % 2)]
-                        ).split()
-                    ]
-                    for python in (earlier, sys.executable)
-                ]
-                for seed in range(seeds)
-            ]
-            (_, error_before), (seconds, error) = np.median(pairs, axis=0)
-            ratio = median(before[0] / now[0] for before, now in pairs)
-            errors = (f"{e:.4g}" for e in (error_of_mean(cells[1]), error_before, error))
-            rows.append([name, *errors, number(seconds), number(ratio)])
+def completion(tensors: dict[str, mw.SparseTensor], seeds: int) -> str:
+    rows = [["Completion", "RMSE of the mean", "RMSE of the model", "Worst seed", "Seconds"]]
+    for name, (coords, values) in problems(tensors):
+        hidden = np.random.default_rng(1).random(len(values)) < 0.1
+        x = mw.SparseTensor(coords[~hidden], values[~hidden], coords.max(axis=0) + 1)
+        seconds, guesses = [], [values[~hidden].mean()]
+        for seed in range(seeds):
+            started = time.perf_counter()
+            model = mw.cp(x, 16, missing="unknown", seed=seed, threads=2, progress=False)
+            seconds.append(time.perf_counter() - started)
+            guesses.append(model.predict(coords[hidden]))
+        of_mean, *ours = (np.sqrt(np.mean((guess - values[hidden]) ** 2)) for guess in guesses)
+        errors = (f"{error:.4g}" for error in (of_mean, np.median(ours), max(ours)))
+        rows.append([name, *errors, number(np.median(seconds))])
     return markdown(rows)
-
-
-if __name__ == "__main__":
-    fit_once(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
