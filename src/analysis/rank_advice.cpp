@@ -52,7 +52,7 @@ RankChoice recommend_rank(std::vector<RankEvidence> evidence, Loss loss) {
   const char* const doubt = doubted.agreement < kLeastAgreement
                                 ? "its starts find different components"
                                 : "its core consistency is low";
-  std::string reason = "It is the least rank whose held-out error is close to the lowest.";
+  std::string reason = "It is the smallest rank whose held-out error is close to the lowest.";
   if (chosen != closest) {
     reason = concat("Rank ", doubted.rank, " has a lower held-out error, but gains little, and ",
                     doubt, ".");

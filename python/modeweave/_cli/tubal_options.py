@@ -48,7 +48,7 @@ def add_shared(parser: ArgumentParser) -> None:
 def add_svd(parser: ArgumentParser) -> None:
     target = parser.add_mutually_exclusive_group().add_argument
     target("--rank", type=int, metavar="R", help="the tubal rank to keep (default: all)")
-    target("--error", type=float, metavar="X", help="keep the least rank with this relative error")
+    target("--error", type=float, metavar="X", help="the lowest rank within this relative error")
     parser.add_argument("--exact", action="store_true", help="never use the randomised method")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
 
