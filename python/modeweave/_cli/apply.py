@@ -13,7 +13,7 @@ from .._models.factor_model import FactorModel
 from .._models.model_files import load
 from .._tensors.labels import mode_names
 from .._tensors.tensor import SparseTensor
-from .inputs import read_like, read_tensor_file, table_rows, tensor_file
+from .inputs import labels_for_tables, read_like, read_tensor_file, table_rows, tensor_file
 from .outputs import check_outputs
 from .text import Outcome, cell_texts, columns, json_records
 
@@ -47,9 +47,8 @@ def _located(model: FactorModel, args: Namespace, with_values: bool) -> "Iterato
         names = [*mode_names(labelling, len(keys)), "value"]
         frame = pd.DataFrame(dict(enumerate([*keys, cells.observed]))).set_axis(names, axis=1)
         return iter([replace(cells, rows=replace(cells.rows, frame=frame))])
-    if model._labelling is None:
-        raise ValueError(f"{args.model}: this model has no labels, so it needs a tensor file")
-    batches, request = table_rows(args, request_for(model._labelling, with_values))
+    wanted = request_for(labels_for_tables(model._labelling, args), with_values)
+    batches, request = table_rows(args, wanted)
     return locate(with_first_columns(batches), request)
 
 

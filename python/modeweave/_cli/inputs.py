@@ -131,14 +131,19 @@ def read_input(args: Namespace) -> tuple[Tensor, dict[str, Any]]:
     return x, {"shape": list(x.shape), "nnz": _stored_cells(x, _missing(args)), **facts}
 
 
+def labels_for_tables(labelling: Labelling | None, args: Namespace) -> Labelling:
+    if labelling is None:
+        raise ValueError(f"{args.model}: this model has no labels, so it needs a tensor file")
+    return labelling
+
+
 def read_like(
     labelling: Labelling | None, args: Namespace, duplicates: str, missing: str = "zero"
 ) -> SparseTensor:
     """Tables as a tensor that has these labels first, or else a tensor file as it is."""
     if path := tensor_file(args, labelling is not None):
         return read_sparse_file(path, args, missing)
-    if labelling is None:
-        raise ValueError(f"{args.model}: this model has no labels, so it needs a tensor file")
+    labelling = labels_for_tables(labelling, args)
     from .._tables.request import Request
     from .._tables.to_tensor import table_to_tensor
 

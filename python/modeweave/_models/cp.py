@@ -10,7 +10,7 @@ from .._common.arguments import Array, PathLike
 from .._common.notes import FitWarning, notify
 from .._common.progress import Report, reporting
 from .._tensors import shares
-from .._tensors.labels import listed_places
+from .._tensors.labels import counts_rows, listed_places
 from .._tensors.opening import TensorLike
 from .._tensors.tensor import SparseTensor, Tensor
 from .constraints import Constraints, ModeList
@@ -32,8 +32,7 @@ def _marginals(x: object, loss: str, missing: str) -> tuple[Array, ...]:
     """Kept only where scores or updates need what the factors do not say."""
     if not isinstance(x, SparseTensor):
         return ()
-    counts_rows = x._labelling is not None and x._labelling.value_column is None
-    if missing != "unknown" and (is_likelihood(loss) or not counts_rows):
+    if missing != "unknown" and (is_likelihood(loss) or not counts_rows(x._labelling)):
         return ()
     own = _core.marginals(x._tensor, _core.Missing[missing])
     return tuple(map(x.comm.allreduce, own) if isinstance(x, shares.Share) else own)

@@ -9,7 +9,7 @@ import numpy as np
 from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
-from .._tensors.labels import Labelling
+from .._tensors.labels import Labelling, counts_rows
 from .._tensors.opening import TensorLike
 from .._tensors.tensor import SparseTensor, Tensor, engine_data
 from . import updating
@@ -245,7 +245,7 @@ class CPModel(FactorModel):
 
     @property
     def _counts_rows(self) -> bool:
-        return self._labelling is not None and self._labelling.value_column is None
+        return counts_rows(self._labelling)
 
     @cached_property
     def _scorer(self) -> _core.Scorer:

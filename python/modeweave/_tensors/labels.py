@@ -93,6 +93,10 @@ def labels_of(labelling: Labelling | None) -> list[Array] | None:
     return None if labelling is None else [mode.labels for mode in labelling.modes]
 
 
+def counts_rows(labelling: Labelling | None) -> bool:
+    return labelling is not None and labelling.value_column is None
+
+
 def mode_names(labelling: Labelling | None, order: int) -> list[str]:
     if labelling is None:
         return [f"mode {mode}" for mode in range(order)]
