@@ -27,7 +27,9 @@ def cached(name):
     return re.search(f"^{name}:\\w+=(.*)", (NATIVE / "CMakeCache.txt").read_text(), re.M)[1]
 
 
-def test_a_wheel_built_from_a_git_url_works_outside_the_checkout(tmp_path):
+def test_a_wheel_built_from_a_git_url_works_outside_the_checkout(tmp_path, monkeypatch):
+    # Another version of CMake would order the flags differently, and miss the compiler cache.
+    monkeypatch.setenv("CMAKE_EXECUTABLE", cached("CMAKE_COMMAND"))
     run("make", "wheel", f"SOURCE=git+{ROOT.as_uri()}", f"DIST={tmp_path}", cwd=ROOT)
     (unbundled,), (bundled,) = tmp_path.glob("unbundled/*.whl"), tmp_path.glob("*.whl")
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
