@@ -85,6 +85,13 @@ def test_updates_that_cannot_be_made_are_refused_by_name():
             model.update(log, forget=forget)
 
 
+@pytest.mark.parametrize("method", ["update", "score"])
+def test_a_model_with_no_labels_refuses_a_table(method):
+    model = mw.cp(mw.SparseTensor([[0, 0], [1, 1]], [1.0, 2.0]), 1)
+    with pytest.raises(ValueError, match="not fitted to a table"):
+        getattr(model, method)(office_log([0]))
+
+
 @pytest.mark.parametrize("kind", ["als", "hals", "poisson"])
 def test_a_released_model_doubles_on_its_own_table(kind):
     stored = ROOT / "tests/stored/569191d"

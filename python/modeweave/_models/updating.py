@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _core
 from .._common import arguments
-from .._tensors.labels import mode_names
+from .._tensors.labels import mode_names, require_labels
 from .._tensors.tensor import DenseTensor, SparseTensor, as_sparse
 
 # A CPModel. Its module imports this one.
@@ -44,8 +44,7 @@ def new_tensor(model: Model, rows: Any, threads: int | None) -> SparseTensor:
         return _relabelled(tensor, model, threads) if is_by_label else tensor
     from .._tables.from_frame import from_frame
 
-    if model._labelling is None:
-        raise ValueError("the model has no labels, since it was not fitted to a table")
+    require_labels(model._labelling)
     return from_frame(rows, like=model, duplicates=repeated_cells(model), threads=threads)
 
 

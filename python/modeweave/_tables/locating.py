@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._common.arguments import Array
-from .._tensors.labels import Labelling
+from .._tensors.labels import Labelling, require_labels
 from .clocks import Times
 from .keys import KnownLabels
 from .parsing import RowParser
@@ -26,8 +26,7 @@ class Located:
 
 
 def request_for(labelling: Labelling | None, with_values: bool) -> Request:
-    if labelling is None:
-        raise ValueError("the model has no labels, since it was not fitted to a table")
+    labelling = require_labels(labelling)
     value = labelling.value_column if with_values else None
     return Request(value=value, like=labelling, all_columns=True)
 

@@ -93,6 +93,12 @@ def labels_of(labelling: Labelling | None) -> list[Array] | None:
     return None if labelling is None else [mode.labels for mode in labelling.modes]
 
 
+def require_labels(labelling: Labelling | None) -> Labelling:
+    if labelling is None:
+        raise ValueError("the model has no labels, since it was not fitted to a table")
+    return labelling
+
+
 def counts_rows(labelling: Labelling | None) -> bool:
     return labelling is not None and labelling.value_column is None
 
