@@ -1,6 +1,7 @@
 """The product as others get it: installed, and on other CPUs. `make test` prepares build/test."""
 
 import json
+import os
 import platform
 import re
 import shutil
@@ -104,6 +105,10 @@ def test_the_mpi_example_builds_against_the_installed_package(tmp_path):
 @on_x86
 @pytest.mark.parametrize(("cpu", "kernels"), [("Nehalem", "baseline"), ("Haswell", "avx2")])
 def test_the_package_runs_on_an_older_cpu(cpu, kernels):
+    python = ["qemu-x86_64", "-cpu", cpu, sys.executable, "-c"]
+    pinned = os.environ.get("OPENBLAS_CORETYPE")
+    if pinned and subprocess.run([*python, "import numpy"], capture_output=True).returncode:
+        pytest.skip(f"OPENBLAS_CORETYPE={pinned} stops NumPy itself from loading on a {cpu}")
     code = """
 import numpy as np, modeweave as mw
 dense = np.einsum("i,j,k->ijk", *(np.arange(1.0, n) for n in (5, 9, 40)))
@@ -116,7 +121,7 @@ u, s, v = mw.tubal.svd(a)
 assert np.allclose(mw.tubal.product(u, s), mw.tubal.product(a, v))
 print(mw._core.devices()[0][2])
 """
-    assert kernels in run("qemu-x86_64", "-cpu", cpu, sys.executable, "-c", code)
+    assert kernels in run(*python, code)
 
 
 @on_x86
