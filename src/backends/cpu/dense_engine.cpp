@@ -4,6 +4,7 @@
 #include "backends/cpu/engines.hpp"
 #include "backends/cpu/row_solver.hpp"
 #include "backends/cpu/row_updates.hpp"
+#include "backends/cpu/whole_factor_engine.hpp"
 #include "core/converted.hpp"
 #include "engine/value_scale.hpp"
 #include "sparse/padded_rows.hpp"
@@ -25,33 +26,22 @@ ValueScale measure_cells(const DenseView<T>& tensor, int threads) {
 }
 
 template <class T>
-class DenseEngine final : public Engine<T> {
+class DenseEngine final : public WholeFactorEngine<T> {
+  using Base = WholeFactorEngine<T>;
+  using Base::rank_, Base::stride_, Base::threads_;
+
  public:
   DenseEngine(const DenseView<T>& tensor, std::size_t rank, int threads)
-      : Engine<T>(tensor.shape, measure_cells(tensor, threads)),
-        rank_(rank),
-        stride_(padded_stride<T>(rank)),
+      : Base(tensor.shape, measure_cells(tensor, threads), rank, threads),
         products_(tensor, this->value_scale().scale, rank, threads),
-        threads_(products_.threads()),
-        solver_(rank, static_cast<std::size_t>(threads_)) {
-    for (const Index dimension : shape_) factors_.emplace_back(dimension, stride_, T{0});
-    for (const Matrix<T>& factor : factors_) rows_.push_back(factor.data());
-    previous_ = factors_;
-  }
-
-  void set_factor(std::size_t mode, MatrixView<T> factor, Moment moment) override {
-    pad_rows(factor, Level::whole(mode, shape_[mode]), rows_of(mode, moment), threads_);
-    products_.factor_changed(mode);
-  }
-
-  [[nodiscard]] Matrix<T> take_factor(std::size_t mode, Moment moment,
-                                      const T* /*absent*/) override {
-    return unpad_rows(rows_of(mode, moment), rank_, Level::whole(mode, shape_[mode]), threads_);
+        solver_(rank, static_cast<std::size_t>(products_.threads())) {
+    threads_ = products_.threads();
+    for (const Matrix<T>& factor : this->factors_) rows_.push_back(factor.data());
   }
 
   UpdateSummary update(std::size_t mode, const RowUpdate& rule, const Bitif* /*all*/) override {
-    products_.factor_changed(mode);
-    const Rows<T> factor{factors_[mode].data(), shape_[mode], stride_};
+    factor_changed(mode);
+    const Rows<T> factor = this->rows_of(mode, Moment::mean);
     if (const auto* linear = std::get_if<LinearSolve>(&rule)) {
       solver_.start(*linear);
       products_.mttkrp(
@@ -60,10 +50,10 @@ class DenseEngine final : public Engine<T> {
       return solver_.summary();
     }
     if (const auto* push = std::get_if<Extrapolation>(&rule))
-      return extrapolate_rows(*push, factor, previous_[mode].data(), {}, threads_);
+      return extrapolate_rows(*push, factor, this->previous_[mode].data(), {}, threads_);
     Matrix<T> sums;
     if (std::holds_alternative<ProximalStep>(rule)) {
-      sums = Matrix<T>(shape_[mode], stride_);
+      sums = Matrix<T>(factor.count, stride_);
       products_.mttkrp(mode, rows_.data(), sums.data());
     } else if (!std::holds_alternative<Rescale>(rule)) {
       this->lacking();
@@ -73,7 +63,7 @@ class DenseEngine final : public Engine<T> {
 
   [[nodiscard]] Matrix<double> slice_sums(std::size_t mode, const RowUpdate& /*rule*/,
                                           const Bitif* /*all*/) override {
-    Matrix<T> sums(shape_[mode], stride_);
+    Matrix<T> sums(this->shape()[mode], stride_);
     products_.mttkrp(mode, rows_.data(), sums.data());
     return converted<double>(
         Rows<T>{sums.data(), sums.rows(), stride_}.view(0, sums.rows(), rank_));
@@ -84,20 +74,11 @@ class DenseEngine final : public Engine<T> {
   }
 
  private:
-  T* rows_of(std::size_t mode, Moment moment) {
-    if (moment == Moment::variance) this->lacking();
-    return (moment == Moment::mean ? factors_ : previous_)[mode].data();
-  }
+  void factor_changed(std::size_t mode) override { products_.factor_changed(mode); }
 
-  const Shape& shape_ = this->shape();
-  std::size_t rank_;
-  std::size_t stride_;
   DenseProducts<T> products_;
-  int threads_;
   RowSolver<T> solver_;
-  std::vector<Matrix<T>> factors_;
   std::vector<const T*> rows_;
-  std::vector<Matrix<T>> previous_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 // products of its columns with the factors', so it is never formed.
 #include "backends/cpu/engines.hpp"
 #include "backends/cpu/row_updates.hpp"
+#include "backends/cpu/whole_factor_engine.hpp"
 #include "core/blas.hpp"
 #include "core/converted.hpp"
 #include "sparse/cell_list.hpp"
@@ -9,13 +10,10 @@
 namespace modeweave::detail {
 namespace {
 
-class SumEngine final : public Engine<double> {
+class SumEngine final : public WholeFactorEngine<double> {
  public:
   SumEngine(const CpView<double>& model, const Bitif& tensor, ValueScale values, int threads)
-      : Engine(tensor.shape, values),
-        rank_(model.weights.size()),
-        stride_(padded_stride<double>(rank_)),
-        threads_(threads),
+      : WholeFactorEngine(tensor.shape, values, model.weights.size(), threads),
         weights_(model.weights.begin(), model.weights.end()),
         cells_(tensor),
         overlaps_(tensor.order()) {
@@ -23,23 +21,10 @@ class SumEngine final : public Engine<double> {
     for (double& value : cells_.values) value *= values.scale;
     for (const MatrixView<double>& factor : model.factors)
       fixed_.push_back(converted<double>(factor));
-    for (const Index dimension : shape()) factors_.emplace_back(dimension, stride_, 0.0);
-    previous_ = factors_;
-  }
-
-  void set_factor(std::size_t mode, MatrixView<double> factor, Moment moment) override {
-    pad_rows(factor, Level::whole(mode, shape()[mode]), rows_of(mode, moment).data, threads_);
-    overlaps_[mode] = {};
-  }
-
-  [[nodiscard]] Matrix<double> take_factor(std::size_t mode, Moment moment,
-                                           const double* /*absent*/) override {
-    return unpad_rows(rows_of(mode, moment).data, rank_, Level::whole(mode, shape()[mode]),
-                      threads_);
   }
 
   UpdateSummary update(std::size_t mode, const RowUpdate& rule, const Bitif* /*all*/) override {
-    overlaps_[mode] = {};
+    factor_changed(mode);
     const Rows<double> factor = rows_of(mode, Moment::mean);
     if (const auto* push = std::get_if<Extrapolation>(&rule))
       return extrapolate_rows(*push, factor, previous_[mode].data(), {}, threads_);
@@ -67,10 +52,7 @@ class SumEngine final : public Engine<double> {
   }
 
  private:
-  Rows<double> rows_of(std::size_t mode, Moment moment) {
-    if (moment == Moment::variance) lacking();
-    return {(moment == Moment::mean ? factors_ : previous_)[mode].data(), shape()[mode], stride_};
-  }
+  void factor_changed(std::size_t mode) override { overlaps_[mode] = {}; }
 
   [[nodiscard]] Matrix<double> mttkrp(std::size_t mode) {
     Matrix<double> mixing(rank_, rank_);
@@ -97,14 +79,9 @@ class SumEngine final : public Engine<double> {
     return sums;
   }
 
-  std::size_t rank_;
-  std::size_t stride_;
-  int threads_;
   std::vector<double> weights_;
   std::vector<Matrix<double>> fixed_;
   CellList cells_;
-  std::vector<Matrix<double>> factors_;
-  std::vector<Matrix<double>> previous_;
   std::vector<Matrix<double>> overlaps_;  // Of the fixed columns with the factors'. Empty if stale.
 };
 
