@@ -8,7 +8,6 @@
 #include "core/threads.hpp"
 #include "models/cp/arguments.hpp"
 #include "models/cp/columns.hpp"
-#include "models/cp/least_squares.hpp"
 #include "models/cp/predict.hpp"
 
 namespace modeweave::detail {

@@ -8,7 +8,6 @@
 #include "core/interrupts.hpp"
 #include "models/cp/arguments.hpp"
 #include "models/cp/columns.hpp"
-#include "models/cp/least_squares.hpp"
 
 namespace modeweave::detail {
 namespace {

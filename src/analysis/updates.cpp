@@ -7,7 +7,6 @@
 #include "core/converted.hpp"
 #include "models/cp/arguments.hpp"
 #include "models/cp/columns.hpp"
-#include "models/cp/least_squares.hpp"
 #include "models/cp/predict.hpp"
 #include "models/cp/standard_form.hpp"
 

@@ -14,22 +14,6 @@
 namespace modeweave::detail {
 namespace {
 
-// A factor's Gram matrix, as column norms and the cosines between columns.
-struct Columns {
-  std::vector<double> norms;
-  Matrix<double> cosines;
-
-  Columns() = default;
-  explicit Columns(Matrix<double> gram) : cosines(std::move(gram)) {
-    std::vector<double> inverses;
-    for (std::size_t r = 0; r < cosines.rows(); ++r) {
-      norms.push_back(std::sqrt(cosines(r, r)));
-      inverses.push_back(norms[r] > 0 ? 1 / norms[r] : 0);
-    }
-    scale_sides(cosines, inverses, inverses);
-  }
-};
-
 std::vector<double> over_norms(std::vector<double> weights, const std::vector<double>& norms,
                                double scale) {
   for (std::size_t r = 0; r < weights.size(); ++r)

@@ -41,6 +41,12 @@ std::vector<double> norms_from(const Matrix<double>& gram) {
   return norms;
 }
 
+Columns::Columns(Matrix<double> gram) : norms(norms_from(gram)), cosines(std::move(gram)) {
+  std::vector<double> inverses;
+  for (const double norm : norms) inverses.push_back(norm > 0 ? 1 / norm : 0);
+  scale_sides(cosines, inverses, inverses);
+}
+
 Matrix<double> gram_without(const std::vector<Matrix<double>>& grams, std::size_t skipped) {
   const std::size_t rank = grams[skipped == 0 ? 1 : 0].rows();
   Matrix<double> product(rank, rank, 1);
@@ -49,6 +55,13 @@ Matrix<double> gram_without(const std::vector<Matrix<double>>& grams, std::size_
       product.data()[i] *= grams[mode].data()[i];
   }
   return product;
+}
+
+void scale_sides(Matrix<double>& matrix, std::span<const double> rows,
+                 std::span<const double> cols) {
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    for (std::size_t j = 0; j < cols.size(); ++j) matrix(i, j) = matrix(i, j) * rows[i] * cols[j];
+  }
 }
 
 double sum_of(const Matrix<double>& matrix) {

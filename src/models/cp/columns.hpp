@@ -24,6 +24,15 @@ std::vector<Matrix<double>> grams_of(const std::vector<Matrix<T>>& factors, int 
 
 std::vector<double> norms_from(const Matrix<double>& gram);
 
+// A Gram matrix, as column norms and the cosines between columns.
+struct Columns {
+  std::vector<double> norms;
+  Matrix<double> cosines;
+
+  Columns() = default;
+  explicit Columns(Matrix<double> gram);
+};
+
 // The Gram matrix of the Khatri-Rao product of all modes but `skipped`.
 Matrix<double> gram_without(const std::vector<Matrix<double>>& grams, std::size_t skipped);
 
@@ -59,6 +68,10 @@ void scale_columns(T* rows, std::size_t count, std::size_t stride, std::span<con
     for (std::size_t r = 0; r < scales.size(); ++r) row[r] = static_cast<T>(row[r] * scales[r]);
   }
 }
+
+// matrix(i, j) *= rows[i] * cols[j]
+void scale_sides(Matrix<double>& matrix, std::span<const double> rows,
+                 std::span<const double> cols);
 
 double sum_of(const Matrix<double>& matrix);
 

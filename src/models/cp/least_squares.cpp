@@ -44,13 +44,6 @@ std::vector<Matrix<double>> least_squares_steps(Matrix<double> normal, double ep
   return steps;
 }
 
-void scale_sides(Matrix<double>& matrix, std::span<const double> rows,
-                 std::span<const double> cols) {
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    for (std::size_t j = 0; j < cols.size(); ++j) matrix(i, j) = matrix(i, j) * rows[i] * cols[j];
-  }
-}
-
 std::vector<Penalties> scaled_penalties(const Fit& fit, double scale, std::size_t free_modes) {
   const double share = 1 / static_cast<double>(free_modes);
   std::vector<Penalties> penalties;

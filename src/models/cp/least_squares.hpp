@@ -13,10 +13,6 @@ namespace modeweave::detail {
 // precision that the rule will run in, the solution is the one of least norm.
 std::vector<Matrix<double>> least_squares_steps(Matrix<double> normal, double epsilon);
 
-// matrix(i, j) *= rows[i] * cols[j]
-void scale_sides(Matrix<double>& matrix, std::span<const double> rows,
-                 std::span<const double> cols);
-
 // Past this fit, or this weight over the tensor's norm, float32's sums cancel too far.
 inline constexpr double kNarrowFit = 0.9;
 inline constexpr double kNarrowWeight = 3;

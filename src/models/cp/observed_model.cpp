@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "core/blas.hpp"
 #include "core/converted.hpp"
 #include "models/cp/arguments.hpp"
 #include "models/cp/columns.hpp"
 #include "models/cp/predict.hpp"
+#include "models/cp/pruning.hpp"
 #include "models/cp/spectral_start.hpp"
 #include "models/cp/standard_form.hpp"
 #include "models/cp/start.hpp"
@@ -22,16 +22,6 @@ constexpr double kLeastNoise = 1e-16;
 constexpr double kLeniency = 1e-3;
 // Of the mean squared error.
 constexpr double kDeadShare = 1e-4;
-
-// The component that the others could best stand in for, given their inner products.
-std::size_t most_dispensable(Matrix<double> products) {
-  const std::size_t rank = products.rows();
-  const double ridge = 1e-9 * std::pow(std::ranges::max(norms_from(products)), 2);
-  for (std::size_t r = 0; r < rank; ++r) products(r, r) += ridge;
-  if (!invert_positive_definite(products)) return 0;
-  const std::vector<double> roots = norms_from(products);
-  return static_cast<std::size_t>(std::ranges::max_element(roots) - roots.begin());
-}
 
 }  // namespace
 
@@ -92,9 +82,10 @@ void ObservedModel<T>::start_again(std::vector<std::size_t> components, std::uin
   model.weights.assign(rank_, 1 / values_.scale);
   for (std::size_t mode = 0; mode < shape_.size(); ++mode)
     model.factors.push_back(converted<double>(this->take_factor(mode)));
-  if (components.empty())
-    components = {
-        most_dispensable(gram_without(grams_of(model.factors, fit_.threads), shape_.size()))};
+  if (components.empty()) {
+    const Columns all(gram_without(grams_of(model.factors, fit_.threads), shape_.size()));
+    components = {Pruning(all.norms, all.cosines).cheapest().first};
+  }
   const Bitif residuals = residuals_of(training(), model.view(), fit_.threads);
   const double weight = weight_for(estimates_.error);
   for (std::size_t mode = 0; mode < shape_.size(); ++mode) {

@@ -109,10 +109,7 @@ void weigh(RawModel<T>& model, const std::vector<Matrix<double>>& grams) {
     const std::vector<double>& norms = model.norms.emplace_back(norms_from(gram));
     for (std::size_t r = 0; r < norms.size(); ++r) model.weights[r] *= norms[r];
   }
-  model.congruences = gram_without(grams, grams.size());
-  std::vector<double> inverses;
-  for (const double weight : model.weights) inverses.push_back(weight > 0 ? 1 / weight : 0);
-  scale_sides(model.congruences, inverses, inverses);
+  model.congruences = Columns(gram_without(grams, grams.size())).cosines;
   for (double& weight : model.weights) weight /= model.scale;
 }
 
