@@ -85,9 +85,10 @@ test: export CCACHE_DIR = $(CURDIR)/build/ccache
 test: export CCACHE_BASEDIR = /
 test: export CCACHE_SLOPPINESS = locale
 test: export CCACHE_IGNOREOPTIONS = -Werror --Werror=all-warnings
-# The checks run side by side, so idle threads must sleep. MPI's processes spin instead, so the
-# checks beside them give way.
+# The checks run side by side, so idle threads and processes must sleep, and not spin.
 test: export OMP_WAIT_POLICY = passive
+test: export OPENBLAS_THREAD_TIMEOUT = 4
+test: export MPIR_CVAR_ENABLE_HEAVY_YIELD = 1
 test: .venv/.hls4ml
 	@$(call debian,ccache $(FPGA_TOOLS) $(NATIVE_TOOLS) $(EMULATORS))
 	$(MAKE) --jobs=2 native test-tools

@@ -11,7 +11,8 @@ import numpy as np
 from tensorly.datasets import load_indian_pines
 
 folder = Path(sys.argv[1])
-image = np.asarray(load_indian_pines().tensor, float)
+# float32 holds these 16-bit readings exactly, and is completed in about half the time.
+image = np.asarray(load_indian_pines().tensor, np.float32)
 np.save(folder / "pines.npy", image)
 seen = np.random.default_rng(0).random(image.shape) < 0.5
 np.save(folder / "pines-half.npy", np.where(seen, image, np.nan))

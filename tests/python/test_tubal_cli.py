@@ -33,7 +33,7 @@ def test_indian_pines_is_restored_from_half_of_its_cells(cli, monkeypatch):
     runpy.run_path(ROOT / "examples/indian_pines.py")
     command = "tubal complete pines-half.npy --out out.npy --reference pines.npy --picture p.png"
     facts = cli.json(*command.split(), "--tol", 1e-4)  # The default takes twice as long.
-    image = np.load("pines.npy")
+    image = np.load("pines.npy").astype(float)
     psnr = 10 * np.log10(image.max() ** 2 / np.mean((np.load("out.npy") - image) ** 2))
     assert facts["psnr"] == pytest.approx(psnr)
     assert psnr >= 40.5
