@@ -110,6 +110,8 @@ def test_rank_recommends_the_planted_rank(cli):
     facts = cli.json("rank", "x.bitif", "--ranks", "2:5")
     assert (facts["best"], [row["rank"] for row in facts["table"]]) == (3, [2, 3, 4, 5])
     assert "Recommended rank: 3" in cli.run("rank", "x.bitif", "--ranks", "2,3,4")[1]
+    assert "Recommended rank: 3" in cli.run("rank", "x.bitif", "--ranks", "2-4")[1]
+    assert "such as 2:8" in cli.error("rank", "x.bitif", "--ranks", "two")
 
 
 @pytest.mark.parametrize(

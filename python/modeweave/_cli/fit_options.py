@@ -12,12 +12,6 @@ from .table_options import add_reading
 WHOLE_MODE = ("all", "none")
 
 
-def _integers(text: str) -> list[int]:
-    if not re.fullmatch(r"\s*\d+\s*(?:[,x]\s*\d+\s*)*", text):
-        raise ArgumentTypeError(f"{text!r} is not a list of whole numbers, such as 8,8,8")
-    return [int(part) for part in re.split("[,x]", text)]
-
-
 def _tucker_ranks(text: str) -> list[int | None]:
     parts = re.split("[,x]", text.lower())
     if not all(part.strip().isdecimal() or part.strip() in WHOLE_MODE for part in parts):
@@ -41,9 +35,11 @@ def _constraint(text: str) -> tuple[int | str, list[str]]:
 
 
 def _ranks(text: str) -> list[int]:
-    bounds = re.fullmatch(r"(\d+):(\d+)(?::([1-9]\d*))?", text.replace(" ", ""))
+    if re.fullmatch(r"\s*\d+\s*(?:[,x]\s*\d+\s*)*", text):
+        return [int(part) for part in re.split("[,x]", text)]
+    bounds = re.fullmatch(r"(\d+)[:-](\d+)(?::([1-9]\d*))?", text.replace(" ", ""))
     if bounds is None:
-        return _integers(text)
+        raise ArgumentTypeError(f"{text!r} is not a range such as 2:8, or a list such as 2,4,8")
     first, last = int(bounds[1]), int(bounds[2])
     if not 1 <= first <= last <= MAX_RANK:
         raise ArgumentTypeError(f"{text!r} must rise from 1 at least to {MAX_RANK} at most")
