@@ -78,6 +78,7 @@ def test_tiny_constant_whole_and_masked_arrays():
         (np.full((2, 2), np.nan), "every cell is NaN"),
         ([[1, np.nan], [np.inf, 1]], "infinity"),
         ([["a"]], "real numbers"),
+        (pd.DataFrame({"n": [1, 2], "shop": ["a", "b"]}), "column 'shop'.*from_frame.*groupby"),
     ],
 )
 def test_bad_arrays_are_refused(a, cause):
@@ -95,7 +96,7 @@ def test_the_command_fills_an_array_and_a_long_table_alike(cli):
     lines = [f"s{i},2024-03-0{j + 1},{truth[i, j]}" for i, j in np.argwhere(~gaps)]
     Path("t.csv").write_text("\n".join(["shop,day,sales", *lines]))
     table = ["fill", "t.csv", "--modes", "shop,day:1d"]
-    cli.json(*table, "--value", "sales", "--out", "u.csv")
+    assert "along day" in str(cli.json(*table, "--value", "sales", "--out", "u.csv"))
     found = pd.read_csv("u.csv")
     assert list(found.columns) == ["shop", "day", "sales", "filled"]
     np.testing.assert_allclose(found.sales, np.load("b.npy").ravel())
@@ -111,6 +112,20 @@ def test_a_data_array_keeps_its_labels():
     truth = truth.assign_coords(site=list("abcdefgh")).assign_attrs(units="ppm")
     xr.testing.assert_allclose(filled := mw.fill(truth.where(truth != 35)), truth, rtol=0.01)
     assert filled.attrs == truth.attrs
+    with pytest.warns(UserWarning, match="along site have no known cell"):
+        _, info = mw.fill(truth.where(truth.site != "c"), return_info=True)
+    assert "interpolation along hour" in info.errors
+    with pytest.raises(ValueError, match="give one of its arrays: ozone"):
+        mw.fill(truth.to_dataset(name="ozone"))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "Int64"])
+def test_a_data_frame_of_numbers_keeps_its_labels(dtype):
+    truth = pd.DataFrame(
+        np.outer(range(1, 9), range(1, 7)), list("abcdefgh"), list("uvwxyz"), float
+    )
+    filled = mw.fill(truth.where(truth != 35).astype(dtype))
+    pd.testing.assert_frame_equal(filled, truth, rtol=0.01)
 
 
 def test_a_large_array_tries_few_methods_on_the_whole():

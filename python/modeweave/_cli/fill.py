@@ -10,7 +10,7 @@ import numpy as np
 
 from .._common.arguments import Array
 from .._common.paths import extension, naming
-from .._models.fill import FillInfo, fill
+from .._models.fill import FillInfo, fill_cells
 from .._tensors.array_files import EXTENSIONS, write_arrays
 from .._tensors.labels import mode_names
 from .._tensors.tensor import SparseTensor
@@ -99,9 +99,8 @@ def run(args: Namespace) -> Outcome:
     started = time.perf_counter()
     with naming(input_name(args)):
         a = a if x is None else _with_gaps(x)
-        filled, info = fill(
-            a, seed=args.seed, return_info=True, threads=args.threads, device=args.device
-        )
+        names = mode_names(x._labelling, a.ndim) if x is not None and x._labelling else []
+        filled, info = fill_cells(a, names, args.seed, True, args.threads, args.device)
     if not (gaps := np.isnan(a)).any():
         note(f"{input_name(args)}: no cell is missing; mark missing cells with NaN or --mask")
     facts, lines = _summary(info, gaps, time.perf_counter() - started)

@@ -51,10 +51,7 @@ def from_foreign(other: Any, missing: str) -> Tensor:
 
     if isinstance(other, SparseTensor | DenseTensor):
         return other
-    if has("data_vars", "coords"):
-        names = ", ".join(map(str, other.data_vars))
-        raise ValueError(f"x is an xarray.Dataset; give one of its arrays: {names}")
-    if has("dims", "coords"):
+    if has("dims", "coords") and not has("data_vars"):
         return _from_xarray(other, missing)
     if has("fill_value", "asformat"):
         return _from_pydata(other, missing)

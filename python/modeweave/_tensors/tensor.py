@@ -163,8 +163,26 @@ def engine_tensor(x: object) -> _core.Tensor:
     return x._tensor
 
 
+def _frame_cells(frame: Any) -> Array:
+    if (cells := np.asarray(frame)).dtype.kind in "biuf":
+        return cells
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind not in "biuf":
+            raise ValueError(
+                f"the data frame's column {name!r} does not hold real numbers. If each row is an "
+                "event or a reading, use from_frame(frame, modes=[...]) for cp and tucker, and "
+                "frame.groupby(modes)[value].mean().to_xarray() for fill"
+            )
+    return np.asarray(frame.to_numpy(float, na_value=np.nan))  # Nullable columns.
+
+
 def dense_cells(x: Any, missing: str) -> Array:
     """If cells may be unknown, masked ones become NaN."""
+    if hasattr(x, "data_vars"):
+        names = ", ".join(map(str, x.data_vars))
+        raise ValueError(f"x is an xarray.Dataset; give one of its arrays: {names}")
+    if arguments.is_frame(x):
+        x = _frame_cells(x)
     if missing == "unknown" and np.ma.isMaskedArray(x) and x.dtype.kind in "biuf":
         x = np.ma.filled(x.astype(arguments.precision(x.dtype)), np.nan)
     return arguments.real_array("x", x)
