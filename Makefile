@@ -18,7 +18,7 @@ debian = if ! command -v dpkg >/dev/null; then echo "Not Debian: install your sy
 	elif ! dpkg -s $(1) >/dev/null 2>&1; then $(SUDO) apt-get update -qq && \
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends $(1) >/dev/null; fi
 
-.PHONY: install demo tubal-demo test test-cpp test-sanitize test-python lint format bench tubal-bench native clean
+.PHONY: install demo tubal-demo test test-all test-thorough test-oldest native-all test-cpp test-sanitize test-python lint tidy format bench tubal-bench native clean
 .PHONY: docs figures quick wheel fuzz fuzzer answers-bench daily-bench filling-bench losses-bench constraints-bench models-bench tables-bench scaling-bench test-tools fpga-tools fpga-demo fpga-bench fpga-synthesis
 
 .venv/.ready: pyproject.toml
@@ -75,28 +75,38 @@ fpga-demo: fpga-tools install .venv/.group-demo
 native: fpga-tools .venv/.hls4ml
 	@$(call debian,$(NATIVE_TOOLS))
 	cmake --preset test
+	cmake --build build/test --target modeweave_tests --parallel $(shell nproc)
+
+# With the benchmarks' programs, the examples, and the checks that the drivers link.
+native-all: native
 	cmake --build build/test --parallel $(shell nproc)
 
 # The tests, the package and its wheel compile the same sources, so they share a cache.
-test: export CMAKE_CXX_COMPILER_LAUNCHER = ccache
-test: export CMAKE_CUDA_COMPILER_LAUNCHER = ccache
-test: export CXX := $(CXX)
-test: export CCACHE_DIR = $(CURDIR)/build/ccache
-test: export CCACHE_BASEDIR = /
-test: export CCACHE_SLOPPINESS = locale
-test: export CCACHE_IGNOREOPTIONS = -Werror --Werror=all-warnings
+test test-all: export CMAKE_CXX_COMPILER_LAUNCHER = ccache
+test test-all: export CMAKE_CUDA_COMPILER_LAUNCHER = ccache
+test test-all: export CXX := $(CXX)
+test test-all: export CCACHE_DIR = $(CURDIR)/build/ccache
+test test-all: export CCACHE_BASEDIR = /
+test test-all: export CCACHE_SLOPPINESS = locale
+test test-all: export CCACHE_IGNOREOPTIONS = -Werror --Werror=all-warnings
 # The checks run side by side, so idle threads and processes must sleep, and not spin.
-test: export OMP_WAIT_POLICY = passive
-test: export OPENBLAS_THREAD_TIMEOUT = 4
-test: export MPIR_CVAR_ENABLE_HEAVY_YIELD = 1
+test test-all: export OMP_WAIT_POLICY = passive
+test test-all: export OPENBLAS_THREAD_TIMEOUT = 4
+test test-all: export MPIR_CVAR_ENABLE_HEAVY_YIELD = 1
+SIDE_BY_SIDE = $(MAKE) --jobs=4 --keep-going --output-sync -o native -o native-all -o install
 test: .venv/.hls4ml
-	@$(call debian,ccache $(FPGA_TOOLS) $(NATIVE_TOOLS) $(EMULATORS))
+	@$(call debian,ccache $(FPGA_TOOLS) $(NATIVE_TOOLS))
 	$(MAKE) --jobs=2 native test-tools
 	$(MAKE) install
-	$(MAKE) --jobs=4 --keep-going --output-sync -o native -o install test-python test-sanitize test-cpp lint
+	$(SIDE_BY_SIDE) test-python test-cpp lint
+
+test-all: test
+	@$(call debian,$(EMULATORS))
+	$(MAKE) --jobs=2 -o native native-all .venv/.group-wheel
+	$(SIDE_BY_SIDE) test-thorough test-sanitize test-oldest tidy
 
 test-tools: .venv/.ready
-	$(MAKE) .venv/.group-test .venv/.group-wheel .venv/.group-lint
+	$(MAKE) .venv/.group-test .venv/.group-lint
 
 TESTS ?= *
 quick:
@@ -104,7 +114,7 @@ quick:
 	build/test/tests/cpp/modeweave_tests --gtest_brief=1 --gtest_filter='$(TESTS)'
 
 test-cpp: native
-	nice ctest --test-dir build/test --output-on-failure
+	nice ctest --test-dir build/test --output-on-failure --tests-regex modeweave_tests
 
 test-sanitize: native
 	cmake --preset sanitize
@@ -112,8 +122,19 @@ test-sanitize: native
 	nice ctest --test-dir build/sanitize --output-on-failure
 
 test-python: native install .venv/.group-test
+	$(BIN)/pytest -m 'not thorough'
+
+test-thorough: native-all install .venv/.group-test .venv/.group-wheel
 	@$(call debian,$(EMULATORS))
-	$(BIN)/pytest
+	$(BIN)/pytest -m thorough
+
+# The old packages come before the others on the path, so the engine need not be built again.
+OLDEST := $(CURDIR)/build/oldest
+test-oldest: install .venv/.group-test
+	$(BIN)/python .ci/oldest.py >build/oldest.txt
+	rm -rf $(OLDEST)
+	$(PIP) --target $(OLDEST) --only-binary :all: -r build/oldest.txt
+	PYTHONPATH=$(OLDEST) $(BIN)/pytest -p no:cacheprovider tests/python/test_table*.py tests/python/test_outputs.py
 
 # Needs Clang 16 or later, with libFuzzer and OpenMP. What it finds is saved in build/fuzz.
 FUZZ_CXX ?= clang++
@@ -129,11 +150,13 @@ fuzz-%: fuzzer
 	cd build/fuzz && MODEWEAVE_FUZZ_FORMAT=$* tests/fuzz/modeweave_fuzz corpus/$* \
 		-max_total_time=$(FUZZ_SECONDS) -timeout=5 -malloc_limit_mb=512 -artifact_prefix=$*-
 
-lint: native install .venv/.group-lint
+lint: .venv/.group-lint install .venv/.group-test
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+
+tidy: native-all install .venv/.group-lint
 	nice -n 19 $(BIN)/python .ci/tidy.py
 
 format: .venv/.group-lint
@@ -141,7 +164,7 @@ format: .venv/.group-lint
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-bench: install native .venv/.group-bench
+bench: install native-all .venv/.group-bench
 	@$(call debian,dict-gcide linux-doc)
 	$(BIN)/python bench/run.py $(ARGS)
 
@@ -170,7 +193,7 @@ models-bench: install .venv/.group-bench
 tables-bench: install
 	$(BIN)/python bench/tables.py $(ARGS)
 
-scaling-bench: install native .venv/.group-bench
+scaling-bench: install native-all .venv/.group-bench
 	@$(call debian,dict-gcide linux-doc)
 	$(BIN)/python bench/scaling.py $(ARGS)
 

@@ -49,9 +49,10 @@ nb::tuple convert_on_disk(detail::TnsParser& parser, const Path& path, std::uint
 }
 
 void make_parser(detail::TnsParser* parser, std::optional<int> index_base,
-                 const BuildOptions& options, const std::optional<Path>& spill_beside) {
+                 const BuildOptions& options, const Path& name,
+                 const std::optional<Path>& spill_beside) {
   new (parser) detail::TnsParser(
-      index_base, options,
+      index_base, options, name,
       spill_beside ? std::make_unique<detail::ScratchFile>(*spill_beside) : nullptr);
 }
 
@@ -80,7 +81,7 @@ void bind_files(nb::module_& module) {
   module.def("stream_tns", stream_tns);
   nb::class_<detail::TnsParser>(module, "TnsParser")
       .def("__init__", make_parser, nb::arg("index_base").none(), nb::arg("options"),
-           nb::arg("spill_beside").none())
+           nb::arg("name"), nb::arg("spill_beside").none())
       .def("write_bitif", convert_on_disk)
       .def("feed",
            [](detail::TnsParser& parser, const nb::bytes& bytes) {

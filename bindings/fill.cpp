@@ -8,8 +8,9 @@ void bind_fill(nb::module_& module) {
   module.def(
       "fill",
       [](const InVector<double>& cells, const Shape& shape, std::uint64_t seed,
-         const std::optional<nb::callable>& progress, const Resources& on) {
-        const FillOptions options{seed, calling(progress)};
+         std::optional<std::size_t> keep_gaps, const std::optional<nb::callable>& progress,
+         const Resources& on) {
+        const FillOptions options{seed, calling(progress), keep_gaps};
         Filled found = without_gil([&] { return fill({cells.data(), shape}, options, on); });
         nb::list methods;
         for (const FillMethod& method : found.methods)
@@ -17,8 +18,8 @@ void bind_fill(nb::module_& module) {
         return nb::make_tuple(to_numpy(std::move(found.cells)), found.expected_rmse, methods,
                               found.warnings);
       },
-      nb::arg("cells"), nb::arg("shape"), nb::arg("seed"), nb::arg("progress").none(),
-      nb::arg("on"));
+      nb::arg("cells"), nb::arg("shape"), nb::arg("seed"), nb::arg("keep_gaps").none(),
+      nb::arg("progress").none(), nb::arg("on"));
   nb::enum_<tubal::TubeBasis>(module, "TubeBasis")
       .value("fft", tubal::TubeBasis::fft)
       .value("dct", tubal::TubeBasis::dct)

@@ -1,3 +1,5 @@
+#include <nanobind/stl/pair.h>
+
 #include "api/fit.hpp"
 #include "backends/distributed/shares.hpp"
 #include "core/threads.hpp"
@@ -58,9 +60,10 @@ auto run_as_team(const nb::object& comm, const Body& body) {
   return without_gil([&] { return team.run([&] { return body(team); }); });
 }
 
-// `source` is a tensor, a path, or a function that gives the next chunk of a .tns file.
+// `source` is a tensor, a path, or a .tns file's name and a function that gives its next chunk.
+using Chunks = std::pair<std::filesystem::path, nb::callable>;
 SparseTensor share(const nb::object& comm,
-                   const std::variant<SparseTensor, nb::callable, std::filesystem::path>& source,
+                   const std::variant<SparseTensor, Chunks, std::filesystem::path>& source,
                    std::optional<int> index_base, BuildOptions build, bool mmap,
                    const nb::callable& note) {
   build.threads = detail::resolve_threads(build.threads);
@@ -72,10 +75,10 @@ SparseTensor share(const nb::object& comm,
       return read_share(*path, options, team);
     const auto next_chunk = [&] {
       const nb::gil_scoped_acquire held;
-      const auto chunk = nb::cast<nb::bytes>(std::get<nb::callable>(source)());
+      const auto chunk = nb::cast<nb::bytes>(std::get<Chunks>(source).second());
       return std::string(chunk.c_str(), chunk.size());
     };
-    return parse_tns_share(next_chunk, options, team);
+    return parse_tns_share(std::get<Chunks>(source).first, next_chunk, options, team);
   }));
 }
 

@@ -1,4 +1,4 @@
-# The CUDA back end's logic is always built. Its kernels and NVIDIA's libraries need nvcc.
+# The CUDA back end's kernels and NVIDIA's libraries need nvcc.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
 endif()

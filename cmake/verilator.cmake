@@ -1,4 +1,4 @@
-# The FPGA's host code is always built. Its simulator needs Verilator.
+# The FPGA's simulator needs Verilator.
 
 # Quiets what newer CMakes say about Verilator 5.006's package file.
 set(CMAKE_POLICY_VERSION_MINIMUM 3.10)

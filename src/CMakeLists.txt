@@ -1,14 +1,31 @@
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp backends/*/*.cpp backends/*/tubal/*.cpp backends/cpu/fibers/*.cpp models/*/*.cpp)
-add_library(modeweave STATIC ${sources})
+# A device that is off is not compiled, except for the tests, which emulate it.
+set(cuda backends/cuda/absent/*.cpp)
+if(MODEWEAVE_HAS_CUDA OR MODEWEAVE_TESTS)
+  set(cuda backends/cuda/*.cpp backends/cuda/tubal/*.cpp)
+endif()
+set(fpga backends/fpga/absent/*.cpp)
+if(MODEWEAVE_HAS_VERILATOR OR MODEWEAVE_HAS_XRT OR MODEWEAVE_TESTS)
+  set(fpga backends/fpga/*.cpp)
+endif()
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp models/*/*.cpp backends/distributed/*.cpp ${fpga}
+     backends/cpu/*.cpp backends/cpu/tubal/*.cpp backends/cpu/fibers/*.cpp)
+# These only direct the loops that are elsewhere, so optimising them hard would only slow the build.
+file(GLOB directing CONFIGURE_DEPENDS api/*.cpp solve/*.cpp ${cuda})
+list(REMOVE_ITEM sources ${directing})
+add_library(modeweave_directing OBJECT ${directing})
+target_include_directories(modeweave_directing PRIVATE . ../include)
+target_compile_options(modeweave_directing PRIVATE $<$<CONFIG:Release>:-O1>)
+add_library(modeweave STATIC ${sources} $<TARGET_OBJECTS:modeweave_directing>)
 add_library(modeweave::modeweave ALIAS modeweave)
+
 # Each folder is compiled as one file, since the standard headers take longer than most sources.
-foreach(source IN LISTS sources)
+foreach(source IN LISTS sources directing)
   cmake_path(GET source PARENT_PATH folder)
   cmake_path(RELATIVE_PATH folder)
   string(MAKE_C_IDENTIFIER ${folder} group)
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
 endforeach()
-set_target_properties(modeweave PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_target_properties(modeweave modeweave_directing PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_compile_features(modeweave PUBLIC cxx_std_20)
 target_include_directories(modeweave
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
@@ -49,15 +66,22 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 # `modeweave devices` says why a part was left out.
-set_source_files_properties(backends/cuda/gpu.cpp PROPERTIES COMPILE_DEFINITIONS "${MODEWEAVE_NO_CUDA}")
-set_source_files_properties(backends/fpga/backends.cpp
-  PROPERTIES COMPILE_DEFINITIONS "${MODEWEAVE_NO_VERILATOR};${MODEWEAVE_NO_XRT}")
+target_compile_definitions(modeweave_directing PRIVATE ${MODEWEAVE_NO_CUDA})
+if(NOT MODEWEAVE_HAS_VERILATOR OR NOT MODEWEAVE_HAS_XRT)
+  set_source_files_properties(backends/fpga/backends.cpp backends/fpga/absent/backends.cpp
+    PROPERTIES COMPILE_DEFINITIONS "${MODEWEAVE_NO_VERILATOR};${MODEWEAVE_NO_XRT}")
+endif()
 
 if(MODEWEAVE_HAS_CUDA)
   add_library(modeweave_kernels OBJECT backends/cuda/nvidia/launch.cu)
   target_include_directories(modeweave_kernels PRIVATE . ../include)
   set_target_properties(modeweave_kernels PROPERTIES CUDA_STANDARD 20)
   target_compile_options(modeweave_kernels PRIVATE ${MODEWEAVE_NVCC_FLAGS})
+  if(CMAKE_CUDA_ARCHITECTURES STREQUAL "80-real;90")
+    # One PTX serves both cards, which halves the work of nvcc's front end.
+    set_target_properties(modeweave_kernels PROPERTIES CUDA_ARCHITECTURES OFF)
+    target_compile_options(modeweave_kernels PRIVATE "--generate-code=arch=compute_80,code=[compute_80,sm_80,sm_90]")
+  endif()
   # CMake's own flag is two words, which a compiler cache cannot be told to ignore.
   set_target_properties(modeweave_kernels PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
   if(CMAKE_COMPILE_WARNING_AS_ERROR)
@@ -67,15 +91,19 @@ if(MODEWEAVE_HAS_CUDA)
   file(GLOB driver_sources CONFIGURE_DEPENDS backends/cuda/nvidia/*.cpp)
   # The toolkit's own variable follows cudart, which may be linked into another folder.
   cmake_path(GET CUDA_cublas_LIBRARY PARENT_PATH cuda_libraries)
-  set(driver_definitions MODEWEAVE_CUDA_LIBRARIES="${cuda_libraries}")
-  target_sources(modeweave PRIVATE ${driver_sources} $<TARGET_OBJECTS:modeweave_kernels>)
-  set_source_files_properties(${driver_sources} PROPERTIES COMPILE_DEFINITIONS "${driver_definitions}")
+  add_library(modeweave_cuda_driver OBJECT ${driver_sources})
+  target_compile_definitions(modeweave_cuda_driver PRIVATE MODEWEAVE_CUDA_LIBRARIES="${cuda_libraries}")
+  target_compile_options(modeweave_cuda_driver PRIVATE -O1)
+  target_include_directories(modeweave_cuda_driver PRIVATE . ../include)
+  target_link_libraries(modeweave_cuda_driver PRIVATE CUDA::cudart_static)
+  set_target_properties(modeweave_cuda_driver PROPERTIES UNITY_BUILD ON)
+  target_sources(modeweave PRIVATE $<TARGET_OBJECTS:modeweave_cuda_driver> $<TARGET_OBJECTS:modeweave_kernels>)
   target_link_libraries(modeweave PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
 
   if(MODEWEAVE_TESTS)
     # Has the linker check every routine that the library looks up at run time.
     add_library(modeweave_cuda_linked SHARED ${driver_sources} $<TARGET_OBJECTS:modeweave_kernels>)
-    target_compile_definitions(modeweave_cuda_linked PRIVATE MODEWEAVE_CUDA_LINKED)
+    target_compile_definitions(modeweave_cuda_linked PRIVATE MODEWEAVE_CUDA_LINKED MODEWEAVE_CUDA_LIBRARIES="")
     target_include_directories(modeweave_cuda_linked PRIVATE . ../include)
     target_link_libraries(modeweave_cuda_linked PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cufft CUDA::cusolver)
     target_link_options(modeweave_cuda_linked PRIVATE LINKER:--no-undefined)

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 
-#include "modeweave/cp.hpp"
+#include "modeweave/resources.hpp"
+#include "modeweave/sparse_tensor.hpp"
 
 namespace modeweave {
 
@@ -11,6 +14,8 @@ struct FillOptions {
   std::uint64_t seed = 0;
   /// Called on the caller's thread after each method is tried, with the lowest error so far.
   std::function<void(std::size_t tried, double rmse)> progress = {};
+  /// Cells that are never known along this axis, as on land in maps of the sea, stay NaN.
+  std::optional<std::size_t> keep_gaps = {};
 };
 
 struct FillMethod {

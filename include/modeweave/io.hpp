@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "modeweave/cp.hpp"
+#include "modeweave/cp_model.hpp"
 #include "modeweave/sparse_tensor.hpp"
 
 namespace modeweave {

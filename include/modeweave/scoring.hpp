@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "modeweave/cp.hpp"
+#include "modeweave/cp_model.hpp"
 
 namespace modeweave {
 

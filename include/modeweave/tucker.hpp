@@ -1,6 +1,9 @@
 #pragma once
 
-#include "modeweave/cp.hpp"
+#include <filesystem>
+#include <functional>
+
+#include "modeweave/cp_model.hpp"
 
 namespace modeweave {
 

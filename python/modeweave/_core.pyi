@@ -52,7 +52,7 @@ class Tensor:
 
 class TnsParser:
     def __init__(
-        self, index_base: int | None, options: BuildOptions, spill_beside: Path | None
+        self, index_base: int | None, options: BuildOptions, name: Path, spill_beside: Path | None
     ) -> None: ...
     def write_bitif(
         self, path: Path, budget: int, options: BuildOptions, /
@@ -215,6 +215,7 @@ def fill(
     cells: _Array,
     shape: list[int],
     seed: int,
+    keep_gaps: int | None,
     progress: Callable[[int, float], object] | None,
     on: Resources,
 ) -> tuple[_Array, float, list[tuple[str, float, float]], list[str]]: ...
@@ -254,7 +255,7 @@ def cp_dense(
 ) -> _Fit: ...
 def share(
     comm: Any,
-    source: Tensor | Path | Callable[[], bytes],
+    source: Tensor | Path | tuple[Path, Callable[[], bytes]],
     index_base: int | None,
     options: BuildOptions,
     mmap: bool,

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "analysis/low_rank_fills.hpp"
+#include "modeweave/cp.hpp"
 #include "modeweave/fill.hpp"
 
 namespace modeweave::detail {
@@ -15,6 +16,7 @@ struct FillTools {
   std::function<CpModel<double>(const DenseView<double>&, std::size_t rank, const CpOptions&)>
       fit_cp;
   std::uint64_t seed;
+  std::optional<std::size_t> keep_gaps;  // As in FillOptions.
 };
 
 struct Filler {

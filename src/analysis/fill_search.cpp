@@ -20,7 +20,7 @@ class Trial {
     const bool is_testable = x.gaps() != 0 && x.gaps() != x.cells.size();
     const std::size_t folds = std::clamp<std::size_t>(kTrialCells / x.cells.size(), 1, kMostFolds);
     for (std::size_t fold = 0; is_testable && fold < folds; ++fold) {
-      auto [hidden, gaps] = cells_to_hide(x, kMostFolds * tools.seed + fold);
+      auto [hidden, gaps] = cells_to_hide(x, kMostFolds * tools.seed + fold, tools.keep_gaps);
       if (hidden.empty()) continue;
       for (const std::size_t gap : gaps) gap_of_cell_.push_back(gap * kMostFolds + fold);
       GappyArray rest = x;

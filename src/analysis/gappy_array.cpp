@@ -24,6 +24,18 @@ std::vector<bool> GappyArray::empty_slices(std::size_t axis) const {
   return empty;
 }
 
+std::vector<bool> GappyArray::in_empty_fibers(std::optional<std::size_t> axis) const {
+  std::vector<bool> empty(cells.size());
+  if (!axis) return empty;
+  for_each_fiber(*axis, [&, step = stride(*axis), size = shape[*axis]](std::size_t first) {
+    for (std::size_t i = 0; i < size; ++i) {
+      if (!is_gap(first + i * step)) return;
+    }
+    for (std::size_t i = 0; i < size; ++i) empty[first + i * step] = true;
+  });
+  return empty;
+}
+
 GappyArray GappyArray::permuted(const ModeOrder& order) const {
   GappyArray result;
   for (const std::size_t axis : order) result.shape.push_back(shape[axis]);

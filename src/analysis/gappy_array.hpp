@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 #include <vector>
 
 #include "core/shape.hpp"
@@ -31,6 +32,9 @@ struct GappyArray {
   }
   // Whether each slice of the axis has no known cell.
   [[nodiscard]] std::vector<bool> empty_slices(std::size_t axis) const;
+  // Whether each cell lies in a fiber along the axis that has no known cell. With no axis, none
+  // does.
+  [[nodiscard]] std::vector<bool> in_empty_fibers(std::optional<std::size_t> axis) const;
   // Axis i of the result is axis order[i] of this.
   [[nodiscard]] GappyArray permuted(const ModeOrder& order) const;
   // Where each cell of that result is in this.
@@ -54,7 +58,8 @@ struct HiddenCells {
 };
 
 // Some known cells, about a tenth, in the pattern of the gaps: single cells, runs, fibers or
-// blocks.
-HiddenCells cells_to_hide(const GappyArray& x, std::uint64_t seed);
+// blocks. Empty fibers along `keep_gaps` are not to be filled, so they are no part of the pattern.
+HiddenCells cells_to_hide(const GappyArray& x, std::uint64_t seed,
+                          std::optional<std::size_t> keep_gaps = {});
 
 }  // namespace modeweave::detail

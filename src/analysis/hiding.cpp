@@ -12,42 +12,45 @@ constexpr double kHiddenShare = 0.1;
 constexpr std::size_t kMostRounds = 200;
 
 // Whether a gap's neighbour is a gap much more often than chance would have it.
-bool gaps_clump(const GappyArray& x, std::size_t axis, double gap_share) {
+bool gaps_clump(const GappyArray& x, const std::vector<bool>& is_wanted, std::size_t axis,
+                double gap_share) {
   constexpr double kLeastCorrelation = 0.3;
   const std::size_t step = x.stride(axis);
   double gaps = 0;
   double pairs = 0;
   x.for_each_fiber(axis, [&](std::size_t first) {
     for (std::size_t cell = first; cell + step < first + x.shape[axis] * step; cell += step) {
-      gaps += x.is_gap(cell) ? 1 : 0;
-      pairs += x.is_gap(cell) && x.is_gap(cell + step) ? 1 : 0;
+      gaps += is_wanted[cell] ? 1 : 0;
+      pairs += is_wanted[cell] && is_wanted[cell + step] ? 1 : 0;
     }
   });
   return pairs - gap_share * gaps > kLeastCorrelation * (1 - gap_share) * gaps;
 }
 
 // For each cell that is a gap, the first cell of the whole gap.
-std::vector<std::size_t> gap_corners(const GappyArray& x, double gap_share, bool are_single) {
+std::vector<std::size_t> gap_corners(const GappyArray& x, const std::vector<bool>& is_wanted,
+                                     double gap_share, bool are_single) {
   std::vector<std::size_t> corners = natural_order(x.cells.size());
   for (std::size_t axis = 0; !are_single && axis < x.shape.size(); ++axis) {
-    if (!gaps_clump(x, axis, gap_share)) continue;
+    if (!gaps_clump(x, is_wanted, axis, gap_share)) continue;
     x.for_each_fiber(axis, [&, step = x.stride(axis)](std::size_t first) {
       for (std::size_t i = 1, cell = first + step; i < x.shape[axis]; ++i, cell += step) {
-        if (x.is_gap(cell) && x.is_gap(cell - step)) corners[cell] = corners[cell - step];
+        if (is_wanted[cell] && is_wanted[cell - step]) corners[cell] = corners[cell - step];
       }
     });
   }
   return corners;
 }
 
-HiddenCells under_moved_gaps(const GappyArray& x, std::uint64_t seed, bool are_single) {
-  const auto gaps = static_cast<double>(x.gaps());
-  const double known = static_cast<double>(x.cells.size()) - gaps;
+HiddenCells under_moved_gaps(const GappyArray& x, const std::vector<bool>& is_wanted,
+                             std::uint64_t seed, bool are_single) {
+  const auto gaps = static_cast<double>(std::ranges::count(is_wanted, true));
+  const auto known = static_cast<double>(x.cells.size() - x.gaps());
   const double gap_share = gaps / (gaps + known);
-  const std::vector<std::size_t> corners = gap_corners(x, gap_share, are_single);
+  const std::vector<std::size_t> corners = gap_corners(x, is_wanted, gap_share, are_single);
   std::vector<std::size_t> sources;
   for (std::size_t cell = 0; cell < x.cells.size(); ++cell) {
-    if (x.is_gap(cell)) sources.push_back(cell);
+    if (is_wanted[cell]) sources.push_back(cell);
   }
   std::vector<bool> is_hidden(x.cells.size());
   HiddenCells hidden;
@@ -75,13 +78,17 @@ HiddenCells under_moved_gaps(const GappyArray& x, std::uint64_t seed, bool are_s
 
 }  // namespace
 
-HiddenCells cells_to_hide(const GappyArray& x, std::uint64_t seed) {
+HiddenCells cells_to_hide(const GappyArray& x, std::uint64_t seed,
+                          std::optional<std::size_t> keep_gaps) {
+  std::vector<bool> is_wanted = x.in_empty_fibers(keep_gaps);
+  for (std::size_t cell = 0; cell < x.cells.size(); ++cell)
+    is_wanted[cell] = x.is_gap(cell) && !is_wanted[cell];
   // A gap may be too large to copy. Then single cells must do.
   constexpr int kTries = 4;
   HiddenCells hidden;
   for (int attempt = 0; attempt <= kTries && hidden.cells.empty(); ++attempt)
-    hidden =
-        under_moved_gaps(x, mix(seed) + static_cast<std::uint64_t>(attempt), attempt == kTries);
+    hidden = under_moved_gaps(x, is_wanted, mix(seed) + static_cast<std::uint64_t>(attempt),
+                              attempt == kTries);
   return hidden;
 }
 

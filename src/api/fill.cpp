@@ -69,13 +69,16 @@ Filled fill(const DenseView<double>& x, const FillOptions& options, const Resour
   const GappyArray& scaled = checked.x;
   const double largest = checked.largest;
   const std::span<const double> given(x.data, scaled.cells.size());
-  if (scaled.gaps() == 0) return {{given.begin(), given.end()}, 0, {}, {}};
+  if (options.keep_gaps) check_mode(*options.keep_gaps, x.shape.size());
+  const std::vector<bool> is_kept = scaled.in_empty_fibers(options.keep_gaps);
+  if (std::cmp_equal(scaled.gaps(), std::ranges::count(is_kept, true)))
+    return {{given.begin(), given.end()}, 0, {}, {}};
 
   const SerialBlas serial_blas;
   const auto fit = [&](const DenseView<double>& cells, std::size_t rank, const CpOptions& each) {
     return cp<double>(cells, rank, each, resources);
   };
-  Filled result = fill_by_best_blend(scaled, {*backend, fit, options.seed},
+  Filled result = fill_by_best_blend(scaled, {*backend, fit, options.seed, options.keep_gaps},
                                      [&](std::size_t tried, double rmse) {
                                        if (options.progress)
                                          options.progress(tried, rmse * largest);
@@ -85,11 +88,12 @@ Filled fill(const DenseView<double>& x, const FillOptions& options, const Resour
     // If no known value is negative, a gap hardly is.
     const double value =
         checked.least == 0 ? std::max(result.cells[cell], 0.0) : result.cells[cell];
-    result.cells[cell] = std::isnan(given[cell]) ? value * largest : given[cell];
+    result.cells[cell] = std::isnan(given[cell]) && !is_kept[cell] ? value * largest : given[cell];
   }
   result.expected_rmse *= largest;
   for (FillMethod& method : result.methods) method.rmse *= largest;
   for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
+    if (options.keep_gaps && axis != *options.keep_gaps) continue;  // Its empty slices are kept.
     const std::vector<bool> empty = scaled.empty_slices(axis);
     if (const auto count = std::ranges::count(empty, true)) {
       result.warnings.push_back(concat(count, " slice(s) along axis ", axis,

@@ -30,7 +30,7 @@ Bitif read_as(Format format, const Path& path, const ReadOptions& options) {
     return with_layout(read_bitif(open(path), resolve_threads(options.build.threads)),
                        options.build);
   }
-  TnsParser parser(options.index_base, options.build);
+  TnsParser parser(options.index_base, options.build, path);
   read_file_part(path, 0, UINT64_MAX, std::size_t{8} << 20, [&](std::string_view bytes) {
     parser.feed(bytes);
     return true;

@@ -9,15 +9,16 @@
 
 namespace modeweave::detail {
 
+// Inlined at each of hundreds of refusals, the stream would cost far more to compile than to call.
 template <class... Parts>
-std::string concat(const Parts&... parts) {
+[[gnu::cold, gnu::noinline]] std::string concat(const Parts&... parts) {
   std::ostringstream text;
   (text << ... << parts);
   return text.str();
 }
 
 template <class... Parts>
-[[noreturn]] void refuse(const Parts&... parts) {
+[[noreturn, gnu::cold, gnu::noinline]] void refuse(const Parts&... parts) {
   throw std::invalid_argument(concat(parts...));
 }
 

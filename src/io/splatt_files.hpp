@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/files.hpp"
-#include "modeweave/cp.hpp"
+#include "modeweave/cp_model.hpp"
 #include "sparse/bitif.hpp"
 
 namespace modeweave::detail {

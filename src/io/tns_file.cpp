@@ -5,6 +5,7 @@
 
 #include "core/memory.hpp"
 #include "core/threads.hpp"
+#include "io/formats.hpp"
 #include "io/tns_lines.hpp"
 #include "sparse/build.hpp"
 
@@ -29,10 +30,12 @@ void TnsParser::Extent::add(const Extent& more) {
     largest[mode] = std::max(largest[mode], more.largest[mode]);
 }
 
-TnsParser::TnsParser(std::optional<int> index_base, BuildOptions options,
+TnsParser::TnsParser(std::optional<int> index_base, BuildOptions options, const Path& name,
                      std::unique_ptr<ScratchFile> spill)
     : index_base_(index_base), options_(std::move(options)), spill_(std::move(spill)) {
   if (index_base && *index_base != 0 && *index_base != 1) refuse("index_base must be 0 or 1");
+  header_.needs_banner =
+      lower_extension(lower_extension(name) == ".gz" ? name.stem() : name) == ".mtx";
   options_.threads = resolve_threads(options_.threads);
 }
 

@@ -25,8 +25,9 @@ class TnsParser final : private EntrySource {
     void add(const Extent& more);
   };
 
-  // With `spill`, the parsed entries are kept in that file instead of memory.
-  TnsParser(std::optional<int> index_base, BuildOptions options,
+  // The file's name says whether it must be MatrixMarket's. With `spill`, the parsed entries are
+  // kept in that file instead of memory.
+  TnsParser(std::optional<int> index_base, BuildOptions options, const Path& name = {},
             std::unique_ptr<ScratchFile> spill = {});
   void feed(std::string_view bytes);
   Bitif to_tensor();

@@ -76,6 +76,7 @@ void TnsHeader::add(std::uint64_t number, std::string_view text) {
     if (banner != std::string::npos && lower.find_first_not_of(" \t%") == banner + 1)
       on_line(number, [&] { read_banner(std::string_view(lower).substr(banner + 1)); });
     if (lower.find("indices-start-at-zero") != std::string::npos) stated_base = 0;
+    if (lower.find("indices-start-at-one") != std::string::npos) stated_base = 1;
   }
   const std::vector<std::string_view> fields = split_fields(text);
   // This passes over Tensor Toolbox's first line, "sptensor", too.
@@ -97,6 +98,9 @@ void TnsHeader::read_sizes(const Line& order_line, const Line& shape_line) {
 
 std::vector<TnsHeader::Line> TnsHeader::resolve() {
   if (lines_.empty() && shape.empty()) refuse("the file is empty, or has no line of numbers");
+  // Without it, the sizes would pass for an entry, and a symmetric matrix for half of itself.
+  if (needs_banner && !is_matrix_market_)
+    refuse("line 1: a .mtx file begins like %%MatrixMarket matrix coordinate real general");
   if (is_matrix_market_ && !lines_.empty()) {
     read_matrix_market_sizes(lines_[0]);
     return {lines_.begin() + 1, lines_.end()};

@@ -37,9 +37,10 @@ class TnsHeader {
 
   void add(std::uint64_t number, std::string_view text);
   [[nodiscard]] bool has_enough() const { return lines_.size() == 4; }
-  // Sets the members below. Returns the lines that turned out to be entries.
+  // Sets the order and the members after it. Returns the lines that turned out to be entries.
   std::vector<Line> resolve();
 
+  bool needs_banner = false;
   std::size_t order = 0;
   Shape shape;
   std::optional<std::uint64_t> stated_count;

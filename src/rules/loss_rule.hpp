@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/host_device.hpp"
-#include "modeweave/cp.hpp"
+#include "modeweave/model_kinds.hpp"
 
 namespace modeweave::detail {
 

@@ -111,6 +111,10 @@ class Command:
         assert status == 0, err
         return json.loads(out)
 
+    def apart(self, *args):
+        """Runs it in a new process."""
+        subprocess.run([sys.executable, "-m", "modeweave", *map(str, args)], check=True)
+
     def tensor(self, *args):
         """What these files and flags give, which is left in x.bitif."""
         flags = next((n for n, arg in enumerate(args) if str(arg).startswith("--")), len(args))

@@ -1,4 +1,4 @@
-"""The product as others get it: installed, and on other CPUs. `make test` prepares build/test."""
+"""The product as others get it: installed, and on other CPUs. `make native-all` prepares build/test."""
 
 import json
 import os
@@ -13,8 +13,14 @@ import numpy as np
 import pytest
 from helpers import ROOT
 
+pytestmark = pytest.mark.thorough
 NATIVE = ROOT / "build/test"
 RANK_ONE = "1 1 1 3\n1 1 2 4\n"
+DEVICES = """
+#include <cstdio>
+#include <modeweave/resources.hpp>
+int main() { for (const auto& device : modeweave::devices()) std::puts(device.detail.c_str()); }
+"""
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates from x86-64")
 
 
@@ -75,6 +81,8 @@ def test_an_optional_part_that_is_old_or_broken_is_left_out_with_a_note(tmp_path
         "-B",
         tmp_path / "build",
         f"-DPython_EXECUTABLE={sys.executable}",
+        "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+        "-GNinja",
     ]
     result = subprocess.run([*command, *settings], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
@@ -84,6 +92,16 @@ def test_an_optional_part_that_is_old_or_broken_is_left_out_with_a_note(tmp_path
         "calls that the driver uses",
     ):
         assert cause in result.stderr
+    compiled = (tmp_path / "build/compile_commands.json").read_text()
+    assert (
+        "cuda/absent" in compiled and "fpga/absent" in compiled and "backends_cuda" not in compiled
+    )
+    run("cmake", "--build", tmp_path / "build")
+    (tmp_path / "devices.cpp").write_text(DEVICES)
+    libraries = [tmp_path / "build/src/libmodeweave.a", "-fopenmp", "-lopenblas"]
+    whole = ["-Wl,--whole-archive", libraries[0], "-Wl,--no-whole-archive", *libraries[1:]]
+    run("c++", "-std=c++20", f"-I{ROOT}/include", "devices.cpp", *whole, cwd=tmp_path)
+    assert run(tmp_path / "a.out").count("this build has no") == 3
 
 
 def build_example(name, folder):

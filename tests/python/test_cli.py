@@ -104,6 +104,7 @@ def test_bad_usage_gets_one_error(cli, x, args, message):
     assert message in cli.error(*args.split())
 
 
+@pytest.mark.thorough
 def test_the_demo_finds_the_busiest_routes_in_the_flights_table(cli):
     subprocess.run([sys.executable, ROOT / "examples/flights.py", "flights.csv"], check=True)
     facts = cli.json("cp", "flights.csv", "--modes", "carrier,origin,dest,time:hour", "--rank", 6)

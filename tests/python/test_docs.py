@@ -16,7 +16,7 @@ from modeweave._tensors import labels
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 TUTORIALS = sorted(ROOT.glob("docs/tutorials/*.md"))
 # `make test` is what runs this, and has installed the package already.
-PRELUDE = f'make() {{ [ "$1" = test ] || command make -C {ROOT} -o install "$@"; }}\n'
+PRELUDE = f'make() {{ [[ "$1" = test* ]] || command make -C {ROOT} -o install "$@"; }}\n'
 
 
 def blocks(page):
@@ -58,7 +58,12 @@ def run_shell(code, folder):
     assert result.returncode == 0, code + result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: page.name)
+def marked(page):
+    builds = any(re.search(r"^(cmake|make (?!test)|pip)", code, re.M) for _, code in blocks(page))
+    return pytest.param(page, id=page.name, marks=[pytest.mark.thorough] * builds)
+
+
+@pytest.mark.parametrize("page", [marked(page) for page in PAGES if blocks(page)])
 def test_a_pages_code_blocks_run(page, samples, request):
     if page.name == "gpu.md":
         request.getfixturevalue("gpu")
@@ -110,6 +115,7 @@ def run_example(name, folder):
     )
 
 
+@pytest.mark.thorough
 def test_the_daily_job_example_scores_and_takes_in_each_day(tmp_path):
     out = subprocess.check_output([ROOT / "examples/daily_job.sh"], cwd=tmp_path, text=True)
     assert out.count("Took in") == 3 and out.splitlines()[-3].split()[0] == "ATL"
@@ -117,11 +123,13 @@ def test_the_daily_job_example_scores_and_takes_in_each_day(tmp_path):
     assert bursts.observed.sum() == len(pd.read_csv(tmp_path / "strange-2013-02-03.csv")) > 700
 
 
+@pytest.mark.thorough
 def test_the_gaps_example_beats_the_mean(tmp_path):
     model, mean = map(float, re.findall(r"([\d.]+) minutes", run_example("fill_gaps.py", tmp_path)))
     assert model < 0.7 * mean
 
 
+@pytest.mark.thorough
 def test_the_power_method_finds_the_weight_of_a_rank_one_model(tmp_path):
     x = mw.from_frame(flights(), modes=["carrier", "dest", "time:hour"])
     weight = float(run_example("power_method.py", tmp_path).split()[1])

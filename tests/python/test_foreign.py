@@ -4,6 +4,7 @@ from pathlib import Path
 
 import modeweave as mw
 import numpy as np
+import pandas as pd
 import pytest
 import pyttb
 import scipy.io
@@ -114,3 +115,38 @@ def test_match_finds_the_best_pairing(seed):
     found = mw.match((None, a), (None, b))
     assert found.order.tolist() == partners.tolist()
     assert found.score == pytest.approx(cosines[rows, partners].mean())
+
+
+COORDINATES = {
+    "cftime": xr.date_range("2000-02-27", periods=6, calendar="360_day", use_cftime=True),
+    "zoned": pd.date_range("2024-10-27", periods=6, freq="h", tz="Europe/Paris"),
+    "period": pd.period_range("2020-01", periods=6, freq="M"),
+    "bytes": [b"a", b"b", b"c", b"\xff", b"\xfe", "é".encode()],
+    "dates": list(pd.date_range("2024-01-01", periods=6).date),
+    "intervals": pd.interval_range(0.0, 3.0, 6),
+    "categories": pd.CategoricalIndex([5, 4, 3, 2, 1, 0]),
+    "stacked": None,
+}
+
+
+@pytest.mark.parametrize("kind", COORDINATES)
+def test_a_model_s_array_lines_up_with_coordinates_of_any_kind(kind, tmp_path):
+    cube = np.where(X, X, np.nan)
+    if kind == "stacked":
+        places = {"site": [*"abc"], "depth": [0.5, 2]}
+        x = xr.DataArray(cube.reshape(3, 2, 5, 4), places, [*places, "b", "c"]).stack(a=[*places])
+    else:
+        x = xr.DataArray(cube, {"a": COORDINATES[kind]}, [*"abc"])
+    mw.cp(x, 1, missing="unknown").save(tmp_path / "m.npz")
+    model = mw.load(tmp_path / "m.npz")
+    np.testing.assert_array_equal(
+        x.fillna(model.to_xarray()), np.where(x.isnull(), model.to_dense(), x)
+    )
+    assert model.to_frames()[x.dims.index("a")].index.tolist() == x.indexes["a"].tolist()
+
+
+def test_tensorly_s_other_models_are_never_taken_for_cp():
+    for other in (tl.random.random_parafac2([(7, 5)] * 4, 2), tl.random.random_tt((4, 7, 5), 2)):
+        for use in (mw.from_tensorly, lambda m: mw.match(m, m), lambda m: mw.cp(X, 2, init=m)):
+            with pytest.raises(ValueError, match="neither a CP nor a Tucker model"):
+                use(other)

@@ -229,6 +229,12 @@ def test_the_first_process_reads_standard_input_for_all(cli):
     assert (facts["processes"], facts["nnz"], facts["fit"]) == (2, 2, pytest.approx(1))
 
 
+def test_a_launcher_that_is_reached_by_a_port_gives_one_fit(x):
+    fit = [sys.executable, "-m", "modeweave", "cp", "x.bitif", "--rank", "2", "--json"]
+    printed = subprocess.check_output([MPIEXEC, "-pmi-port", "-n", "2", *fit], timeout=100)
+    assert json.loads(printed)["processes"] == 2
+
+
 def test_a_launcher_that_sets_only_pmix_rank_gives_one_fit(x):
     code = """
 import os, sys

@@ -191,3 +191,28 @@ def test_every_fitting_command_gives_its_fit_and_processes(cli):
     for line in ("cp --rank 1", "tucker --ranks 1", "rank --ranks 1:2"):
         facts = cli.json(*line.split(), "x.tns")
         assert (facts["fit"], facts["processes"]) == (pytest.approx(1, abs=0.2), 1)
+
+
+def test_eight_updates_at_once_lose_no_row(cli):
+    Path("in.csv").write_text("a,b\nx,y\n")
+    cli.json(*FIT, "--loss", "poisson", "--out", "m.npz")
+    for n in range(8):
+        Path(f"{n}.csv").write_text("a,b\n" + f"user{n},y\n" * (n + 1))
+    with ThreadPoolExecutor(8) as pool:
+        runs = pool.map(
+            lambda n: command("update", "m.npz", f"{n}.csv", "--out", "m.npz"), range(8)
+        )
+    assert [run.returncode for run in runs] == [0] * 8
+    model = mw.load("m.npz")
+    events = dict(zip(model.labels[0], model.to_dense()[:, 0], strict=True))
+    assert events == pytest.approx({"x": 1} | {f"user{n}": n + 1 for n in range(8)})
+
+
+def test_a_label_cannot_steer_a_report_or_a_plot(cli):
+    Path("in.csv").write_text("a\u202e,b\nx\x1b[2J,y\nab\u202ecd,z\n", "utf-8")
+    fit = ["cp", "in.csv", "--modes", "a\u202e,b", "--rank", 1]
+    cli.json(*fit, "--report", "r.html", "--out", "m.npz")
+    mw.load("m.npz").plot().savefig("p.svg")
+    for name in ("r.html", "p.svg"):
+        page = Path(name).read_text("utf-8")
+        assert not {"\x1b", "\u202e"} & set(page) and r"x\x1b[2J" in page and r"ab\u202ecd" in page

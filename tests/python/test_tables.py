@@ -105,9 +105,9 @@ def test_labels_that_look_alike_stay_apart_and_are_pointed_out(cli, twin):
 
 
 def test_the_command_line_reports_rows_that_it_leaves_out(cli):
-    Path("t.csv").write_text(TABLE + "x,,2024-01-13,1\nx,1,2024-01-13,NA\n")
-    assert cli.json("info", "t.csv", *OPTIONS)["dropped_rows"] == 2
-    assert "left out 2 of 5 rows" in cli.run("info", "t.csv", *OPTIONS)[2]
+    Path("t.csv").write_text(TABLE + "x,,2024-01-13,1\nx,1,2024-01-13,NA\nx,1,2024-01-13,NaN\n")
+    assert cli.json("info", "t.csv", *OPTIONS)["dropped_rows"] == 3
+    assert "left out 3 of 6 rows" in cli.run("info", "t.csv", *OPTIONS)[2]
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,6 @@ def test_the_command_line_reports_rows_that_it_leaves_out(cli):
             "line 8: 'abc' in column 'bytes'",
         ),
         (TABLE.replace("1200", "inf"), "line 3: 'inf' in column 'bytes' is not a finite number"),
-        (TABLE.replace("1200", "NaN"), "line 3: 'NaN' in column 'bytes' is not a finite number"),
         (TABLE.replace("1.5", '"1,234"'), "line 2: '1,234' in column 'bytes' is ambiguous"),
         (
             TABLE.replace("1200", '"1,5"'),

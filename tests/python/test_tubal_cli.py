@@ -28,6 +28,7 @@ SAVERS = {
 }
 
 
+@pytest.mark.thorough
 def test_indian_pines_is_restored_from_half_of_its_cells(cli, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["", "."])
     runpy.run_path(ROOT / "examples/indian_pines.py")

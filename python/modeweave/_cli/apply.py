@@ -29,6 +29,7 @@ def _located(model: FactorModel, args: Namespace, with_values: bool) -> "Iterato
     import pandas as pd
 
     from .._tables.columns import with_first_columns
+    from .._tables.export import with_zones
     from .._tables.locating import locate, located_cells, request_for
 
     if path := tensor_file(args, model._labelling is not None):
@@ -46,6 +47,7 @@ def _located(model: FactorModel, args: Namespace, with_values: bool) -> "Iterato
         ]
         names = [*mode_names(labelling, len(keys)), "value"]
         frame = pd.DataFrame(dict(enumerate([*keys, cells.observed]))).set_axis(names, axis=1)
+        frame = with_zones(frame, labelling)
         return iter([replace(cells, rows=replace(cells.rows, frame=frame))])
     wanted = request_for(labels_for_tables(model._labelling, args), with_values)
     batches, request = table_rows(args, wanted)
@@ -96,12 +98,13 @@ def _finish(
 
 def _label_columns(model: FactorModel, rows: "pd.DataFrame") -> "pd.DataFrame":
     """Those of the modes that are not binned. A tensor's cells are all different."""
-    from .._tables.columns import find_column, has_column
+    from .._tables.columns import find_column, has_column, source_columns
 
     names, modes = list(rows.columns), model._labelling.modes if model._labelling else ()
     if not modes or not all(has_column(mode.column, names) for mode in modes):
         return rows
-    return rows.iloc[:, [find_column(mode.column, names) for mode in modes if not mode.bins]]
+    parts = [p for mode in modes if not mode.bins for p in source_columns(mode.column, names)]
+    return rows.iloc[:, [find_column(part, names) for part in parts]]
 
 
 def _score_windows(model: CPModel, args: Namespace) -> Outcome:

@@ -5,7 +5,7 @@ from .._common import arguments
 from .._common.paths import extension
 from .._tensors.files import BINARY_EXTENSIONS, check_output_name, convert_on_disk, write
 from .._tensors.opening import is_array_file
-from .inputs import build_options, read_sparse_input, tensor_file
+from .inputs import build_options, names_modes, read_sparse_input, tensor_file
 from .outputs import check_outputs
 from .text import Outcome, describe, note
 
@@ -37,7 +37,7 @@ def info(args: Namespace) -> Outcome:
 
 
 def _convert_on_disk(args: Namespace) -> Outcome:
-    source = tensor_file(args, bool(args.modes))
+    source = tensor_file(args, names_modes(args))
     if (
         not source
         or extension(source) in BINARY_EXTENSIONS

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .._common import arguments
-from .._common.paths import STDIN, naming
+from .._common.paths import STDIN, naming, taking_turns
 from .._models.cp_model import CPModel
 from .._models.model_files import load
 from .._models.updating import check_updatable, repeated_cells
@@ -31,6 +31,12 @@ def digest(path: Path) -> str | None:
 
 def run_update(args: Namespace) -> Outcome:
     check_outputs({"--out": args.out}, args.files)
+    # Each run must go on from the model that the last one wrote.
+    with taking_turns(args.out):
+        return _update(args)
+
+
+def _update(args: Namespace) -> Outcome:
     model, started = load(args.model), time.perf_counter()
     with naming(args.model):
         check_updatable(model) if isinstance(model, CPModel) else model.update(None)
@@ -75,8 +81,8 @@ def run_top(args: Namespace) -> Outcome:
     with naming(args.model):
         best = model.top(args.mode, given, k, exclude, threads=args.threads)
     if args.out:
-        from .._tables.export import writing_table
+        from .._tables.export import with_zones, writing_table
 
         with writing_table(args.out) as write:
-            write(best)
+            write(with_zones(best, model._labelling))
     return {"results": json_records(best)}, columns([list(best.columns), *cell_texts(best)])

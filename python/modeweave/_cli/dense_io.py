@@ -1,17 +1,19 @@
-"""A command's dense input and outputs, which are array files or pictures."""
+"""A command's dense input and outputs, which are array files, NetCDF, HDF5 or pictures."""
 
 from argparse import Namespace
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from .._common.arguments import Array
 from .._common.paths import is_same_file
-from .._tensors.array_files import array_format, check_fits, read_array, write_arrays
+from .._tensors import netcdf
+from .._tensors.array_files import array_format, check_fits, write_arrays
+from .._tensors.images import IMAGES
+from .._tensors.opening import read_array
 from .outputs import check_outputs
 from .videos import (
-    IMAGES,
     VIDEOS,
     Pictures,
     check_picture_output,
@@ -22,13 +24,17 @@ from .videos import (
 
 
 class DenseInput:
-    def __init__(self, path: Path, args: Namespace, ndims: tuple[int, ...]) -> None:
+    def __init__(self, path: Path, args: Namespace, ndims: Sequence[int]) -> None:
         self.pictures: Pictures | None = None
+        self.variable: netcdf.Variable | None = None
         if holds_pictures(path):
             self.pictures = read_pictures(path, args)
             self.cells = self.pictures.cells
         elif given := [flag for flag in ("frames", "size", "grey", "mask") if getattr(args, flag)]:
             raise ValueError(f"{path}: --{given[0]} is for videos and images")
+        elif path.suffix.lower() in netcdf.EXTENSIONS:
+            self.variable = netcdf.read_variable(path, args.variable, ndims)
+            self.cells = self.variable.array.data
         else:
             self.cells = read_array(path, args.variable, ndims)
 
@@ -58,9 +64,10 @@ class DenseInput:
                 check_fits(path, self.cells.size * itemsize)
 
     def write(self, path: Path, arrays: dict[str, Array]) -> None:
-        """Pictures get the first array. They have no sign, so a sparse part is drawn by size."""
+        """Pictures get the first array. If they have no sign, a sparse part is drawn by size."""
         if self.pictures and self._is_pictures(path):
             name, cells = next(iter(arrays.items()))
-            write_pictures(path, np.abs(cells) if name == "sparse" else cells, self.pictures)
+            by_size = name == "sparse" and self.pictures.depth.kind == "u"
+            write_pictures(path, np.abs(cells) if by_size else cells, self.pictures)
         else:
             write_arrays(path, arrays)

@@ -11,13 +11,18 @@ import numpy as np
 from .._common.arguments import Array
 from .._common.paths import extension, naming
 from .._models.fill import FillInfo, fill_cells
-from .._tensors.array_files import EXTENSIONS, write_arrays
-from .._tensors.labels import mode_names
-from .._tensors.tensor import SparseTensor
+from .._tensors import netcdf
+from .._tensors.array_files import EXTENSIONS, check_fits, write_arrays
+from .._tensors.files import BINARY_EXTENSIONS, TEXT_EXTENSIONS, check_output_name, write
+from .._tensors.foreign import from_foreign
+from .._tensors.labels import CYCLES, Labelling, mode_names
+from .._tensors.opening import is_array_file
+from .._tensors.tensor import DenseTensor, SparseTensor, Tensor, as_sparse
 from . import videos
+from .array_axes import labelled
 from .dense_io import DenseInput
 from .fit_options import add_device
-from .inputs import input_name, read_sparse_input
+from .inputs import input_name, names_modes, read_sparse_input, tensor_file
 from .outputs import check_outputs
 from .text import Outcome, columns, note
 
@@ -30,11 +35,12 @@ def add_options(parser: ArgumentParser) -> None:
         "--out", type=Path, required=True, metavar="FILE", help="an array file, or the input's kind"
     )
     add("--seed", type=int, default=0, metavar="N", help="(default: 0)")
+    add("--keep-gaps", metavar="MODE", help="leave cells that are never known along this mode")
     add_device(parser)
     videos.add_options(parser)
 
 
-def _with_gaps(x: SparseTensor) -> Array:
+def _with_gaps(x: SparseTensor) -> DenseTensor:
     if (size := math.prod(x.shape)) > MOST_CELLS:
         raise ValueError(
             f"its labels make {size:,} cells, and the limit is {MOST_CELLS:,}; "
@@ -43,27 +49,90 @@ def _with_gaps(x: SparseTensor) -> Array:
     coords, values = x.to_coo()
     dense = np.full(x.shape, np.nan, values.dtype)
     dense[tuple(coords.T)] = values
-    return dense
+    return DenseTensor(dense, x._labelling)
 
 
-def _write_long_table(path: Path, x: SparseTensor | None, filled: Array, gaps: Array) -> None:
+def _column_names(labelling: Labelling | None, order: int) -> list[str]:
+    """An hour of the day is no time, so it does not go under the name of the column of times."""
+    names = [m.name if m.bins in CYCLES else m.column for m in labelling.modes] if labelling else []
+    return names if len(set(names)) == order else mode_names(labelling, order)
+
+
+def _write_table(path: Path, x: DenseTensor, gaps: Array) -> None:
+    """It is wide if the input was."""
     import pandas as pd
 
-    from .._tables.export import writing_table
+    from .._tables.export import with_zones, writing_table
 
-    labelling = x._labelling if x else None
-    labels = (x and x.labels) or [np.arange(size) for size in filled.shape]
-    names = (
-        [mode.column for mode in labelling.modes] if labelling else mode_names(None, len(labels))
-    )
-    if len(set(names)) < len(names):
-        names = mode_names(labelling, len(labels))
-    value = (labelling and labelling.value_column) or "value"
-    table = pd.MultiIndex.from_product(labels, names=names).to_frame(index=False)
-    table[value] = filled.ravel()
-    table["was filled" if "filled" in table else "filled"] = gaps.ravel()
-    with writing_table(path) as write:
-        write(table)
+    labelling, names = x._labelling, _column_names(x._labelling, len(x.shape))
+    labels = [m.labels for m in labelling.modes] if labelling else list(map(np.arange, x.shape))
+
+    def rows(places: list[int]) -> pd.DataFrame:
+        keys = pd.MultiIndex.from_product(
+            [labels[p] for p in places], names=[names[p] for p in places]
+        )
+        return with_zones(keys.to_frame(index=False), labelling)
+
+    if labelling and labelling.dialect.wide in names:
+        wide = names.index(labelling.dialect.wide)
+        cells = np.moveaxis(x.cells, wide, -1).reshape(-1, x.shape[wide])
+        values = pd.DataFrame(cells, columns=rows([wide])[names[wide]].astype(str))
+        table = pd.concat([rows([p for p in range(len(names)) if p != wide]), values], axis=1)
+    else:
+        table = rows(list(range(len(names))))
+        table[(labelling and labelling.value_column) or "value"] = x.cells.ravel()
+        table["was filled" if "filled" in table else "filled"] = gaps.ravel()
+    with writing_table(path) as write_rows:
+        write_rows(table)
+
+
+def _is_tensor_name(path: Path) -> bool:
+    return extension(path) in TEXT_EXTENSIONS + BINARY_EXTENSIONS
+
+
+def _read_dense(args: Namespace) -> tuple[Tensor, DenseInput]:
+    if len(args.files) > 1:
+        raise ValueError(f"{args.files[0]}: give an array file, a video or a folder alone")
+    tensor_file(args, False)  # Which refuses the flags of tables.
+    source = DenseInput(args.files[0], args, range(2, 9))
+    if args.out.suffix.lower() in netcdf.EXTENSIONS:
+        netcdf.check_output(args.out, source.variable)
+    if args.out.suffix.lower() in netcdf.EXTENSIONS or _is_tensor_name(args.out):
+        check_outputs({"--out": args.out}, [*args.files, args.mask])
+    else:
+        source.check_outputs({"--out": args.out}, [*args.files, args.mask], 8)
+    with naming(args.files[0]):
+        x = from_foreign(source.variable.array if source.variable else source.cells, "unknown")
+        return labelled(x, args.modes) if args.modes else x, source
+
+
+def _read_sparse(args: Namespace) -> DenseTensor:
+    if names_modes(args) and not (args.value or args.wide):
+        raise ValueError("name the column to fill with --value")
+    check_outputs({"--out": args.out}, args.files)
+    if not (_is_tensor_name(args.out) or args.out.suffix.lower() in EXTENSIONS):
+        from .._tables.export import check_table_name
+
+        check_table_name(args.out)
+    args.missing = "unknown"  # So repeated cells are averaged.
+    x = read_sparse_input(args, keeps_labels=True)[0]
+    with naming(input_name(args)):
+        return _with_gaps(x)
+
+
+def _write(args: Namespace, x: DenseTensor, gaps: Array, source: DenseInput | None) -> None:
+    suffix = args.out.suffix.lower()
+    if _is_tensor_name(args.out):
+        write(as_sparse(x, "unknown", args.threads), args.out)
+    elif source and source.variable and suffix in netcdf.EXTENSIONS:
+        netcdf.write_filled(args.out, x.cells, source.variable)
+    elif source:
+        source.write(args.out, {"filled": x.cells})
+    elif suffix in EXTENSIONS:
+        check_fits(args.out, x.cells.nbytes)
+        write_arrays(args.out, {"filled": x.cells})
+    else:
+        _write_table(args.out, x, gaps)
 
 
 def _summary(info: FillInfo, gaps: Array, seconds: float) -> Outcome:
@@ -83,31 +152,21 @@ def _summary(info: FillInfo, gaps: Array, seconds: float) -> Outcome:
 
 
 def run(args: Namespace) -> Outcome:
-    x, source, first = None, None, args.files[0]
-    if extension(first) in EXTENSIONS or videos.holds_pictures(first):
-        if len(args.files) > 1:
-            raise ValueError(f"{first}: give an array file, a video or a folder alone")
-        source = DenseInput(first, args, (2, 3, 4))
-        a = source.cells
-        source.check_outputs({"--out": args.out}, [first, args.mask], 8)
-    elif args.modes and not args.value:
-        raise ValueError("name the column to fill with --value")
-    else:
-        check_outputs({"--out": args.out}, args.files)
-        args.missing = "unknown"  # So repeated cells are averaged.
-        x = read_sparse_input(args)[0]
+    first = args.files[0]
+    if _is_tensor_name(args.out):
+        check_output_name(args.out)
+    is_dense = not args.format and (is_array_file(first) or videos.holds_pictures(first))
+    x, source = _read_dense(args) if is_dense else (_read_sparse(args), None)
+    assert isinstance(x, DenseTensor)
     started = time.perf_counter()
     with naming(input_name(args)):
-        a = a if x is None else _with_gaps(x)
-        names = mode_names(x._labelling, a.ndim) if x is not None and x._labelling else []
-        filled, info = fill_cells(a, names, args.seed, True, args.threads, args.device)
-    if not (gaps := np.isnan(a)).any():
+        filled, info = fill_cells(x, args.keep_gaps, args.seed, True, args.threads, args.device)
+    if not (gaps := np.isnan(x.cells)).any():
         note(f"{input_name(args)}: no cell is missing; mark missing cells with NaN or --mask")
+    gaps &= ~(kept := np.isnan(filled))
     facts, lines = _summary(info, gaps, time.perf_counter() - started)
-    if source:
-        source.write(args.out, {"filled": filled})
-    elif args.out.suffix.lower() in EXTENSIONS:
-        write_arrays(args.out, {"filled": filled})
-    else:
-        _write_long_table(args.out, x, filled, gaps)
+    if args.keep_gaps:
+        facts["kept_gaps"] = int(kept.sum())
+        lines.insert(1, f"Left {kept.sum():,} cells that are never known along {args.keep_gaps}.")
+    _write(args, DenseTensor(filled, x._labelling), gaps, source)
     return facts, [*lines, "", f"Wrote {args.out}"]

@@ -115,7 +115,7 @@ def add_cp(parser: ArgumentParser) -> None:
     add("--rank", type=int, required=True, metavar="R", help="the number of components")
     _add_kind(parser)
     first = parser.add_mutually_exclusive_group().add_argument
-    first("--init", type=Path, metavar="MODEL", help="start from a saved model")
+    first("--init", type=Path, metavar="MODEL", help="start from a saved model, or ktensor text")
     first("--svd-start", action="store_true", help="start from the leading singular vectors")
     add("--starts", type=int, metavar="N", help="how many to try (default: up to 8, if cheap)")
     add("--frozen", type=_modes, default=[], metavar="0,2", help="modes that keep --init's")

@@ -2,24 +2,28 @@
 
 import time
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from .. import _core
 from .._common.notes import shortened
-from .._common.paths import naming
+from .._common.paths import naming, taking_turns
 from .._common.progress import Report
 from .._models.choose_rank import choose_rank
 from .._models.cp import cp
 from .._models.factor_model import FactorModel
 from .._models.fit_options import is_likelihood, keeps_zeros
-from .._models.model_files import load
+from .._models.model_files import checked_parts, load
 from .._models.tucker import tucker
 from .._report.axes import Axis, axes_of, is_left_whole
 from .._report.components import label_texts
 from .._tensors.labels import mode_names
 from .._tensors.shares import Share, failing_as_one, thread_share
 from .._tensors.tensor import Tensor
+from .._tensors.toolbox_text import read_ktensor_text, toolbox_kind
 from .daily import digest
 from .inputs import input_name, read_input, read_input_share
 from .launch import leads, world
@@ -91,8 +95,8 @@ def _check_outputs(args: Namespace) -> None:
     check_outputs(others, [getattr(args, "init", None)])
 
 
-def _begin(args: Namespace) -> Any:
-    """Checks what can be checked before reading, and gives the communicator if there is one."""
+def _run(fit: Callable[[Namespace, Any], Outcome], args: Namespace) -> Outcome:
+    """Checks what can be checked before reading. `fit` gets the communicator, if there is one."""
     comm = world()
     with failing_as_one(comm):
         if leads():
@@ -103,13 +107,22 @@ def _begin(args: Namespace) -> Any:
             note(f"{args.checkpoint}: there is no checkpoint yet, so the fit starts afresh")
     if comm is not None:
         args.threads = thread_share(comm, args.threads)
-    return comm
+    # An update that ran meanwhile would overwrite this model, or be overwritten by it.
+    with taking_turns(args.out if leads() else None):
+        return fit(args, comm)
 
 
-def run_cp(args: Namespace) -> Outcome:
-    comm = _begin(args)
+def _start(path: Path) -> Any:
+    if toolbox_kind(path) != "ktensor":
+        return load(path)
+    parts = read_ktensor_text(path)
+    with naming(path):
+        return checked_parts(*parts, "weights")
+
+
+def _cp(args: Namespace, comm: Any) -> Outcome:
     with failing_as_one(comm):
-        init = load(args.init) if args.init else "svd" if args.svd_start else "random"
+        init = _start(args.init) if args.init else "svd" if args.svd_start else "random"
     x, facts = (
         read_input(args) if comm is None else read_input_share(args, comm, keeps_zeros(args.loss))
     )
@@ -152,10 +165,9 @@ def run_cp(args: Namespace) -> Outcome:
     return facts, [describe(x, facts["nnz"]), *lines]
 
 
-def run_tucker(args: Namespace) -> Outcome:
-    comm = _begin(args)
+def _tucker(args: Namespace, comm: Any) -> Outcome:
     with failing_as_one(comm):
-        init = args.init and load(args.init)
+        init = args.init and _start(args.init)
     x, facts = read_input(args) if comm is None else read_input_share(args, comm)
     started = time.perf_counter()
     with naming(input_name(args)):
@@ -171,6 +183,9 @@ def run_tucker(args: Namespace) -> Outcome:
         lines += ["", axis.name, *(["  left whole"] if is_left_whole(axis.factor) else listed)]
     facts |= found | {"ranks": model.ranks, "processes": 1 if comm is None else comm.size}
     return facts, [describe(x, facts["nnz"]), *lines]
+
+
+run_cp, run_tucker = partial(_run, _cp), partial(_run, _tucker)
 
 
 def run_rank(args: Namespace) -> Outcome:

@@ -5,7 +5,7 @@ import time
 import zlib
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,11 +27,16 @@ if TYPE_CHECKING:
     from .._tables.rows import Rows
 
 TABLE_FLAGS = ["modes", "value", "sep", "decimal", "encoding", "columns", "sheet"]
-TABLE_FLAGS += ["time_format", "timezone"]
+TABLE_FLAGS += ["time_format", "timezone", "wide", "file_mode"]
 
 
 def input_name(args: Namespace) -> str:
     return shown_name(args.files[0]) if len(args.files) == 1 else f"{len(args.files):,} files"
+
+
+def names_modes(args: Namespace) -> bool:
+    """Whether the flags say how to make modes of a table."""
+    return bool(args.modes or args.wide or args.file_mode)
 
 
 def tensor_file(args: Namespace, expects_table: bool) -> Path | None:
@@ -60,7 +65,7 @@ def table_rows(args: Namespace, request: "Request") -> "tuple[Iterator[Rows], Re
     """The batches, and the request with what the flags add."""
     from .._tables.readers.files import read_tables
 
-    dialect = Dialect(args.sep, args.decimal, args.encoding, args.sheet, args.columns)
+    dialect = Dialect(**{field.name: getattr(args, field.name) for field in fields(Dialect)})
     request = replace(
         request, dialect=dialect, time_format=args.time_format, timezone=args.timezone
     )
@@ -73,7 +78,7 @@ def _missing(args: Namespace) -> str:
 
 def _duplicates(args: Namespace) -> str:
     """Rows that are only counted add up, whatever an absent cell is."""
-    has_values = args.value or not args.modes
+    has_values = args.value or args.wide or not names_modes(args)
     averages = has_values and _missing(args) == "unknown"
     return args.duplicates or ("mean" if averages else "sum")
 
@@ -102,29 +107,34 @@ def _stored_cells(x: Tensor, missing: str) -> int:
     return int(np.count_nonzero(~np.isnan(x.cells) if missing == "unknown" else x.cells))
 
 
-def read_sparse_input(args: Namespace) -> tuple[SparseTensor, dict[str, Any]]:
-    x, facts = read_input(args)
+def read_sparse_input(
+    args: Namespace, keeps_labels: bool = False
+) -> tuple[SparseTensor, dict[str, Any]]:
+    x, facts = read_input(args, keeps_labels)
     with naming(input_name(args)):
         return as_sparse(x, _missing(args), args.threads), facts
 
 
-def read_input(args: Namespace) -> tuple[Tensor, dict[str, Any]]:
+def read_input(args: Namespace, keeps_labels: bool = False) -> tuple[Tensor, dict[str, Any]]:
     """The tensor, and the facts about it that every command's JSON has."""
     started = time.perf_counter()
     facts = {}
-    if path := tensor_file(args, bool(args.modes)):
+    if path := tensor_file(args, names_modes(args)):
         storing = {"duplicates": _duplicates(args), "traversal": args.traversal}
         x = read_tensor_file(path, args, _missing(args), **storing)
-    elif not args.modes:
+    elif not names_modes(args):
         raise ValueError(
             f"{input_name(args)}: for a table, name its columns with --modes; "
-            "a tensor file's name ends in .tns, .tns.gz, .mtx, .bin, .bitif, .npy, .npz or .mat"
+            "a tensor file's name ends in .tns, .tns.gz, .mtx, .bin, .bitif, .npy, .npz, .mat, "
+            ".nc, .h5 or .tif"
         )
     else:
         from .._tables.request import Request
         from .._tables.to_tensor import table_to_tensor
 
-        batches, request = table_rows(args, Request(args.modes, args.value))
+        value = args.value or ("value" if args.wide else None)
+        wanted = Request(args.modes or (), value, keeps_labels=keeps_labels)
+        batches, request = table_rows(args, wanted)
         x, facts["dropped_rows"] = table_to_tensor(batches, request, build_options(args))
     if args.verbose:
         note(f"read {describe(x)} in {time.perf_counter() - started:.3f} s")
@@ -169,7 +179,7 @@ def read_input_share(
 ) -> tuple[Share, dict[str, Any]]:
     facts: dict[str, Any] = {}
     with failing_as_one(comm):
-        options, path = build_options(args), tensor_file(args, bool(args.modes))
+        options, path = build_options(args), tensor_file(args, names_modes(args))
         is_whole = path is not None and (path == STDIN or is_array_file(path))
     if is_whole or path is None:
         x, facts = _read_on_each(args, comm)

@@ -3,11 +3,13 @@
 import os
 from typing import Any
 
-# What Open MPI, PMI (MPICH's or Slurm's) and PMIx tell each process. PMIx itself gives no size.
+# What Open MPI, PMI (MPICH's or Slurm's) and PMIx tell each process: its rank, a variable
+# that must be there too, and the number of processes, which the last two may leave out.
 LAUNCHERS = [
-    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-    ("PMI_RANK", "PMI_SIZE"),
-    ("PMIX_RANK", "SLURM_STEP_NUM_TASKS"),
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_SIZE"),
+    ("PMI_RANK", "PMI_SIZE", "PMI_SIZE"),
+    ("PMIX_RANK", "PMIX_RANK", "SLURM_STEP_NUM_TASKS"),
+    ("PMI_ID", "PMI_PORT", "PMI_SIZE"),
 ]
 NO_MPI = (
     "several processes need MPI: pip install 'modeweave[mpi]' to use this machine's own, "
@@ -27,10 +29,9 @@ def _number(variable: str) -> int | None:
 
 def _place() -> tuple[int, int | None]:
     """This process's rank, and how many were started, if that is known."""
-    for rank_variable, size_variable in LAUNCHERS:
-        rank, size = _number(rank_variable), _number(size_variable)
-        if rank is not None and (size is not None or rank_variable == "PMIX_RANK"):
-            return rank, size
+    for rank_variable, sign, size_variable in LAUNCHERS:
+        if (rank := _number(rank_variable)) is not None and sign in os.environ:
+            return rank, _number(size_variable)
     return 0, 1
 
 

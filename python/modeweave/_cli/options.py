@@ -23,8 +23,8 @@ def _add_input(parser: argparse.ArgumentParser, name: str = "FILE") -> None:
         type=Path,
         nargs="+",
         metavar=name,
-        help=".tns, .tns.gz, .mtx, .bin, .bitif, .npy, .npz or .mat; with --modes, any number of "
-        "CSV, Parquet, .xlsx or .jsonl tables; - is standard input",
+        help=".tns, .tns.gz, .mtx, .bin, .bitif, .npy, .npz, .mat, .nc, .h5 or .tif; with --modes, "
+        "any number of CSV, Parquet, .xlsx or .jsonl tables; - is standard input",
     )
     add(
         "--modes",

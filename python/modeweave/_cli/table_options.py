@@ -37,6 +37,8 @@ def add_reading(parser: ArgumentParser) -> None:
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
     add("--encoding", type=_encoding, metavar="NAME", help="such as cp1252 (default: utf-8)")
     add("--columns", type=_names, metavar="A,B,C", help="their names, if there is no header")
+    add("--wide", metavar="MODE", help="the other columns are this mode's labels, and hold values")
+    add("--file-mode", metavar="MODE", help="each file is one label of this mode")
     add("--sheet", metavar="NAME", help="a workbook's sheet, by its name or number")
     add("--time-format", metavar="F", help="such as %%d/%%m/%%Y, or s or ms since 1970")
     add("--timezone", metavar="ZONE", help="the clock that bins follow, such as Europe/Paris")
@@ -46,5 +48,9 @@ def add_reading(parser: ArgumentParser) -> None:
         choices=[0, 1],
         help="a .tns file's first index (default: 1, unless a 0 appears)",
     )
-    add("--variable", metavar="NAME", help="the array to use, if a .mat or .npz file holds several")
+    add(
+        "--variable",
+        metavar="NAME",
+        help="the array to use, if a file holds several: x, s.data, a/b",
+    )
     add("--no-mmap", action="store_true", help="read a .bitif file into memory")

@@ -1,4 +1,3 @@
-import json
 import sys
 import warnings
 from collections.abc import Iterator
@@ -62,7 +61,9 @@ def cell_texts(table: "pd.DataFrame") -> list[list[str]]:
 
 
 def json_records(table: "pd.DataFrame") -> list[Any]:
-    return list(json.loads(table.to_json(orient="records", date_format="iso", double_precision=15)))
+    from .._tables import export
+
+    return export.json_records(table)
 
 
 def columns(rows: list[list[str]]) -> list[str]:

@@ -14,7 +14,7 @@ from .. import tubal
 from .._common import arguments
 from .._common.arguments import Array
 from .._common.paths import is_same_file, naming
-from .._tensors.array_files import read_array
+from .._tensors.opening import read_array
 from ..tubal._operands import Options, working_dtype
 from .dense_io import DenseInput
 from .outputs import check_outputs

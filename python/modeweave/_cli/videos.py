@@ -1,6 +1,8 @@
 """Videos, images and folders of images, as arrays of height x width [x colour] [x frame]."""
 
+import io
 import re
+import subprocess
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,10 +14,9 @@ import numpy as np
 
 from .._common.arguments import Array
 from .._common.paths import decoding, naming, replacing
+from .._tensors.images import IMAGES, MOST_CELLS, TIFFS, Frame, image_frames
 
 VIDEOS = (".avi", ".mkv", ".mov", ".mp4", ".webm")
-IMAGES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff")
-MOST_CELLS = 10**8
 
 
 def _frame_range(text: str) -> slice:
@@ -67,48 +68,72 @@ class Pictures:
 
     cells: Array
     has_frames: bool
-    depth: type
+    depth: np.dtype[Any]
+    colours: int
     names: list[str]
     rate: float
 
+    def fit_in(self, suffix: str) -> bool:
+        """Whether such a file can show these pixels. A video or a JPEG gets 16 bits as 8."""
+        is_deep_colour = suffix == ".png" and self.depth == np.uint16 and self.colours > 1
+        is_usual = self.depth in (np.uint8, np.uint16) and self.colours in (1, 3)
+        return suffix in TIFFS or (is_usual and not is_deep_colour)
 
-def _sources(path: Path, frames: slice) -> Iterator[tuple[Path, Array]]:
+    def frame_files(self, folder: Path) -> list[Path]:
+        return [
+            folder / f"{name}{'.png' if self.fit_in('.png') else '.tif'}" for name in self.names
+        ]
+
+
+def _is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEOS and not path.is_dir()
+
+
+def _check_whole(path: Path) -> None:
+    """FFmpeg's frames just stop where a file is cut short. Copying its packets shows the cut."""
+    from imageio_ffmpeg import get_ffmpeg_exe
+
+    copying = ["-nostdin", "-v", "error", "-xerror", "-i", str(path.resolve()), "-map", "0:v:0"]
+    command = [get_ffmpeg_exe(), *copying, "-c", "copy", "-f", "null", "-"]
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if result.returncode or result.stderr.strip():
+        raise EOFError(re.sub(r"\[.*?\] ", "", result.stderr).strip().partition("\n")[0])
+
+
+def _video_frames(path: Path) -> Iterator[Frame]:
     imageio = _imageio()
-    if path.suffix.lower() in VIDEOS and not path.is_dir():
-        path.open("rb").close()  # So that a missing file is reported as one.
-        with naming(path), decoding("a video"):
-            every = imageio.imiter(path.resolve(), plugin="FFMPEG")
-            yield from ((path, a) for a in islice(every, frames.start, frames.stop, frames.step))
-        return
-    for image in _images_in(path)[frames] if path.is_dir() else [path]:
-        with image.open("rb") as file, naming(image), decoding("an image"):
-            pixels = imageio.imread(file, plugin="pillow", index=0)
-        yield image, pixels
+    path.open("rb").close()  # So that a missing file is reported as one.
+    with naming(path), decoding("a video"):
+        _check_whole(path)
+        yield from map(Frame, imageio.imiter(path.resolve(), plugin="FFMPEG"))
 
 
-def _as_cells(pixels: Array, args: Namespace) -> Array:
-    """With a last axis of one or three colours. A transparent pixel is a gap."""
+def _sources(path: Path, chosen: slice) -> Iterator[tuple[Path, Frame]]:
+    if path.is_dir():
+        return ((p, frame) for p in _images_in(path)[chosen] for frame in image_frames(p))
+    every = _video_frames(path) if _is_video(path) else image_frames(path)
+    return ((path, frame) for frame in islice(every, chosen.start, chosen.stop, chosen.step))
+
+
+def _as_cells(frame: Frame, args: Namespace) -> Array:
     from PIL import Image
 
-    cells = np.atleast_3d(pixels * np.uint8(255) if pixels.dtype == bool else pixels)
-    cells = cells.astype(np.float32)
-    if cells.shape[2] in (2, 4):
-        cells = np.where(cells[..., -1:] == 0, np.float32(np.nan), cells[..., :-1])
+    cells = frame.cells()
     if args.grey and cells.shape[2] == 3:
         cells = cells @ np.array([[0.299], [0.587], [0.114]], np.float32)
     if args.size:
-        planes = map(Image.fromarray, np.moveaxis(cells, 2, 0))
+        planes = map(Image.fromarray, np.moveaxis(cells.astype(np.float32), 2, 0))
         cells = np.dstack([np.asarray(p.resize(args.size, Image.Resampling.BOX)) for p in planes])
     return cells
 
 
 def _read(path: Path, args: Namespace) -> Pictures:
     frames: list[Array] = []
-    names, chosen, depth = [], args.frames or slice(None), np.dtype(np.uint8)
-    for source, pixels in _sources(path, chosen):
-        frames.append(_as_cells(pixels, args))
+    names, chosen, depths = [], args.frames or slice(None), set()
+    for source, frame in _sources(path, chosen):
+        frames.append(_as_cells(frame, args))
         names.append(source.stem)
-        depth = pixels.dtype if pixels.itemsize > 1 else depth
+        depths.add(frame.pixels.dtype)
         if frames[-1].shape != frames[0].shape:
             raise ValueError(
                 f"{source}: it is {frames[-1].shape}, but the first frame is {frames[0].shape}"
@@ -120,19 +145,20 @@ def _read(path: Path, args: Namespace) -> Pictures:
             )
     if not frames:
         raise ValueError(f"{path}: there is no frame to read")
-    is_video = path.suffix.lower() in VIDEOS and not path.is_dir()
-    rate = _imageio().immeta(path.resolve(), plugin="FFMPEG")["fps"] if is_video else 25
+    rate = _imageio().immeta(path.resolve(), plugin="FFMPEG")["fps"] if _is_video(path) else 25
     if len(set(names)) < len(names):
         names = [f"{n:06}" for n in range(len(names))]
-    has_frames = is_video or path.is_dir()
-    return Pictures(np.stack(frames, 3), has_frames, depth.type, names, rate / (chosen.step or 1))
+    has_frames = _is_video(path) or path.is_dir() or len(frames) > 1
+    kind = np.result_type(*depths), frames[0].shape[2]
+    return Pictures(np.stack(frames, 3), has_frames, *kind, names, rate / (chosen.step or 1))
 
 
 def read_pictures(path: Path, args: Namespace, masked: bool = True) -> Pictures:
     found = _read(path, args)
     cells = found.cells
     if masked and args.mask:
-        gaps = _read(args.mask, args).cells.max(2, keepdims=True) > 127
+        mask = _read(args.mask, args)
+        gaps = mask.cells.max(2, keepdims=True) > (127 if np.nanmax(mask.cells) > 1 else 0.5)
         if gaps.shape[:2] != cells.shape[:2] or gaps.shape[3] not in (1, cells.shape[3]):
             raise ValueError(f"{args.mask}: a mask has the input's size, and one frame or as many")
         cells = np.where(gaps, np.float32(np.nan), cells)
@@ -144,35 +170,54 @@ def check_picture_output(path: Path, like: Pictures | None) -> None:
     """A name with no suffix is a folder."""
     if like is None:
         raise ValueError(f"{path}: only pictures are written as pictures; use .npy, .npz or .mat")
-    if path.suffix.lower() in IMAGES and like.has_frames:
-        raise ValueError(f"{path}: this holds one frame; name a video or a folder")
-    if path.is_dir():
-        written = {f"{name}.png" for name in like.names}
-        if others := [image for image in _images_in(path) if image.name not in written]:
-            raise ValueError(f"{path}: {others[0].name} would be mixed with the new frames")
+    suffix = path.suffix.lower()
+    if suffix in IMAGES and suffix not in TIFFS and like.has_frames:
+        raise ValueError(f"{path}: this holds one frame; name a video, a .tif or a folder")
+    if suffix and not like.fit_in(suffix):
+        raise ValueError(
+            f"{path}: this cannot hold {like.colours} colour(s) of {like.depth}; "
+            "name a .tif or an array file"
+        )
+    if path.is_dir() and (others := set(_images_in(path)) - set(like.frame_files(path))):
+        raise ValueError(f"{path}: {min(others).name} would be mixed with the new frames")
+
+
+def _encoded(frames: Array, suffix: str, rate: float) -> bytes:
+    if suffix in TIFFS:
+        import tifffile
+
+        is_colour = frames.ndim == 4 and frames.shape[3] == 3
+        how = {"photometric": "rgb" if is_colour else "minisblack"}
+        how |= {"planarconfig": "contig"} if frames.ndim == 4 else {}
+        tifffile.imwrite(packed := io.BytesIO(), frames if len(frames) > 1 else frames[0], **how)
+        return packed.getvalue()
+    if suffix in IMAGES:
+        return bytes(_imageio().imwrite("<bytes>", frames[0], plugin="pillow", extension=suffix))
+    # Players expect halved colour planes, but those need even sides.
+    layout = "yuv444p" if frames.shape[1] % 2 or frames.shape[2] % 2 else "yuv420p"
+    options = {"fps": rate, "macro_block_size": 1, "pixelformat": layout, "quality": 9}
+    options |= {"codec": "libvpx-vp9"} if suffix == ".webm" else {}
+    return bytes(
+        _imageio().imwrite("<bytes>", frames, plugin="FFMPEG", extension=suffix, **options)
+    )
 
 
 def write_pictures(path: Path, cells: Array, like: Pictures) -> None:
-    imageio, suffix = _imageio(), path.suffix.lower()
-    is_deep = like.depth is not np.uint8 and suffix not in (*VIDEOS, ".bmp", ".jpeg", ".jpg")
-    depth = np.uint16 if is_deep else np.uint8
-    cells = cells / 257 if like.depth is np.uint16 and not is_deep else cells
-    pixels = cells.round().clip(0, np.iinfo(depth).max).astype(depth)
-    frames = np.moveaxis(pixels, -1, 0) if like.has_frames else pixels[None]
-    if suffix in VIDEOS:
-        # Players expect halved colour planes, but those need even sides.
-        layout = "yuv444p" if frames.shape[1] % 2 or frames.shape[2] % 2 else "yuv420p"
-        options = {"fps": like.rate, "macro_block_size": 1, "pixelformat": layout, "quality": 9}
-        options |= {"codec": "libvpx-vp9"} if suffix == ".webm" else {}
-        files = {path: (frames, {"plugin": "FFMPEG", "extension": suffix, **options})}
-    elif suffix in IMAGES:
-        files = {path: (frames[0], {"plugin": "pillow", "extension": suffix})}
-    else:
+    depth, suffix = like.depth, path.suffix.lower()
+    if depth == np.uint16 and suffix not in ("", ".png", *TIFFS):
+        cells, depth = cells / 257, np.dtype(np.uint8)
+    if depth.kind in "iu":
+        if np.isnan(cells).any():
+            raise ValueError(f"{path}: pixels of {depth} cannot hold a gap; name an array file")
+        cells = cells.round().clip(np.iinfo(depth).min, np.iinfo(depth).max)
+    frames = (np.moveaxis(cells, -1, 0) if like.has_frames else cells[None]).astype(depth)
+    if not suffix:
         path.mkdir(exist_ok=True)
-        files = {
-            path / f"{name}.png": (frame, {"plugin": "pillow", "extension": ".png"})
-            for name, frame in zip(like.names, frames, strict=True)
-        }
-    for name, (contents, how) in files.items():
+    files = (
+        {path: frames}
+        if suffix
+        else dict(zip(like.frame_files(path), frames[:, None], strict=True))
+    )
+    for name, contents in files.items():
         with replacing(name) as file:
-            file.write(imageio.imwrite("<bytes>", contents, **how))
+            file.write(_encoded(contents, name.suffix.lower(), like.rate))

@@ -84,20 +84,35 @@ def build_options(
     )
 
 
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, list | tuple) and bool(value) and not np.isscalar(value[0])
+
+
+def _holds_arrays(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return _is_nested(value) and any(map(_holds_arrays, value))
+    return hasattr(value, "__array__")
+
+
+def with_mask(value: Any) -> Array:
+    """As an array. np.asarray would lose the masks of a list's arrays, or of a NetCDF variable."""
+    if not (_is_nested(value) and _holds_arrays(value)):
+        array: Array = np.asanyarray(value)
+        return array
+    parts = [with_mask(part) for part in value]
+    array = np.ma.stack(parts) if any(map(np.ma.is_masked, parts)) else np.asarray(parts)
+    return array
+
+
 def real_array(name: str, value: ArrayLike, ndim: int | None = None) -> Array:
-    if np.ma.is_masked(value):
+    if np.ma.is_masked(array := with_mask(value)):
         raise ValueError(f"{name} has masked cells; fill them first")
-    array = np.asarray(value)
+    array = np.asarray(array)
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
     if ndim is not None and array.ndim != ndim:
         raise ValueError(f"{name} must have {ndim} dimension(s), but has shape {array.shape}")
     return array
-
-
-def is_frame(value: object) -> bool:
-    """Told without importing pandas, which is slow to load."""
-    return hasattr(value, "columns") and hasattr(value, "index")
 
 
 def precision(*dtypes: np.dtype[Any]) -> np.dtype[Any]:

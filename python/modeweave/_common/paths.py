@@ -1,5 +1,6 @@
 """Reading and writing files so that errors name them and a failure loses nothing."""
 
+import fcntl
 import gzip
 import os
 import zipfile
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from .. import _core
+from .notes import notify
 
 STDIN = Path("-")
 
@@ -61,14 +63,15 @@ def naming(path: Path | str) -> Iterator[None]:
 
 
 @contextmanager
-def decoding(kind: str) -> Iterator[None]:
+def decoding(kind: str, extra: str | None = None) -> Iterator[None]:
     """For other libraries' readers, which raise almost any exception on a damaged file."""
     try:
         yield
     except MemoryError:
         raise
     except ModuleNotFoundError as error:
-        raise ValueError(f"reading it needs {error.name}: pip install {error.name}") from None
+        package = f"'modeweave[{extra}]'" if extra else error.name
+        raise ValueError(f"reading it needs {error.name}: pip install {package}") from None
     except Exception as error:
         raise ValueError(f"this is not {kind}, or it is damaged ({error})") from None
 
@@ -85,3 +88,21 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         if error.filename:  # The block may read other files.
             raise
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+
+
+@contextmanager
+def taking_turns(path: Path | None) -> Iterator[None]:
+    """For a block that replaces a file. Other processes' such blocks wait until it ends."""
+    while path and path.is_file():
+        # NFS locks only a file that is open for writing.
+        with path.open("r+b" if os.access(path, os.W_OK) else "rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                notify(f"{path}: waiting for another run that is writing it")
+                fcntl.flock(file, fcntl.LOCK_EX)
+            # The run before may have renamed its result over the file that is locked here.
+            if os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                yield
+                return
+    yield

@@ -21,6 +21,9 @@ def foreign_parts(other: Any) -> tuple[str, Array, list[Array]] | None:
     """
     factors = getattr(other, "factor_matrices", getattr(other, "factors", None))
     if factors is not None:
+        # PARAFAC2 has weights and factors too, and a tensor train has only factors.
+        if hasattr(other, "projections") or not {"weights", "core"} & set(dir(other)):
+            raise ValueError(f"a {type(other).__name__} is neither a CP nor a Tucker model")
         name = "weights" if hasattr(other, "weights") else "core"
         centre: Any = getattr(other, name, None)
     elif isinstance(other, tuple | list) and len(other) == 2 and _lists_matrices(other[1]):

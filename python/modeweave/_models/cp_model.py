@@ -9,6 +9,7 @@ import numpy as np
 from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
+from .._common.frames import as_pandas, is_pandas
 from .._tensors.labels import Labelling, counts_rows
 from .._tensors.opening import TensorLike
 from .._tensors.tensor import SparseTensor, Tensor, engine_data
@@ -103,18 +104,18 @@ class CPModel(FactorModel):
         Otherwise it is the value's distance from the expected one, in standard deviations. It is
         always finite. `unseen` marks a label that the model has never met, and `reason` names the
         mode that is most at odds. A tensor gets one row for each of the cells of `to_coo()`, and an
-        array one for each of `ravel()`. A DataArray's rows are indexed by its labels.
+        array one for each of `ravel()`. Those of a DataArray or a wide frame are indexed by labels.
 
         With a window, such as "1h", it gives a row for each cell and window that has events: the
         labels, window, observed, expected, and minus the log of the chance of so many or more.
         """
-        from .._tables.locating import located_cells, located_frame
+        from .._tables.locating import located_cells, located_frame, result_index
         from .scoring import Scoring, burst_scores, label_index, located_array, windows_for
 
-        resources, given = arguments.resources(threads, device), cast(Any, df)
-        is_frame = arguments.is_frame(df)
+        resources, given = arguments.resources(threads, device), as_pandas(df)
+        is_frame = is_pandas(given)
         if window is not None:
-            from .._tables.rows import rows_of_frame
+            from .._tables.readers.frames import read_frame
             from .._tables.to_tensor import table_to_tensor
 
             if not is_frame:
@@ -123,10 +124,11 @@ class CPModel(FactorModel):
                 windows_for(self, window),
                 arguments.build_options("sum", "auto", None, threads),
             )
-            cells = table_to_tensor(iter([rows_of_frame(given)]), windows.request, options)[0]
+            cells = table_to_tensor(read_frame(given, windows.request), windows.request, options)[0]
             return burst_scores(self, windows, cells, resources)
         if is_frame:
-            found, index = located_frame(self._labelling, given, True), given.index
+            found = located_frame(self._labelling, given, True)
+            index: Any = result_index(found, given)
         elif isinstance(x := self._data(given, threads), SparseTensor):
             self._is_extended_by(x)
             found, index = located_cells(*x.to_coo()), None
@@ -176,7 +178,12 @@ class CPModel(FactorModel):
         from .recommending import top_frame
 
         return top_frame(
-            self, self._place(mode), given, arguments.integer("k", k, 1), exclude, threads
+            self,
+            self._place(mode),
+            as_pandas(given),
+            arguments.integer("k", k, 1),
+            as_pandas(exclude),
+            threads,
         )
 
     def project(

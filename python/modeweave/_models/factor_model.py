@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._common import arguments
 from .._common.arguments import Array, PathLike
+from .._common.frames import as_pandas, is_frame
 from .._common.paths import replacing
-from .._tensors.labels import Labelling, encode, labels_of, mode_names, mode_place
+from .._tensors.labels import Labelling, Mode, encode, labels_of, mode_names, mode_place
 from .._tensors.opening import TensorLike, opened
 from .._tensors.tensor import DenseTensor, Tensor
 
@@ -65,12 +66,14 @@ class FactorModel:
         A row with a label that the model has never met gets NaN.
         """
         resources = arguments.resources(threads, device)
-        if self._labelling is not None and hasattr(coords, "columns"):
+        if self._labelling is not None and is_frame(coords):
             from .._tables.locating import located_frame
 
-            found = located_frame(self._labelling, coords, False)  # type: ignore[arg-type]
+            found = located_frame(self._labelling, as_pandas(coords), False)
             return self._expected_at(found.coords, resources)
-        return self._values_at(arguments.coordinates(coords, len(self.factors)), resources)
+        return self._values_at(
+            arguments.coordinates(as_pandas(coords), len(self.factors)), resources
+        )
 
     def save(self, path: PathLike) -> None:
         """Writes an .npz file, labels included, that `load` reads. It holds no pickle."""
@@ -97,7 +100,15 @@ class FactorModel:
         import xarray
 
         names = mode_names(self._labelling, len(self.factors))
-        coords = dict(zip(names, self.labels or [], strict=False))
+        coords = xarray.Coordinates()
+        for index, dim in zip(self._indexes() if self._labelling else [], names, strict=False):
+            is_stacked = index.nlevels > 1
+            own = (
+                xarray.Coordinates.from_pandas_multiindex(index, dim)
+                if is_stacked
+                else {dim: index}
+            )
+            coords = coords.assign(own)
         name = self._labelling and self._labelling.value_column
         return xarray.DataArray(self.to_dense(threads=threads), coords, names, name)
 
@@ -122,13 +133,9 @@ class FactorModel:
         """Each factor as a data frame, with the labels as its index and one column a component."""
         import pandas as pd
 
-        names = mode_names(self._labelling, len(self.factors))
-        labels = self.labels or [np.arange(size) for size in self.shape]
         return [
-            pd.DataFrame(factor, pd.Index(index, name=name), copy=True).rename_axis(
-                columns="component"
-            )
-            for factor, index, name in zip(self.factors, labels, names, strict=True)
+            pd.DataFrame(factor, index, copy=True).rename_axis(columns="component")
+            for factor, index in zip(self.factors, self._indexes(), strict=True)
         ]
 
     def to_csv(self, directory: PathLike) -> None:
@@ -147,6 +154,13 @@ class FactorModel:
         from .._report.model_page import notebook_view
 
         return notebook_view(self)
+
+    def _indexes(self) -> "list[pd.Index]":
+        from .._tensors.coordinates import index_of
+
+        names = mode_names(None, len(self.factors))
+        numbered = map(Mode, names, map(np.arange, self.shape))
+        return list(map(index_of, self._labelling.modes if self._labelling else numbered))
 
     def _all_values(self, resources: _core.Resources) -> Array:
         raise NotImplementedError

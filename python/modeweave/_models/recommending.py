@@ -1,6 +1,7 @@
 """The labels of one mode that a model expects most of, given labels of others."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +11,8 @@ from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
 from .._common.notes import notify
-from .._tables.keys import KnownLabels
+from .._tables.columns import find_column, has_column, key_column, source_columns
+from .._tables.known_labels import KnownLabels
 from .._tables.locating import located_frame
 from .._tensors.labels import CYCLES, Labelling, mode_names, mode_places
 from .._tensors.tensor import as_sparse
@@ -27,7 +29,8 @@ def _indices(model: Model, place: int, key: Hashable, column: pd.Series) -> Arra
     mode = model._labelling.modes[place]
     if mode.bins in CYCLES and (str(key).lower() == mode.name.lower() or column.dtype.kind in "iu"):
         return KnownLabels(mode).locate(column)
-    alone = Labelling((mode,), None, model._labelling.dialect)
+    dialect = replace(model._labelling.dialect, wide=None, file_mode=None)
+    alone = Labelling((mode,), None, dialect)
     return located_frame(alone, column.to_frame(mode.column), False).coords[:, 0]
 
 
@@ -39,6 +42,12 @@ def _located(
     for number, key in enumerate(frame.columns):
         places = mode_places(model._labelling, len(model.shape), key, is_strict)
         found |= {p: (key, _indices(model, p, key, frame.iloc[:, number])) for p in places}
+    for place, mode in enumerate(model._labelling.modes if model._labelling else ()):
+        if place not in found and has_column(mode.column, list(frame.columns)):
+            found[place] = (
+                mode.column,
+                _indices(model, place, mode.column, key_column(frame, mode.column)),
+            )
     return found
 
 
@@ -111,5 +120,10 @@ def top_frame(
     )
     if is_one:
         return answers
-    asked = frame[list(dict.fromkeys(key for key, _ in found.values()))]
+    names_asked = [
+        part for key, _ in found.values() for part in source_columns(key, list(frame.columns))
+    ]
+    asked = frame.iloc[
+        :, list(dict.fromkeys(find_column(n, list(frame.columns)) for n in names_asked))
+    ]
     return pd.concat([asked.iloc[rows].reset_index(drop=True), answers], axis=1)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from .. import _core
 from .._common.notes import notify
-from .._tables.keys import KnownLabels
+from .._tables.known_labels import KnownLabels
 from .._tables.locating import Located, located_cells
 from .._tables.rows import RowError, entries_as_rows
 from .._tables.windows import Windows

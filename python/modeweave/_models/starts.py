@@ -20,7 +20,7 @@ def _matched_factors(
     for place, (factor, size) in enumerate(zip(model.factors, shape, strict=False)):
         rows = np.where(np.arange(size) < len(factor), np.arange(size), -1)
         if labelling and model._labelling:
-            from .._tables.keys import KnownLabels
+            from .._tables.known_labels import KnownLabels
 
             known, mode = model._labelling.modes[place], labelling.modes[place]
             if not known.has_labels(mode.labels):

@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import _core
 from .._common import arguments
+from .._common.frames import is_frame
 from .._tensors.labels import mode_names, require_labels
 from .._tensors.tensor import DenseTensor, SparseTensor, as_sparse
 
@@ -21,7 +22,7 @@ def repeated_cells(model: Model) -> str:
 
 def _relabelled(x: SparseTensor, model: Model, threads: int | None) -> SparseTensor:
     """With the model's labels first."""
-    from .._tables.keys import KnownLabels
+    from .._tables.known_labels import KnownLabels
 
     assert x._labelling is not None
     ours, theirs = (mode_names(each._labelling, 0) for each in (model, x))
@@ -37,7 +38,7 @@ def _relabelled(x: SparseTensor, model: Model, threads: int | None) -> SparseTen
 
 
 def new_tensor(model: Model, rows: Any, threads: int | None) -> SparseTensor:
-    if not arguments.is_frame(rows):
+    if not is_frame(rows):
         x = model._data(rows, threads)
         tensor = as_sparse(x, model.missing, threads)
         is_by_label = isinstance(x, DenseTensor) and x._labelling and model._labelling

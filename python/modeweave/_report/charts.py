@@ -1,7 +1,6 @@
 """Charts as HTML. Each escapes the text that it is given."""
 
 from collections.abc import Sequence
-from html import escape
 from typing import TypeAlias
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from .._common.arguments import Array
 from .._common.notes import shortened
 from .numbers import rounded, ticks_with_texts
+from .page import escape
 
 Ticks: TypeAlias = Sequence[tuple[float, str]]
 WIDTH, TOP = 300, 8

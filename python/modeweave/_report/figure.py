@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .._common import arguments
-from .._common.notes import shortened
+from .._common.notes import inert, shortened
 from .axes import Axis, axes_of, is_left_whole
 
 DEFAULT_COMPONENTS = 12
@@ -16,7 +16,7 @@ DEFAULT_COMPONENTS = 12
 
 def _plain(text: str) -> str:
     """Dollar signs would begin a formula."""
-    return shortened(text, 24).replace("$", r"\$")
+    return shortened(inert(text), 24).replace("$", r"\$")
 
 
 def _draw(on: Axes, axis: Axis, column: int) -> None:

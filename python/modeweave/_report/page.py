@@ -1,13 +1,18 @@
 """The frame of a page. Headings and notes are escaped here, and bodies are HTML already."""
 
+import html
 from collections.abc import Iterable, Sequence
-from html import escape
 from importlib.resources import files
 from pathlib import Path
 
+from .._common.notes import inert
 from .._common.paths import replacing
 
 TIMES = " \N{MULTIPLICATION SIGN} "
+
+
+def escape(text: str) -> str:
+    return html.escape(inert(text))
 
 
 def _heading(tag: str, text: str, aside: str) -> str:

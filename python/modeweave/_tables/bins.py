@@ -15,19 +15,19 @@ from .time_formats import YEAR_DIRECTIVES, directives
 from .time_parsing import EPOCHS
 
 HOUR, DAY = 3600, 86400
-SECONDS = {"s": 1, "min": 60, "h": HOUR, "d": DAY}
-BIN_SIZE = re.compile(r"([1-9]\d{0,8})(s|min|h|d)")
+MILLISECONDS = {"ms": 1, "s": 1000, "min": 60_000, "h": 1000 * HOUR, "d": 1000 * DAY}
+BIN_SIZE = re.compile(r"([1-9]\d{0,8})(ms|s|min|h|d)")
 MAX_BINS = 50_000_000
 
 
-def _step(column: str, bins: str) -> int:
+def _milliseconds(column: str, bins: str) -> int:
     size = BIN_SIZE.fullmatch(bins)
     if size is None:
         raise ValueError(
-            f"'{column}:{bins}' names no bins: use a size like 30s, 15min, 1h or 1d, "
-            "or hour, weekday or month"
+            f"'{column}:{bins}' names no bins: use a size like 10ms, 30s, 15min, 1h or 1d, "
+            "or hour, weekday or month, or for numbers a width like 10 or 0.5"
         )
-    return int(size[1]) * SECONDS[size[2]]
+    return int(size[1]) * MILLISECONDS[size[2]]
 
 
 def _seconds(times: Array) -> Array:
@@ -54,20 +54,28 @@ class Bins:
 
     def __init__(self, column: str, bins: str | None, zone: str | None, known: Mode | None) -> None:
         self.column, self.name = column, bins
-        self.step = 0 if bins is None or bins in CYCLES else _step(column, bins)
+        self.milliseconds = 0 if bins is None or bins in CYCLES else _milliseconds(column, bins)
+        self.step = self.milliseconds / 1000
+        """In seconds."""
+        # Labels are in whole seconds where they can be.
+        self._unit = "ms" if self.milliseconds % 1000 else "s"
+        self._ticks = self.milliseconds // MILLISECONDS[self._unit]
         self.follows_utc = bins is None or self.step % DAY != 0
         self.clock = Clock(zone, known.timezone if known else None, not known, self.follows_utc)
 
     def number(self, times: Array) -> Array:
+        if self.step:
+            ticks: Array = times.astype(f"datetime64[{self._unit}]", copy=False).view(np.int64)
+            return np.asarray(ticks // self._ticks)
         seconds = _seconds(times)
         if self.name == "month":
             return np.asarray(times.astype("datetime64[M]").view(np.int64) % 12 + 1)
         if self.name == "weekday":
             return np.asarray((seconds // DAY + 3) % 7)  # 1970 began on a Thursday.
-        return seconds // HOUR % 24 if self.name == "hour" else seconds // self.step
+        return seconds // HOUR % 24
 
     def labelled(self, numbers: Array) -> Array:
-        return (numbers * self.step).astype("datetime64[s]") if self.step else numbers
+        return (numbers * self._ticks).astype(f"datetime64[{self._unit}]") if self.step else numbers
 
     def labels(self, times: Times, origin: Origin) -> pd.Series:
         """Each row's, in a known mode."""
@@ -115,7 +123,7 @@ class SpanAxis:
             if known is None or not known.labels.size
             else [known.labels.min(), known.labels.max()]
         )
-        self._ends = [list(bins.number(np.array(spanned, "datetime64[s]")))] * 2
+        self._ends = [list(bins.number(np.array(spanned, "datetime64[ms]")))] * 2
         self._extremes: list[tuple[int, str]] = []
         self._sample: list[Array] = []
 

@@ -34,7 +34,7 @@ def exposure(mode: Mode) -> Array | None:
 
 def continued(old: Mode, new: Mode, forget: float) -> Mode:
     """`new` has old's labels and then more. Time that both have watched counts once."""
-    seconds = None if old.bins is None else exposure(old)
+    seconds = exposure(old) if old.has_time_bins else None
     if seconds is None:
         return replace(new, calendar=None, exposure=None)
     if old.calendar is None or new.calendar is None:

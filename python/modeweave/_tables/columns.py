@@ -6,10 +6,13 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from .._common.arguments import Array
+from .._common.frames import series_of
 from .._common.notes import notify, shortened
-from .rows import TEXT, Rows
+from .rows import TEXT, Rows, arrow_text
 
 
 def _folded(name: Hashable) -> str:
@@ -37,8 +40,20 @@ def split_bins(mode: Hashable, columns: Sequence[Hashable]) -> tuple[Hashable, s
     return name, bins.strip().lower()
 
 
+def is_among(name: Hashable, columns: Sequence[Hashable]) -> bool:
+    return bool(_matches(name, columns))
+
+
+def source_columns(name: Hashable, columns: Sequence[Hashable]) -> list[Hashable]:
+    """Splits "Date+Time" at its plus signs, unless a column has that whole name."""
+    if not isinstance(name, str) or not all(parts := name.split("+")) or _matches(name, columns):
+        return [name]
+    return list(parts)
+
+
 def has_column(mode: Hashable, columns: Sequence[Hashable]) -> bool:
-    return bool(_matches(split_bins(mode, columns)[0], columns))
+    parts = source_columns(split_bins(mode, columns)[0], columns)
+    return all(_matches(part, columns) for part in parts)
 
 
 def split_names(listed: str, columns: Sequence[Hashable] = ()) -> list[str]:
@@ -69,6 +84,34 @@ def find_column(name: Hashable, columns: Sequence[Hashable]) -> int:
 
 def select_column(df: pd.DataFrame, name: Hashable) -> pd.Series:
     return df.iloc[:, find_column(name, list(df.columns))]
+
+
+def _time_part(column: pd.Series) -> pa.Array:
+    """A date's midnight, and a duration's count of no days, are only how each is printed."""
+    if column.dtype.kind == "m":
+        column = (pd.Timestamp(0) + column).dt.time
+    text = arrow_text(column)
+    return pc.replace_substring_regex(text, r"[ T]00:00:00(\.0+)?$|^0 days ", "")
+
+
+def key_column(df: pd.DataFrame, name: Hashable) -> pd.Series:
+    """For "Date+Time", those columns' cells as one text. It is empty if any of them is."""
+    parts = [select_column(df, part) for part in source_columns(name, list(df.columns))]
+    if len(parts) == 1:
+        return parts[0]
+    texts = [_time_part(part) for part in parts]
+    texts = [pc.replace_substring_regex(text, r"^(\d+)\.0$", r"\1") for text in texts]
+    texts = [pc.if_else(pc.equal(text, ""), None, text) for text in texts]
+    joined = _joined(texts[:3], " ")
+    if clock := texts[3:]:  # Year, month and day are followed by hour, minute and second.
+        hours = pc.replace_substring_regex(_joined(clock, ":"), r"^(\d\d?)$", r"\1:00")
+        joined = _joined([joined, hours], " ")
+    whole_name = "+".join(str(part.name) for part in parts)
+    return pd.Series(series_of(joined).array, df.index, name=whole_name)
+
+
+def _joined(texts: list[pa.Array], between: str) -> pa.Array:
+    return pc.binary_join_element_wise(*texts, pa.scalar(between, pa.large_string()))
 
 
 def with_first_columns(batches: Iterator[Rows]) -> Iterator[Rows]:

@@ -2,6 +2,8 @@
 
 import csv
 import gzip
+import json
+import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,10 +12,14 @@ from typing import Any, BinaryIO
 import pandas as pd
 
 from .._common.paths import exported_files, extension, is_gzipped, replacing
+from .._tensors.files import BINARY_EXTENSIONS, TEXT_EXTENSIONS
+from .._tensors.labels import Labelling
+from .._tensors.opening import ARRAY_EXTENSIONS
+from .calendars import bins_of
 from .readers.files import FORMATS
-from .rows import as_strings
+from .rows import as_strings, cell_text
+from .spellings import FORMULA
 
-FORMULA = r"\s*[=+\-@]|[\t\r]"
 NUMBER = r"[+-]?\d*[.,]?\d+(?:[eE][+-]?\d+)?"
 
 
@@ -36,6 +42,47 @@ def _write_csv(df: pd.DataFrame, file: BinaryIO, sep: str = ",", header: bool = 
     file.write(text.encode(errors="backslashreplace"))
 
 
+def json_records(df: pd.DataFrame) -> list[dict[str, Any]]:
+    """With every digit. pandas's own writer keeps 15, and so would change a key."""
+
+    def exact(cell: Any) -> Any:
+        if isinstance(cell, float):
+            return cell if math.isfinite(cell) else None
+        if isinstance(cell, int | str):
+            return cell
+        return cell.isoformat() if hasattr(cell, "isoformat") else cell_text(cell)
+
+    def cells(column: pd.Series) -> list[Any]:
+        return [
+            None if gap else exact(x)
+            for x, gap in zip(column.tolist(), column.isna().tolist(), strict=True)
+        ]
+
+    columns = [cells(df.iloc[:, place]) for place in range(df.shape[1])]
+    names = [str(name) for name in df.columns]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def with_zones(table: pd.DataFrame, labelling: Labelling | None) -> pd.DataFrame:
+    """Columns named for modes of times get their zones, and so read back as the same instants."""
+    for mode in labelling.modes if labelling else ():
+        name = mode.name if mode.name in table else mode.column
+        is_utc = mode.timezone and mode.labels.dtype.kind == "M" and bins_of(mode).follows_utc
+        if is_utc and name in table:
+            table = table.assign(
+                **{name: table[name].dt.tz_localize("UTC").dt.tz_convert(mode.timezone)}
+            )
+    return table
+
+
+def check_table_name(path: Path) -> None:
+    """A table under another format's name could not be read back."""
+    if FORMATS.get(extension(path)) == "xlsx":
+        raise ValueError(f"{path}: .xlsx is only read; a spreadsheet opens .csv too")
+    if extension(path) in TEXT_EXTENSIONS + BINARY_EXTENSIONS + ARRAY_EXTENSIONS:
+        raise ValueError(f"{path}: this output is a table; name a .csv, .parquet or .jsonl file")
+
+
 class _TableWriter:
     def __init__(self, file: BinaryIO, path: Path, closing: ExitStack) -> None:
         self._file, self._kind, self._closing = file, extension(path), closing
@@ -46,8 +93,7 @@ class _TableWriter:
         if FORMATS.get(self._kind) == "parquet":
             self._write_parquet(df)
         elif FORMATS.get(self._kind) == "jsonl":
-            lines = df.to_json(orient="records", lines=True, date_format="iso", double_precision=15)
-            self._file.write(lines.encode() * bool(len(df)))
+            self._file.write("".join(f"{json.dumps(row)}\n" for row in json_records(df)).encode())
         else:
             _write_csv(df, self._file, "\t" if self._kind == ".tsv" else ",", self._is_first)
         self._is_first = False
@@ -68,8 +114,7 @@ class _TableWriter:
 @contextmanager
 def writing_table(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
     """Takes batches with the same columns. The name gives the format, which is by default CSV."""
-    if FORMATS.get(extension(path)) == "xlsx":
-        raise ValueError(f"{path}: .xlsx is only read; a spreadsheet opens .csv too")
+    check_table_name(path)
     with replacing(path) as file, ExitStack() as closing:
         packed: Any = is_gzipped(path) and closing.enter_context(gzip.GzipFile("", "wb", 6, file))
         yield _TableWriter(packed or file, path, closing)

@@ -1,21 +1,22 @@
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .._common import arguments
+from .._common.frames import is_frame
+from .._tensors.labels import Dialect
 from .._tensors.tensor import SparseTensor
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from .. import CPModel, TuckerModel
 
 
 def from_frame(
-    df: "pd.DataFrame",
+    df: Any,
     modes: Iterable[Hashable] | None = None,
     value: Hashable | None = None,
     *,
     like: "CPModel | TuckerModel | SparseTensor | None" = None,
+    wide: str | None = None,
     time_format: str | None = None,
     timezone: str | None = None,
     duplicates: str = "sum",
@@ -25,12 +26,15 @@ def from_frame(
 ) -> SparseTensor:
     """A labelled tensor with one mode for each of the columns `modes`.
 
+    df is a pandas data frame, or any table with Arrow's stream interface, such as Polars's.
     Cells hold the column `value`, or else count rows. "time:1h" and "time:1d" put a column of
-    times in consecutive bins (s, min, h or d), and "time:hour", "time:weekday" and "time:month" in
-    cyclic ones. Rows with an empty key or value are left out, with a warning that counts them.
+    times in consecutive bins (ms, s, min, h or d), and "time:hour", "time:weekday" and "time:month"
+    in cyclic ones. "Date+Time:1h" joins two columns first, and "depth:0.5" bins numbers.
+    Rows with an empty key or value are left out, with a warning that counts them.
     `like`, a model or a tensor, gives the modes, the value column and the numbering, and new labels
     are appended. The rest is as in `SparseTensor`.
 
+    wide: names one more mode. The other columns are its labels, and their cells are the values.
     time_format: as for strptime, or "s" or "ms" for a count since 1970.
     timezone: such as "Europe/Paris". Bins follow its clock, and times with no zone are in it.
 
@@ -40,14 +44,15 @@ def from_frame(
     ['al', 'bo']
     """
     # Imported late, so that `import modeweave` needs only NumPy.
-    import pandas as pd
-
+    from .readers.frames import read_frame
     from .request import Request
-    from .rows import rows_of_frame
     from .to_tensor import table_to_tensor
 
-    if not isinstance(df, pd.DataFrame):
-        raise ValueError(f"df must be a pandas DataFrame, not {type(df).__name__}")
+    if not is_frame(df):
+        raise ValueError(
+            "df must be a pandas DataFrame or a table with Arrow's stream interface, "
+            f"not {type(df).__name__}"
+        )
     if (modes is None) == (like is None):
         raise ValueError("give either modes or like")
     labelling = getattr(like, "_labelling", None)
@@ -55,7 +60,7 @@ def from_frame(
         value = labelling.value_column if value is None else value
     elif like is not None:
         raise ValueError("like must be a model or tensor that has labels, from a table")
-    for name, text in (("time_format", time_format), ("timezone", timezone)):
+    for name, text in (("wide", wide), ("time_format", time_format), ("timezone", timezone)):
         if not isinstance(text, str | None):
             raise ValueError(f"{name} must be text, not {type(text).__name__}")
     names = (
@@ -63,6 +68,7 @@ def from_frame(
         if isinstance(modes, str)
         else arguments.items("modes", () if modes is None else modes)
     )
-    request = Request(names, value, labelling, time_format=time_format, timezone=timezone)
+    value = "value" if wide and value is None else value
+    request = Request(names, value, labelling, Dialect(wide=wide), time_format, timezone)
     options = arguments.build_options(duplicates, traversal, mode_order, threads)
-    return table_to_tensor(iter([rows_of_frame(df)]), request, options)[0]
+    return table_to_tensor(read_frame(df, request), request, options)[0]

@@ -1,6 +1,7 @@
 """A column of values as floats."""
 
 from contextlib import suppress
+from decimal import Decimal
 from numbers import Real
 
 import numpy as np
@@ -12,13 +13,15 @@ from .._common.arguments import Array
 from .candidates import Candidates
 from .rows import Origin, are_instances, arrow_text, cell_error, refuse_cells
 
-NO_VALUE = ["", "na", "n/a", "#n/a", "null", "none"]
+NO_VALUE = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
 OTHER_MARK = {".": ",", ",": "."}
 NOT_FINITE = "is not a finite number"
 
 
 def has_no_value(column: pd.Series) -> Array:
     missing = column.isna().to_numpy(bool)
+    if column.dtype.kind == "f":  # Arrow's floats tell NaN from an empty cell.
+        return np.asarray(missing | np.isnan(column.to_numpy(float, na_value=np.nan)))
     if column.dtype.kind not in "OU":
         return missing
     spelt = pc.is_in(pc.ascii_lower(arrow_text(column)), pa.array(NO_VALUE))
@@ -62,7 +65,7 @@ class NumberColumn:
         if column.dtype.kind in "biuf":
             single = column.dtype.kind == "f" and getattr(column.dtype, "itemsize", 8) == 4
             values = column.to_numpy(np.float32 if single else np.float64)
-        elif (typed := are_instances(column, Real)).any():
+        elif (typed := are_instances(column, (Real, Decimal))).any():
             values = np.empty(len(column))
             # Through text, an integer past float64's range becomes infinite and is refused below.
             values[typed] = [float(str(x) if type(x) is int else x) for x in column[typed]]

@@ -21,12 +21,18 @@ def note_totals(column: pd.Series, new_labels: Array, origin: Origin) -> None:
         notify(str(origin.locate(cell_error(column, place, cause))))
 
 
+def note_joined(mode: Mode, first: str, second: str, origin: Origin) -> None:
+    """They may have been versions, such as 3.1 and 3.10."""
+    both = f"{shortened(first)!r} and {shortened(second)!r}"
+    notify(origin.say(f"{both} in column {mode.name!r} are one number, and so one label"))
+
+
 def note_look_alikes(mode: Mode, origin: Origin) -> None:
     """Two spellings of one name would split its rows unnoticed."""
     labels = mode.labels.tolist() if origin.file and mode.labels.dtype == object else []
-    folded = [unicodedata.normalize("NFKC", label).casefold() for label in labels]
+    folded = [unicodedata.normalize("NFKC", str(label)).casefold() for label in labels]
     plain = pd.Index([label.rstrip(".").removesuffix(".0") for label in folded], dtype=object)
     if plain.has_duplicates:
         first, second = np.flatnonzero(plain == plain[plain.duplicated()][0])[:2]
-        both = f"{shortened(labels[first])!r} and {shortened(labels[second])!r}"
+        both = f"{shortened(str(labels[first]))!r} and {shortened(str(labels[second]))!r}"
         notify(origin.say(f"{both} in column {mode.name!r} are separate labels"))

@@ -37,7 +37,13 @@ class Origin:
     name_row: Callable[[int], str] = "line {}".format
     dialect: Dialect = Dialect()  # noqa: RUF009  It is frozen.
     typed: bool = False
-    """Whether its columns have types. If not, a column of plain integers holds numbers."""
+    """Whether its columns have types. If not, text that spells numbers or times holds them."""
+    spelt: tuple[str, ...] = ()
+    """Columns that have no type even so, as they come from the names of folders."""
+
+    def has_type(self, column: pd.Series) -> bool:
+        made = (*self.spelt, self.dialect.wide, self.dialect.file_mode)
+        return self.typed and column.name not in made
 
     def say(self, message: str, row: int | None = None) -> str:
         places = [self.file, None if row is None else self.name_row(row)]
@@ -62,11 +68,6 @@ class Rows:
     frame: pd.DataFrame
     """Its index holds the numbers that `origin.name_row` takes."""
     origin: Origin
-
-
-def rows_of_frame(df: pd.DataFrame) -> Rows:
-    origin = Origin(None, lambda row: f"row {df.index[row]}", typed=True)
-    return Rows(df.set_axis(pd.RangeIndex(len(df))), origin)
 
 
 def cell_error(column: pd.Series, place: int, cause: str) -> RowError:
@@ -148,7 +149,7 @@ def arrow_text(column: pd.Series) -> pa.Array:
     return trimmed(arrow_array(column))
 
 
-def are_instances(column: pd.Series, kind: type) -> Array:
+def are_instances(column: pd.Series, kind: type | tuple[type, ...]) -> Array:
     """A spreadsheet's column may hold both numbers or dates, and text that spells them."""
     if column.dtype != object:
         return np.zeros(len(column), bool)

@@ -13,8 +13,11 @@ from .._common.notes import notify
 from .._tensors.labels import Labelling, Mode, RowMeans
 from .._tensors.tensor import SparseTensor
 from .bins import Bins, CycleAxis, SpanAxis
-from .columns import select_column
-from .keys import KnownLabels, LabelAxis
+from .columns import is_among, select_column
+from .known_labels import KnownLabels
+from .label_axis import LabelAxis
+from .meanings import Reading
+from .number_bins import NumberAxis, NumberBins
 from .oddities import note_look_alikes
 from .parsing import Parsed, RowParser
 from .request import Request
@@ -35,12 +38,33 @@ class _InstantAxis(LabelAxis):
         return super().codes(self._bins.labels(column, origin), origin)
 
 
-def _axis(bins: Bins | None, known: Mode | None) -> LabelAxis | CycleAxis | SpanAxis:
+Axis = LabelAxis | CycleAxis | SpanAxis | NumberAxis
+
+
+def _axis(bins: Bins | NumberBins | None, known: Mode | None, is_joined: bool) -> Axis:
     if bins is None:
-        return LabelAxis()
+        return LabelAxis(is_joined)
+    if isinstance(bins, NumberBins):
+        return NumberAxis(bins, known)
     if bins.name is None:
         return _InstantAxis(bins)
     return SpanAxis(bins, known) if bins.step else CycleAxis(bins)
+
+
+def _finished(axis: Axis, known: Mode | None, reading: Reading) -> tuple[int, Array, Mode]:
+    """The first code, each code's index, and the mode, which has any known labels first."""
+    if not isinstance(axis, LabelAxis):
+        first_code, indices, mode = axis.finish()
+    elif known is None:
+        return axis.finish(reading)
+    else:
+        mode = axis.as_written()
+        first_code, indices = 0, np.arange(len(mode.labels))
+    if known is None:
+        return first_code, indices, mode
+    places, longer = KnownLabels(known, reading).extended(mode.labels, sort=True)
+    longer = replace(longer, calendar=mode.calendar, exposure=None)
+    return first_code, places.take(indices, mode="clip"), longer
 
 
 class _Cells:
@@ -66,7 +90,7 @@ class _Cells:
             return self._sums.add(
                 codes, None if values is None else values.astype(float, copy=False)
             )
-        rows = parsed.rows.frame.index.to_numpy()[parsed.filled[0]]
+        rows = parsed.rows.frame.index.to_numpy()[parsed.filled[-1]]
         values = np.ones(len(rows)) if values is None else values
         self._kept.append((codes, values, rows, parsed.rows.origin))
 
@@ -108,38 +132,43 @@ def table_to_tensor(
     """The tensor, and how many rows were left out."""
     first = next(batches)
     parser = RowParser(request, first, whole_rows=True)
-    axes: list[Any] = [_axis(bins, request.known_mode(m)) for m, bins in enumerate(parser.bins)]
-    cells, rows, kept, files = _Cells(len(axes), options), 0, 0, set()
+    axes: list[Any] = [
+        _axis(bins, request.known_mode(place), not is_among(name, list(first.frame.columns)))
+        for place, (name, bins) in enumerate(zip(parser.names, parser.bins, strict=True))
+    ]
+    cells, rows, kept, summed, files = _Cells(len(axes), options), 0, 0, 0, set()
     for parsed in parser.parse(chain([first], batches)):
         origin, filled = parsed.rows.origin, parsed.filled[0]
         rows, kept = rows + len(filled), kept + int(filled.sum())
+        summed += int(parsed.filled[-1].sum())
         files.add(origin.file)
         if filled.any():
             with origin.naming():
                 codes = [a.codes(keys, origin) for a, keys in zip(axes, parsed.keys, strict=True)]
-                cells.add(codes, parsed)
+                if request.keeps_labels:
+                    codes = [column[parsed.filled[-1][filled]] for column in codes]
+                if len(codes[0]):
+                    cells.add(codes, parsed)
 
     whole = first.origin if len(files) == 1 else Origin(f"{len(files):,} files")
-    if kept == 0:
+    if summed == 0:
         cause = "every row has an empty key or value" if rows else "the table is empty"
         raise ValueError(whole.say(cause))
     if kept < rows:
-        left_out = f"left out {rows - kept:,} of {rows:,} rows, which have an empty key or value"
-        notify(whole.say(left_out))
+        counted = f"{rows - kept:,} of {rows:,} {'cells' if first.origin.dialect.wide else 'rows'}"
+        notify(whole.say(f"left out {counted}, which have an empty key or value"))
     numberings, modes = [], []
     for place, axis in enumerate(axes):
-        first_code, indices, mode = axis.finish()
-        if known := request.known_mode(place):
-            places, longer = KnownLabels(known).extended(mode.labels)
-            mode = replace(longer, calendar=mode.calendar, exposure=None)
-            indices = places.take(indices, mode="clip")
+        first_code, indices, mode = _finished(axis, request.known_mode(place), parser.reading)
         note_look_alikes(mode, whole)
         numberings.append((first_code, indices))
-        modes.append(replace(mode, time_format=parser.time_format(place)))
+        modes.append(replace(mode, time_format=parser.time_format(place) or mode.time_format))
     tensor = cells.to_tensor(numberings, [len(mode.labels) for mode in modes])
 
     value = None if request.value is None else str(select_column(first.frame, request.value).name)
-    dialect = first.origin.dialect if first.origin.file else request.saved
-    labelling = Labelling(tuple(modes), value, replace(dialect, decimal=parser.numbers.decimal))
-    labelling = replace(labelling, row_means=cells.row_means(tensor, numberings, kept))
+    dialect = first.origin.dialect if first.origin.file or not request.like else request.saved
+    marks = [parser.reading.decimal, *(a.decimal for a in axes if isinstance(a, LabelAxis))]
+    dialect = replace(dialect, decimal=next(filter(None, marks), None))
+    labelling = Labelling(tuple(modes), value, dialect)
+    labelling = replace(labelling, row_means=cells.row_means(tensor, numberings, summed))
     return SparseTensor._wrap(tensor, labelling), rows - kept

@@ -10,14 +10,15 @@ from .._common.arguments import Array
 from .._tensors.labels import CYCLES, Labelling, Mode
 from .bins import BIN_SIZE, DAY, HOUR
 from .calendars import bins_of, exposure
-from .keys import KnownLabels
+from .known_labels import KnownLabels
 from .request import Request
 
 MOST_TICKS = 1024
 
 
 def _unit(mode: Mode) -> int:
-    return bins_of(mode).step or (HOUR if mode.bins == "hour" else DAY)
+    """In milliseconds."""
+    return bins_of(mode).milliseconds or 1000 * (HOUR if mode.bins == "hour" else DAY)
 
 
 class Windows:
@@ -28,7 +29,7 @@ class Windows:
         if not isinstance(size, str) or not BIN_SIZE.fullmatch(size):
             raise ValueError(f"window is {size!r}, but must be a size like 30s, 15min, 1h or 1d")
         modes = self._modes = labelling.modes
-        timed = [place for place, mode in enumerate(modes) if mode.bins]
+        timed = [place for place, mode in enumerate(modes) if mode.has_time_bins]
         if not timed:
             raise ValueError("a window needs a model with a mode of times, such as time:hour")
         clocks = [place for place in timed if modes[place].column == modes[timed[0]].column]
@@ -47,8 +48,10 @@ class Windows:
         )
         self.seconds = bins_of(self._own).step
         # A zone may be a quarter of an hour out of step with UTC.
-        units = [_unit(modes[place]) for place in clocks] + [HOUR // 4] * bool(clock.timezone)
-        self.ticks_each = min(self.seconds // math.gcd(self.seconds, *units), MOST_TICKS)
+        units = [_unit(modes[place]) for place in clocks] + [1000 * HOUR // 4] * bool(
+            clock.timezone
+        )
+        self.ticks_each = min(_unit(self._own) // math.gcd(_unit(self._own), *units), MOST_TICKS)
         like = Labelling(
             (*(modes[p] for p in self.others), self._own), labelling.value_column, labelling.dialect
         )
@@ -56,8 +59,8 @@ class Windows:
 
     def ticks(self, starts: Array) -> Array:
         """For each tick of the windows that begin then, its index in each mode of time."""
-        middles = (2 * np.arange(self.ticks_each) + 1) * self.seconds // (2 * self.ticks_each)
-        utc = wall = np.add.outer(starts, middles.astype("timedelta64[s]")).ravel()
+        middles = (2 * np.arange(self.ticks_each) + 1) * _unit(self._own) // (2 * self.ticks_each)
+        utc = wall = np.add.outer(starts, middles.astype("timedelta64[ms]")).ravel()
         if self._own.timezone and bins_of(self._own).follows_utc:
             wall = self.shown(utc).tz_localize(None).to_numpy()
         elif self._own.timezone:

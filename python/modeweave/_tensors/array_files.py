@@ -1,6 +1,7 @@
 """Arrays in .npy, .npz and MATLAB's .mat files."""
 
 import io
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,12 +11,11 @@ import numpy as np
 
 from .._common.arguments import Array
 from .._common.paths import decoding, naming, replacing
-from .foreign import from_coo, from_foreign
-from .tensor import SparseTensor, Tensor
+from .foreign import check_fill_value, from_coo
+from .tensor import SparseTensor
+from .variables import chosen_name
 
 EXTENSIONS = (".npy", ".npz", ".mat")
-HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
-TOOLBOX_FIELDS = ("data", "size", "subs", "vals")
 MAT_BYTES = 2**31  # The most that MATLAB reads from one variable of a version 5 file.
 
 
@@ -25,100 +25,55 @@ def array_format(path: Path) -> str:
     return path.suffix.lower()
 
 
-def _from_hdf5(stored: Any) -> Any:
-    if hasattr(stored, "keys"):
-        return {name: _from_hdf5(x) for name, x in stored.items() if name in TOOLBOX_FIELDS}
-    cells: Array = stored[()].T  # MATLAB's first axis is its fastest.
-    return cells["real"] + 1j * cells["imag"] if cells.dtype.names else cells
+def _compressed_coords(parts: Mapping[str, Array]) -> list[Array]:
+    """pydata's GCXS is a CSR matrix, whose rows run over some of the modes."""
+    shape, rows = parts["shape"].tolist(), parts["compressed_axes"].tolist()
+    axes = rows + [axis for axis in range(len(shape)) if axis not in rows]
+    sizes = [shape[axis] for axis in axes]
+    counts: Array = np.diff(parts["indptr"].astype(np.int64))
+    if len(counts) != math.prod(sizes[: len(rows)]) or counts.sum() != len(parts["indices"]):
+        raise ValueError("its rows do not match its shape")
+    coords = np.unravel_index(np.repeat(np.arange(len(counts)), counts), sizes[: len(rows)])
+    coords += np.unravel_index(parts["indices"], sizes[len(rows) :])
+    return [coords[place] for place in np.argsort(axes)]
 
 
-def _unwrapped(stored: Any) -> Any:
-    """Tensor Toolbox's tensor as an array, and its sptensor or a sparse matrix as a tensor."""
-    if hasattr(stored, "tocoo"):
-        return from_coo(stored.tocoo())
-    if isinstance(stored, np.ndarray) and stored.dtype.names and stored.size == 1:
-        stored = {name: stored.flat[0][name] for name in stored.dtype.names}
-    if not isinstance(stored, dict) or "size" not in stored:
-        return stored
-    shape = [int(size) for size in np.ravel(stored["size"])]
-    if "subs" in stored:
-        coords = np.reshape(stored["subs"], (-1, len(shape))).astype(np.int64) - 1
-        return SparseTensor(coords, np.ravel(stored["vals"]), shape)
-    return np.reshape(stored["data"], shape, order="F") if "data" in stored else stored
-
-
-def _numpy_variables(path: Path) -> Mapping[str, Any]:
-    # Mapping checks a header's shape against the file's size before anything is allocated.
-    stored = np.load(path, mmap_mode="r")
-    if isinstance(stored, np.ndarray):
-        return {"": stored}
-    with stored:
+def _numpy_variables(path: Path, missing: str) -> Mapping[str, Any]:
+    with decoding(f"a {array_format(path)} file of numbers"):
+        # Mapping checks a header's shape against the file's size before anything is allocated.
+        stored = np.load(path, mmap_mode="r")
+        if isinstance(stored, np.ndarray):
+            return {"": stored}
+        with stored:
+            parts = dict(stored)
         # SciPy and pydata save a sparse array as its parts.
-        if {"coords", "shape", "data"} <= set(stored):
-            return {"": from_coo(SimpleNamespace(**stored))}
-        if {"format", "shape", "data"} <= set(stored):
+        if {"compressed_axes", "shape", "data"} <= set(parts):
+            parts["coords"] = _compressed_coords(parts)
+        if {"format", "shape", "data"} <= set(parts) and "coords" not in parts:
             import scipy.sparse
 
             return {"": from_coo(scipy.sparse.load_npz(path).tocoo())}
-        return dict(stored)
+    if not {"coords", "shape", "data"} <= set(parts):
+        return parts
+    check_fill_value(parts.get("fill_value", 0), missing)
+    return {"": from_coo(SimpleNamespace(**parts))}
 
 
-def _matlab_variables(path: Path) -> Mapping[str, Any]:
-    import scipy.io
-
-    with path.open("rb") as raw:
-        is_hdf5 = HDF5_SIGNATURE in raw.read(1024)  # As in version 7.3, after MATLAB's own header.
-    if not is_hdf5:
-        return {name: _unwrapped(x) for name, x in scipy.io.loadmat(path, appendmat=False).items()}
-    import h5py
-
-    with h5py.File(path) as file:
-        return {name: _unwrapped(_from_hdf5(x)) for name, x in file.items()}
-
-
-def _chosen(path: Path, variable: str | None, ndims: Sequence[int]) -> Array | SparseTensor:
-    """The named variable, or else the file's only array of numbers with such dimensions."""
+def read_variable(
+    path: Path, variable: str | None, ndims: Sequence[int], missing: str = "zero"
+) -> Array | SparseTensor:
     kind = array_format(path)
     path.open("rb").close()  # So that a missing file is reported as one.
     with naming(path):
-        with decoding(f"a {kind} file of numbers"):
-            found = (_matlab_variables if kind == ".mat" else _numpy_variables)(path)
-        arrays = {
-            name: x
-            for name, x in found.items()
-            if isinstance(x, np.ndarray | SparseTensor) and x.dtype.kind in "biufc"
-        }
-        listing = (
-            ", ".join(f"{name} {x.shape}".strip() for name, x in arrays.items()) or "no numbers"
-        )
-        if variable is not None and "" not in arrays:
-            if variable not in arrays:
-                raise ValueError(f"there is no array {variable!r}; it holds {listing}")
-            arrays = {variable: arrays[variable]}
-        fitting = [x for x in arrays.values() if len(x.shape) in ndims]
-        # MATLAB saves a number or a list as a matrix, and a matrix beside a tensor describes it.
-        fitting = [x for x in fitting if min(x.shape) > 1 or len(x.shape) > 2] or fitting
-        fitting = [x for x in fitting if len(x.shape) > 2] or fitting
-        if not fitting:
-            needed = (
-                " or ".join(map(str, ndims)) if len(ndims) < 4 else f"{ndims[0]} to {ndims[-1]}"
-            )
-            raise ValueError(f"an array of {needed} dimensions is needed, but it holds {listing}")
-        if len(fitting) > 1:
-            raise ValueError(f"it holds {listing}; name the one to use")
-        return fitting[0]
+        if kind == ".mat":
+            from .matlab import matlab_variables
 
-
-def read_variable(path: Path, variable: str | None, missing: str) -> Tensor:
-    x = _chosen(path, variable, range(2, 9))
-    with naming(path):
-        return from_foreign(x, missing)
-
-
-def read_array(path: Path, variable: str | None, ndims: tuple[int, ...] = (3,)) -> Array:
-    if isinstance(x := _chosen(path, variable, ndims), SparseTensor):
-        raise ValueError(f"{path}: it holds a sparse array, but a dense one is needed")
-    return x
+            with decoding("a .mat file of numbers"):
+                found: Mapping[str, Any] = matlab_variables(path)
+        else:
+            found = _numpy_variables(path, missing)
+        chosen: Array | SparseTensor = found[chosen_name(found, variable, ndims)]
+    return chosen
 
 
 def check_fits(path: Path, nbytes: int) -> None:

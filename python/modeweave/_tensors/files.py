@@ -7,9 +7,9 @@ from .._common import arguments
 from .._common.arguments import PathLike
 from .._common.notes import notify
 from .._common.paths import STDIN, extension, is_gzipped, naming, open_bytes, replacing, shown_name
-from .dense_text import is_dense_text, read_dense_text
 from .labels import decode, encode
 from .tensor import DenseTensor, SparseTensor, as_sparse, engine_tensor
+from .toolbox_text import read_dense_text, toolbox_kind
 
 TEXT_EXTENSIONS = (".tns", ".sptensor", ".mtx")
 BINARY_EXTENSIONS = (".bin", ".bitif")
@@ -42,7 +42,7 @@ def convert_on_disk(
     source: Path, target: Path, budget: int, index_base: int | None, options: _core.BuildOptions
 ) -> tuple[list[int], int]:
     """A .tns file as a .bitif file, within `budget` bytes. Returns the shape and the nonzeros."""
-    parser = _core.TnsParser(index_base, options, target)
+    parser = _core.TnsParser(index_base, options, source, target)
     with naming(shown_name(source)):
         _feed(parser, source, min(CHUNK_BYTES, budget // 32))
         written = parser.write_bitif(target, budget, options)
@@ -73,12 +73,12 @@ def read(
     path = Path(path)
     options = arguments.build_options(duplicates, traversal, mode_order, threads)
     base = None if index_base is None else arguments.integer("index_base", index_base, 0, 1)
-    if is_dense_text(path):
+    if toolbox_kind(path):
         dense = DenseTensor(read_dense_text(path))
         with naming(path):
             return as_sparse(dense, "zero", threads)
     if path == STDIN or is_text(path):
-        parser = _core.TnsParser(base, options, None)
+        parser = _core.TnsParser(base, options, path, None)
         with naming(shown_name(path)):
             _feed(parser, path, CHUNK_BYTES)
             tensor = parser.to_tensor()

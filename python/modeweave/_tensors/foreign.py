@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._common.arguments import Array
-from .labels import Labelling, Mode
+from .._common.frames import as_pandas, is_frame
+from .labels import Dialect, Labelling
 from .tensor import DenseTensor, SparseTensor, Tensor, dense_cells, with_labelling
 
 
@@ -20,27 +20,31 @@ def from_sptensor(other: Any) -> SparseTensor:
     return SparseTensor(coords, np.ravel(other.vals), other.shape)
 
 
-def _from_pydata(other: Any, missing: str) -> SparseTensor:
-    fill = other.fill_value
+def check_fill_value(fill: Any, missing: str) -> None:
     if fill != 0 and not (np.isnan(fill) and missing == "unknown"):
         raise ValueError(
             f"the sparse array's fill_value is {fill}, but must be 0, or NaN with missing='unknown'"
         )
-    return from_coo(other.asformat("coo"))
-
-
-def _storable(labels: Array) -> Array:
-    """Numbers and times stay as they are, and all else becomes text."""
-    if labels.dtype.kind in "biufmM":
-        return labels.copy()
-    texts = labels.astype(str) if labels.dtype.kind == "S" else labels
-    return np.array([str(label) for label in texts], object)
 
 
 def _from_xarray(other: Any, missing: str) -> Tensor:
-    modes = tuple(Mode(str(dim), _storable(other[dim].values)) for dim in other.dims)
+    from .coordinates import mode_of
+
+    modes = tuple(mode_of(str(dim), other.get_index(dim)) for dim in other.dims)
     labelling = Labelling(modes, "value" if other.name is None else str(other.name))
     return with_labelling(from_foreign(other.data, missing), labelling)
+
+
+def _from_wide_frame(frame: Any, missing: str) -> Tensor:
+    """One that only numbers its rows and columns has no labels to keep."""
+    from .coordinates import mode_of
+
+    x = DenseTensor(dense_cells(frame, missing))
+    if all(a.name is None and a.tolist() == list(range(len(a))) for a in frame.axes):
+        return x
+    names = [str(a.name or usual) for a, usual in zip(frame.axes, ("row", "column"), strict=True)]
+    modes = tuple(map(mode_of, names, frame.axes))
+    return with_labelling(x, Labelling(modes, "value", Dialect(wide=names[1])))
 
 
 def from_foreign(other: Any, missing: str) -> Tensor:
@@ -51,10 +55,13 @@ def from_foreign(other: Any, missing: str) -> Tensor:
 
     if isinstance(other, SparseTensor | DenseTensor):
         return other
+    if is_frame(other):
+        return _from_wide_frame(as_pandas(other), missing)
     if has("dims", "coords") and not has("data_vars"):
         return _from_xarray(other, missing)
     if has("fill_value", "asformat"):
-        return _from_pydata(other, missing)
+        check_fill_value(other.fill_value, missing)
+        return from_coo(other.asformat("coo"))
     if has("tocoo"):
         return from_coo(other.tocoo())
     if has("subs", "vals"):

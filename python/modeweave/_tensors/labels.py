@@ -13,7 +13,7 @@ from .._common import arguments
 from .._common.arguments import Array, integer, items
 from .._common.zones import portable_name
 
-VERSION = 2
+VERSION = 3
 CYCLES = {"hour": range(24), "weekday": range(7), "month": range(1, 13)}
 
 
@@ -27,6 +27,10 @@ class Dialect:
     sheet: str | None = None
     columns: Sequence[str] | None = None
     """Their names, for a file with no header."""
+    wide: str | None = None
+    """The mode whose labels are the names of columns."""
+    file_mode: str | None = None
+    """The mode whose labels are the names of files."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,14 @@ class Mode:
     """For cyclic bins."""
     exposure: Array | None = None
     """The seconds that each label was watched for, once an update has faded or added some."""
+    form: str | None = None
+    """What labels that are kept as text were before: "period[M]", "bytes" or the like."""
+    parts: tuple["Mode", ...] = ()
+    """The levels of stacked labels, or the ends of intervals."""
+
+    @property
+    def has_time_bins(self) -> bool:
+        return self.bins is not None and (self.bins in CYCLES or self.labels.dtype.kind == "M")
 
     @property
     def name(self) -> str:
@@ -168,6 +180,8 @@ def _encode_mode(mode: Mode) -> dict[str, Any]:
         "exposure": None if mode.exposure is None else mode.exposure.tolist(),
         "dtype": mode.labels.dtype.name,
         "labels": (mode.labels.astype(np.int64) if is_time else mode.labels).tolist(),
+        "form": mode.form,
+        "parts": [_encode_mode(part) for part in mode.parts],
     }
 
 
@@ -214,6 +228,8 @@ def _decode_mode(stored: dict[str, Any]) -> Mode:
         _text(stored.get("time_format")),
         dates and Calendar(tuple(map(int, dates["days"])), int(dates["first"]), int(dates["last"])),
         None if seconds is None else _numbers(seconds, len(stored["labels"])),
+        _text(stored.get("form")),
+        tuple(_decode_mode(part) for part in stored.get("parts", ())),
     )
 
 

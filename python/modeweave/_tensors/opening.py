@@ -1,29 +1,50 @@
 """Whatever a caller gives as x."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from .._common.arguments import PathLike
-from .array_files import EXTENSIONS, read_variable
-from .dense_text import is_dense_text, read_dense_text
+from .._common.arguments import Array, PathLike
+from .._common.paths import naming
+from . import array_files, netcdf
 from .files import read
 from .foreign import from_foreign
+from .images import IMAGES, read_image
 from .tensor import DenseTensor, SparseTensor, Tensor
+from .toolbox_text import read_dense_text, toolbox_kind
 
 TensorLike: TypeAlias = SparseTensor | DenseTensor | ArrayLike | PathLike
+ARRAY_EXTENSIONS = array_files.EXTENSIONS + netcdf.EXTENSIONS + IMAGES
 
 
 def is_array_file(path: Path) -> bool:
-    return path.suffix.lower() in EXTENSIONS or is_dense_text(path)
+    return path.suffix.lower() in ARRAY_EXTENSIONS or toolbox_kind(path) is not None
+
+
+def _contents(path: Path, variable: str | None, ndims: Sequence[int], missing: str) -> Any:
+    if toolbox_kind(path):
+        return read_dense_text(path)
+    if path.suffix.lower() in IMAGES:
+        return read_image(path)
+    if path.suffix.lower() in netcdf.EXTENSIONS:
+        return netcdf.read_variable(path, variable, ndims).array
+    return array_files.read_variable(path, variable, ndims, missing)
 
 
 def read_array_file(path: Path, variable: str | None, missing: str) -> Tensor:
-    if is_dense_text(path):
-        return DenseTensor(read_dense_text(path))
-    return read_variable(path, variable, missing)
+    x = _contents(path, variable, range(2, 9), missing)
+    with naming(path):
+        return from_foreign(x, missing)
+
+
+def read_array(path: Path, variable: str | None, ndims: Sequence[int]) -> Array:
+    if isinstance(x := _contents(path, variable, ndims, "zero"), SparseTensor):
+        raise ValueError(f"{path}: it holds a sparse array, but a dense one is needed")
+    return np.asarray(x)
 
 
 def opened(x: TensorLike, missing: str, threads: int | None) -> Tensor:

@@ -69,7 +69,7 @@ def read_share(
         if is_packed:
             _core.require_same_file(comm, path)
             with failing_as_one(comm):
-                source = partial(stack.enter_context(open_bytes(path)).read, CHUNK_BYTES // 8)
+                source = path, partial(stack.enter_context(open_bytes(path)).read, CHUNK_BYTES // 8)
             stack.enter_context(naming(path))
         tensor = _core.share(comm, source, index_base, options, mmap, notes_on(path))
     with naming(path):

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
+from .._common.frames import is_pandas
 from .labels import Labelling, decode, encode, labels_of
 
 
@@ -178,11 +179,12 @@ def _frame_cells(frame: Any) -> Array:
 
 def dense_cells(x: Any, missing: str) -> Array:
     """If cells may be unknown, masked ones become NaN."""
+    if is_pandas(x):
+        x = _frame_cells(x)
     if hasattr(x, "data_vars"):
         names = ", ".join(map(str, x.data_vars))
         raise ValueError(f"x is an xarray.Dataset; give one of its arrays: {names}")
-    if arguments.is_frame(x):
-        x = _frame_cells(x)
+    x = arguments.with_mask(x)
     if missing == "unknown" and np.ma.isMaskedArray(x) and x.dtype.kind in "biuf":
         x = np.ma.filled(x.astype(arguments.precision(x.dtype)), np.nan)
     return arguments.real_array("x", x)

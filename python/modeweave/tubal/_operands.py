@@ -55,7 +55,7 @@ def tube_axis(options: Options) -> int:
 def _checked(a: Tensor, library: Any) -> Tensor:
     a = plain(a)
     if library is np and type(a) is not np.ndarray:
-        if np.ma.is_masked(a):
+        if np.ma.is_masked(a := arguments.with_mask(a)):
             raise ValueError(
                 "the array has masked cells; only complete() and robust_pca() take those"
             )

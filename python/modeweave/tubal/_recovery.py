@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._common import arguments
+from .._common.card_arrays import library_of
 from .._common.notes import FitWarning, notify
 from .._common.progress import Report, reporting
 from ._operands import Operands, Options, Tensor, check_keywords, working_dtype
@@ -62,7 +63,7 @@ def _recover(
     )
     adapts = isinstance(sparsity, str) and sparsity == "auto"
     sparsity = None if adapts else arguments.optional_number("sparsity", sparsity)
-    if isinstance(a, np.ma.MaskedArray):
+    if library_of(a) is np and isinstance(a := arguments.with_mask(a), np.ma.MaskedArray):
         a = np.ma.filled(a.astype(working_dtype(a.dtype)), np.nan)
     completes = title == "Completion"
     tubes = Tubes(a, options, may_choose=completes)

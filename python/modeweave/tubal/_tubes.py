@@ -26,7 +26,7 @@ class Tubes:
 
     def __init__(self, a: Tensor, options: Options, may_choose: bool) -> None:
         self._library = library_of(a)
-        a = np.asarray(a) if self._library is np else a
+        a = arguments.with_mask(a) if self._library is np else a
         if a.ndim not in (3, 4):
             raise ValueError(
                 f"the array must have 3 dimensions, or 4, but has shape {tuple(a.shape)}"

@@ -103,7 +103,7 @@ Bitif read_bitif_share(const Path& path, const ReadOptions& options, Team& team)
 
 Bitif read_tns_share(const Path& path, const ReadOptions& options, Team& team) {
   constexpr std::size_t kChunk = std::size_t{4} << 20;
-  TnsParser parser(options.index_base, options.build);
+  TnsParser parser(options.index_base, options.build, path);
   // Every process needs the header, and the first keeps any entries that come with it.
   parser.keep_entries(team.leads());
   std::uint64_t head = 0;
@@ -135,9 +135,9 @@ Bitif read_tns_share(const Path& path, const ReadOptions& options, Team& team) {
   return share_of_text(parser, options, team);
 }
 
-Bitif parse_tns_share(const std::function<std::string()>& next_chunk, const ReadOptions& options,
-                      Team& team) {
-  TnsParser parser(options.index_base, options.build);
+Bitif parse_tns_share(const Path& name, const std::function<std::string()>& next_chunk,
+                      const ReadOptions& options, Team& team) {
+  TnsParser parser(options.index_base, options.build, name);
   for (std::size_t turn = 0;; ++turn) {
     parser.keep_entries(turn % team.size() == team.rank());
     const std::string chunk = next_chunk();

@@ -19,7 +19,7 @@ Bitif read_bitif_share(const Path& path, const ReadOptions& options, Team& team)
 Bitif read_tns_share(const Path& path, const ReadOptions& options, Team& team);
 // For text that cannot be entered in the middle. Every process gets the same chunks, ending with an
 // empty one, and parses them in turn.
-Bitif parse_tns_share(const std::function<std::string()>& next_chunk, const ReadOptions& options,
-                      Team& team);
+Bitif parse_tns_share(const Path& name, const std::function<std::string()>& next_chunk,
+                      const ReadOptions& options, Team& team);
 
 }  // namespace modeweave::detail

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "modeweave/cp.hpp"
+#include "modeweave/cp_model.hpp"
 #include "modeweave/matrix.hpp"
 
 namespace modeweave::detail {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <functional>
 
-#include "modeweave/cp.hpp"
+#include "modeweave/cp_model.hpp"
 
 namespace modeweave::detail {
 

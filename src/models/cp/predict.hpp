@@ -5,7 +5,7 @@
 
 #include "core/host_device.hpp"
 #include "core/simd.hpp"
-#include "modeweave/cp.hpp"
+#include "modeweave/cp_model.hpp"
 #include "rules/losses.hpp"
 #include "sparse/entries.hpp"
 #include "sparse/select.hpp"

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "engine/team.hpp"
-#include "modeweave/cp.hpp"
+#include "modeweave/cp_model.hpp"
 #include "sparse/bitif.hpp"
 
 namespace modeweave::detail {

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import BinaryIO
 
 import numpy as np
@@ -16,58 +16,82 @@ import pyarrow.csv
 from ..._common.arguments import Array
 from ..columns import find_column
 from ..request import Request
-from ..rows import TEXT, Origin, RowError, Rows, byte_lengths, in_one_piece, trimmed
+from ..rows import TEXT, Origin, RowError, Rows, byte_lengths, in_one_piece, text_buffers, trimmed
+from ..spellings import GUARDED, unguarded
 from .header import (
     LINES_ABOVE_HEADER,
     Header,
     best_header,
     check_header,
     given_columns,
+    given_header,
     note_repeats,
 )
 from .text import BLOCK, MAX_LINE, Block, text_blocks
 
 SEPARATORS = ",;\t|"
+R_HEADER = re.compile(r'"[^"]*"(?: "[^"]*")+\s*')
+SPLIT_NUMBER = re.compile(r"-?\d+,\d+")
 UNCLOSED = "a quote is opened here and not closed; close it, or write it twice within quotes"
 
 
-def _first_rows(lines: list[str], separators: str) -> list[Header]:
-    """Each line as it would be read with each separator."""
+def _with_row_names(row: Header, below: list[Header], lines: list[str]) -> Header:
+    """R writes no field above its row names, which are all different."""
+    cells = [other.names for other in below if any(other.names)]
+    if not cells or any(len(other) != len(row.names) + 1 or not other[0] for other in cells):
+        return row
+    if len({other[0] for other in cells}) < len(cells):
+        return row
+    if not all(lines[other.line - 1].startswith('"') for other in below if any(other.names)):
+        # A separator at each line's end, or a decimal comma, would also give one more field.
+        pairs = [[bool(SPLIT_NUMBER.fullmatch(f"{a},{b}")) for a, b in pairwise(c)] for c in cells]
+        has_split_numbers = row.sep == "," and all(map(any, pairs))
+        if len(cells) < 2 or has_split_numbers or not any(other[-1] for other in cells):
+            return row
+    return replace(row, names=["", *row.names], is_short=True)
+
+
+def _first_rows(lines: list[str], sep: str) -> list[Header]:
+    """Each line as it would be read with this separator."""
     rows = []
     for above in range(min(len(lines), LINES_ABOVE_HEADER)):
-        for sep in separators:
-            reader = csv.reader(lines[above:], delimiter=sep, skipinitialspace=True)
-            names = [name.strip() for name in next(reader)]
-            rows.append(Header(names, above + reader.line_num, sep))
+        reader = csv.reader(lines[above:], delimiter=sep, skipinitialspace=True)
+        names = [unguarded(name.strip()) for name in next(reader)]
+        rows.append(Header(names, above + reader.line_num, sep))
     return rows
 
 
-def _header_of(names: Sequence[str], rows: list[Header]) -> Header:
-    """For a file with none. The separator is the one that gives its first row that many cells."""
-    line = next(row.line for row in rows if any(row.names))
-    fitting = [row.sep for row in rows if row.line == line and len(row.names) == len(names)]
-    if not fitting or (len(fitting) > 1 and len(names) > 1):
-        found = "several separators give" if fitting else "no usual separator gives"
+def _separator_for(names: Sequence[str], readings: dict[str, list[Header]]) -> str:
+    """For a file with no header, it is the one that gives most rows that many cells."""
+    fits = {s: sum(len(r.names) == len(names) for r in rows) for s, rows in readings.items()}
+    best = [sep for sep, count in fits.items() if count == max(fits.values()) > 0]
+    if not best or (len(best) > 1 and len(names) > 1):
+        line = next(row.line for rows in readings.values() for row in rows if any(row.names))
+        found = "several separators give" if best else "no usual separator gives"
         raise RowError(line, f"{found} the {len(names)} fields of --columns; give --sep")
-    return Header(names, 0, fitting[0])
+    return best[0]
 
 
 def _find_header(lines: list[str], request: Request, origin: Origin) -> Header:
-    separators = request.dialect.sep or "".join(
-        dict.fromkeys((request.saved.sep or "") + SEPARATORS)
-    )
-    rows = _first_rows(lines, separators)
+    usual = (request.saved.sep or "") + SEPARATORS + " " * any(map(R_HEADER.fullmatch, lines))
+    readings = {sep: _first_rows(lines, sep) for sep in request.dialect.sep or usual}
+    rows = [
+        _with_row_names(row, own[place + 1 :], lines)
+        for own in readings.values()
+        for place, row in enumerate(own)
+    ]
+    rows.sort(key=lambda row: row.line)
     if (header := best_header(rows, request)) is None:
         raise ValueError("the file is empty")
     if names := given_columns(header, request):
-        header = _header_of(names, rows)
+        header = given_header(names, readings[_separator_for(names, readings)], origin)
     check_header(header, rows, request, origin)
     return header
 
 
 def _plain_rows(block: Block, header: Header) -> pa.Table | None:
     """Arrow's reading, if each line is one row. It would swallow an unclosed quote unremarked."""
-    has_padded_quotes = b'"' in block.utf8 and b' "' in block.utf8
+    has_padded_quotes = header.sep != " " and b'"' in block.utf8 and b' "' in block.utf8
     if has_padded_quotes or block.line_count * len(header.names) > 2 * len(block.utf8):
         return None
     names = [str(place) for place in range(len(header.names))]
@@ -167,6 +191,13 @@ def _data_rows(
     return kept, repeats
 
 
+def _as_typed(text: pa.Array) -> pa.Array:
+    """Without blanks around cells, or the apostrophe that keeps a spreadsheet from running one."""
+    if (text_buffers(text := trimmed(text))[0] == ord("'")).any():
+        return pc.replace_substring_regex(text, GUARDED.pattern, r"\1")
+    return text
+
+
 def read_delimited(file: BinaryIO, request: Request, origin: Origin) -> Iterator[Rows]:
     """Without empty rows, or blanks around cells."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * (BLOCK + MAX_LINE)))
@@ -175,14 +206,16 @@ def read_delimited(file: BinaryIO, request: Request, origin: Origin) -> Iterator
     head = list(islice(first.lines(), 2 * LINES_ABOVE_HEADER))
     header = _find_header(head, request, origin)
     body = first.after(head[: header.line])
-    given = None if header.line else header.names
+    given = header.names if header.is_given else None
     origin = replace(origin, dialect=replace(origin.dialect, sep=header.sep, columns=given))
-    wanted = [find_column(name, header.names) for name in request.named(header.names)]
-    shown = range(len(header.names)) if request.all_columns else sorted(set(wanted))
+    wanted = [find_column(name, header.names) for name in request.named(header.names)] or [0]
+    shown = range(len(header.names)) if request.wants_all(header.names) else sorted(set(wanted))
     repeats: list[int] = []
     for table, lines in _tables(chain([body], blocks), header):
+        columns = table.columns
         for place in shown:
-            table = table.set_column(place, str(place), trimmed(in_one_piece(table[place])))
+            columns[place] = _as_typed(in_one_piece(columns[place]))
+        table = pa.table(columns, table.column_names)
         kept, repeated = _data_rows(table, lines, header, wanted)
         repeats += repeated
         table = table.select(shown) if kept.all() else table.select(shown).filter(kept)

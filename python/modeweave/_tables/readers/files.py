@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ..._common.notes import notify
-from ..._common.paths import extension, naming, open_bytes, shown_name
+from ..._common.paths import STDIN, extension, naming, open_bytes, shown_name
 from ..._tensors.labels import Dialect
 from ..request import Request
 from ..rows import Origin, RowError, Rows
 from .delimited import read_delimited
 from .json_lines import read_json_lines
+from .layouts import as_long, file_labels
 
 FORMATS = {
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
@@ -60,15 +61,31 @@ def _read_binary(
             yield from read_parquet(whole, request, replace(origin, typed=True), constants)
 
 
+def _read_table(path: Path, request: Request, kind: str | None) -> Iterator[Rows]:
+    if path.is_dir():
+        from .parquet import parts_of
+
+        for part, constants in parts_of(path).items():
+            yield from _read_binary(part, "parquet", request, constants)
+    elif (found := kind or FORMATS.get(extension(path), "csv")) in ("csv", "jsonl"):
+        yield from _read_text(path, found, request)
+    else:
+        yield from _read_binary(path, found, request, {})
+
+
+def _samples_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if files := sorted(p for p in path.iterdir() if p.is_file() and p.name[0] not in ".~"):
+        return files
+    raise ValueError(f"{path}: this folder has no files")
+
+
 def read_tables(paths: Sequence[Path], request: Request, kind: str | None) -> Iterator[Rows]:
     """`kind` is "csv", "jsonl", "parquet" or "xlsx". By default, each file's name tells."""
-    for path in paths:
-        if path.is_dir():
-            from .parquet import parts_of
-
-            for part, constants in parts_of(path).items():
-                yield from _read_binary(part, "parquet", request, constants)
-        elif (found := kind or FORMATS.get(extension(path), "csv")) in ("csv", "jsonl"):
-            yield from _read_text(path, found, request)
-        else:
-            yield from _read_binary(path, found, request, {})
+    labels: Sequence[str | None] = [None] * len(paths)
+    if request.dialect.file_mode or (request.saved.file_mode and STDIN not in paths):
+        labels = file_labels(paths := [sample for path in paths for sample in _samples_in(path)])
+    for path, label in zip(paths, labels, strict=True):
+        for rows in _read_table(path, request, kind):
+            yield as_long(rows, request, label)

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 import pandas as pd
 
-from ..columns import has_column
+from ..columns import is_among
 from ..request import Request
 from ..rows import Origin, RowError, Rows
 from .text import text_blocks
@@ -36,11 +36,13 @@ def read_json_lines(file: BinaryIO, request: Request, origin: Origin) -> Iterato
         records = {line: _record(text, line) for line, text in numbered if not text.isspace()}
         names |= dict.fromkeys(name for record in records.values() for name in record)
         wanted = request.named(list(names))
-        is_whole = request.all_columns or not all(has_column(name, list(names)) for name in wanted)
+        is_whole = request.wants_all(list(names)) or not all(
+            is_among(n, list(names)) for n in wanted
+        )
         columns = {
             name: [_cell(record.get(name)) for record in records.values()]
             for name in names
-            if is_whole or any(has_column(sought, [name]) for sought in wanted)
+            if is_whole or is_among(name, wanted)
         }
         if names:
             yield Rows(pd.DataFrame(columns, list(records), dtype=object), origin)

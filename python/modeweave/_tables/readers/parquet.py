@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import unquote
 
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet
 
+from ..._common.frames import register_pandas_types, series_of
 from ..._common.paths import decoding
 from ..columns import find_column
-from ..keys import PLAIN_INTEGER
 from ..request import Request
-from ..rows import TEXT, Origin, Rows
+from ..rows import Origin, Rows
 
-BATCH_ROWS = 1 << 18
+BATCH_ROWS, BATCH_CELLS = 1 << 18, 1 << 21
+NAMELESS_INDEX, NO_KEY = "__index_level_0__", "__HIVE_DEFAULT_PARTITION__"
 
 
 def parts_of(folder: Path) -> dict[Path, dict[str, Any]]:
@@ -30,50 +31,36 @@ def parts_of(folder: Path) -> dict[Path, dict[str, Any]]:
     if not parts:
         raise ValueError(f"{folder}: this folder has no Parquet files")
     return {
-        path: {name: _path_key(text) for name, text in keys.items()} for path, keys in parts.items()
+        path: {name: None if text == NO_KEY else text for name, text in keys.items()}
+        for path, keys in parts.items()
     }
-
-
-def _path_key(text: str) -> Any:
-    if text == "__HIVE_DEFAULT_PARTITION__":
-        return None
-    return int(text) if PLAIN_INTEGER.fullmatch(text) else text
-
-
-def _pandas_type(kind: pa.DataType) -> Any:
-    """NumPy has no integer with gaps, and float64 would run large keys together."""
-    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
-        return pd.ArrowDtype(kind)
-    return TEXT if pa.types.is_string(kind) or pa.types.is_large_string(kind) else None
-
-
-def _series(cells: pa.Array) -> pd.Series:
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
-    if pa.types.is_date(cells.type):
-        cells = cells.cast(pa.string())
-    if getattr(cells.type, "extension_name", None) == "arrow.uuid":
-        return pd.Series([key and str(key) for key in cells.to_pylist()], dtype=TEXT)
-    series: pd.Series = cells.to_pandas(types_mapper=_pandas_type)
-    return series
 
 
 def read_parquet(
     file: BinaryIO, request: Request, origin: Origin, constants: Mapping[str, Any]
 ) -> Iterator[Rows]:
+    register_pandas_types()
     with decoding("a Parquet file"):
-        stored = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        # In nanoseconds, Spark's times would wrap round after the year 2262.
+        stored = pyarrow.parquet.ParquetFile(
+            file, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        )
         schema = stored.schema_arrow
         # pandas keeps an index that only counts in the metadata, and others as more columns.
         indexes = (schema.pandas_metadata or {}).get("index_columns", [])
     counters = {str(i["name"]): i for i in indexes if isinstance(i, dict) and i["name"] is not None}
-    own = [name for name in schema.names if not re.fullmatch(r"__index_level_\d+__", name)]
-    names = own + [name for name in (*counters, *constants) if name not in own]
+    own: dict[Any, str] = {
+        name: name for name in schema.names if not re.fullmatch(r"__index_level_\d+__", name)
+    }
+    names: list[Any] = [n for n in schema.names if n in own]
+    names += [name for name in (*counters, *constants) if name not in own]
+    if NAMELESS_INDEX in indexes and (spare := request.name_for_row_names(names)) is not None:
+        own, names = own | {spare: NAMELESS_INDEX}, [spare, *names]
     wanted = {names[find_column(name, names)] for name in request.named(names)}
-    names = [name for name in names if request.all_columns or name in wanted]
-    batches = stored.iter_batches(
-        BATCH_ROWS, columns=[n for n in names if n in own], use_threads=False
-    )
+    names = names if request.wants_all(names) else [name for name in names if name in wanted]
+    own = {name: own[name] for name in names if name in own}
+    size = min(BATCH_ROWS, BATCH_CELLS // len(names) + 1)
+    batches = stored.iter_batches(size, columns=list(own.values()), use_threads=False)
     done = 0
     while done == 0 or done < stored.metadata.num_rows:
         with decoding("a Parquet file"):
@@ -83,6 +70,7 @@ def read_parquet(
             name: counter["start"] + counter["step"] * places for name, counter in counters.items()
         }
         columns |= constants
-        columns |= {name: _series(batch[name]).array for name in names if name in own}
-        yield Rows(pd.DataFrame({name: columns[name] for name in names}, places + 1), origin)
+        columns |= {name: series_of(batch[field]).array for name, field in own.items()}
+        frame = pd.DataFrame({name: columns[name] for name in names}, places + 1)
+        yield Rows(frame, replace(origin, spelt=tuple(constants)))
         done += max(batch.num_rows, 1)

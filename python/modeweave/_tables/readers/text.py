@@ -16,6 +16,8 @@ from ..rows import RowError
 MAX_LINE = 1 << 20
 BLOCK = 4 << 20
 LINE_END = re.compile(rb"[\r\n]")
+# Files that were joined have one at the start of each.
+LEADING_MARK = re.compile(rb"(?<![^\r\n])" + codecs.BOM_UTF8)
 NAME_THE_ENCODING = "name its encoding with --encoding, such as cp1252 or utf-16"
 
 
@@ -80,13 +82,14 @@ def text_blocks(file: BinaryIO, encoding: str | None) -> Iterator[Block]:
     line, wrong = 1, f"this is not {encoding or 'UTF-8'} text; {NAME_THE_ENCODING}"
     try:
         for data in _whole_lines(_chunks(file, encoding)):
-            data = data.removeprefix(codecs.BOM_UTF8) if line == 1 else data
+            if not (is_ascii := data.isascii()):
+                data = LEADING_MARK.sub(b"", data) if codecs.BOM_UTF8 in data else data
             block = Block(line, data if data.endswith((b"\r", b"\n")) else data + b"\n")
             _refuse_long_lines(block.utf8, line)
             if line == 1 and 0 in data[:4]:
                 raise RowError(1, wrong)
             try:
-                _ = data.isascii() or data.decode()
+                _ = is_ascii or data.decode()
             except UnicodeDecodeError as error:
                 raise RowError(line + _line_breaks(data[: error.start]), wrong) from None
             yield block
