@@ -31,6 +31,6 @@ nav:
   - Tutorials: [tutorials/patterns.md, tutorials/watch.md, tutorials/spectra.md, tutorials/sensors.md]
   - Guides: [tables.md, models.md, losses.md, constraints.md, spectra.md, anomalies.md, filling.md, tubal.md, migrating.md]
   - Large runs: [scaling.md, gpu.md, fpga.md]
-  - Reference: [python.md, reference.md, command-line.md, cpp.md, formats.md, limits.md]
+  - Reference: [python.md, reference.md, command-line.md, cpp.md, formats.md, limits.md, changelog.md]
   - Measurements: [time-to-answer.md, performance.md, tubal-performance.md]
   - Inside: [architecture.md, contributing.md]

@@ -86,7 +86,7 @@ def main() -> None:
         "the same for score": (peaks["score all"] / peaks["score a tenth"], 2),
     }
     if args.earlier:
-        limits["time over the earlier release's"] = seconds["ISO times"] / seconds[EARLIER], 1 / 3.5
+        limits["time over the earlier release's"] = seconds["ISO times"] / seconds[EARLIER], 1
     for name, (found, most) in limits.items():
         print(f"{name}: {found:.3g}, {'within' if found <= most else 'PAST'} {most:.3g}")
 

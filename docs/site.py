@@ -14,6 +14,7 @@ DOCS = Path(__file__).resolve().parent
 OUTSIDE = {
     "index.md": DOCS.parent / "README.md",
     "contributing.md": DOCS.parent / "CONTRIBUTING.md",
+    "changelog.md": DOCS.parent / "CHANGELOG.md",
 }
 
 

@@ -1,4 +1,4 @@
-"""The product as others get it: installed, and on other CPUs. `make native-all` prepares build/test."""
+"""The product as others get it: installed, and on other CPUs. It needs `make native-all`."""
 
 import json
 import os

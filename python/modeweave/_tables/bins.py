@@ -65,8 +65,9 @@ class Bins:
 
     def number(self, times: Array) -> Array:
         if self.step:
-            ticks: Array = times.astype(f"datetime64[{self._unit}]", copy=False).view(np.int64)
-            return np.asarray(ticks // self._ticks)
+            ticks = times.astype(f"datetime64[{self._unit}]", copy=False).view(np.int64)
+            numbers: Array = ticks // self._ticks
+            return numbers
         seconds = _seconds(times)
         if self.name == "month":
             return np.asarray(times.astype("datetime64[M]").view(np.int64) % 12 + 1)

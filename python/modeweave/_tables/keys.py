@@ -23,7 +23,8 @@ def is_empty(column: pd.Series, may_be_padded: bool = True) -> Array:
         return np.asarray(byte_lengths(pc.fill_null(text, "") if text.null_count else text) == 0)
     if isinstance(column.dtype, pd.CategoricalDtype):
         empties = np.append(is_empty(pd.Series(column.cat.categories)), True)
-        return np.asarray(empties[column.cat.codes])
+        found: Array = empties[column.cat.codes]
+        return found
     empty = column.isna().to_numpy(bool)
     if column.dtype.kind in "OU":
         blank = (isinstance(cell, str) and not cell.strip() for cell in column.to_numpy(object))

@@ -76,7 +76,7 @@ class Request:
         return self.all_columns or bool(self.wide(columns) or self.file_mode(columns))
 
     def name_for_row_names(self, columns: Sequence[Hashable]) -> Hashable | None:
-        """pandas and R leave a wide table's first column nameless, so it takes the name to spare."""
+        """pandas and R leave a wide table's first column nameless, so it takes the spare name."""
         spare = {name for name in self.named(columns) if not is_among(name, columns)}
         return spare.pop() if len(spare) == 1 and self.wide(columns) else None
 
