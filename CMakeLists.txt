@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(modeweave VERSION 0.1.0 LANGUAGES CXX)
+project(modeweave VERSION 0.2.0 LANGUAGES CXX)
 
 option(MODEWEAVE_PYTHON "Build the Python extension" OFF)
 option(MODEWEAVE_CUDA "Build for NVIDIA GPUs if nvcc is found" ON)

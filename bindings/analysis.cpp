@@ -49,13 +49,13 @@ nb::tuple compare_ranks(const SparseTensor& x, const std::vector<std::size_t>& r
   return nb::make_tuple(choice.best, choice.reason, rows);
 }
 
-nb::tuple fit_tucker(const SparseTensor& x, const std::vector<std::size_t>& ranks, bool float32,
-                     const CpSettings& settings, const Resources& resources) {
+nb::dict fit_tucker(const SparseTensor& x, const std::vector<std::size_t>& ranks, bool float32,
+                    const CpSettings& settings, const Resources& resources) {
   const TuckerOptions options = settings.tucker_options(float32);
   return to_python(without_gil([&] { return tucker(x, ranks, options, resources); }));
 }
 
-nb::object tucker_errors(const InVector<double>& core, const Factors& factors, Missing missing,
+NumpyArray tucker_errors(const InVector<double>& core, const Factors& factors, Missing missing,
                          const SparseTensor& x, std::size_t mode, const Resources& resources) {
   const int threads = detail::require_support(detail::Work::analysis, resources);
   return to_numpy(without_gil([&] {
@@ -79,10 +79,11 @@ double consistency(const Model& model, const SparseTensor& x, const Resources& r
 void bind_analysis(nb::module_& module) {
   nb::class_<DataModel>(module, "DataModel")
       .def(nb::init<Loss, bool, Missing, double, std::optional<double>, double,
-                    std::optional<double>, std::vector<double>, std::vector<Constraint>>(),
+                    std::optional<double>, std::vector<double>, std::vector<Constraint>,
+                    std::optional<double>>(),
            nb::arg("loss"), nb::arg("nonnegative"), nb::arg("missing"), nb::arg("noise"),
            nb::arg("reg").none(), nb::arg("l1"), nb::arg("huber_delta").none(),
-           nb::arg("column_norms"), nb::arg("constraints"));
+           nb::arg("column_norms"), nb::arg("constraints"), nb::arg("smoothness").none());
   nb::class_<Model>(module, "Model")
       .def(nb::init<InVector<double>, Factors, DataModel>())
       .def("project",

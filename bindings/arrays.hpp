@@ -63,24 +63,29 @@ inline std::function<void(const std::string&)> telling(const nb::callable& note)
   };
 }
 
+// An object that the stubs call an array.
+class NumpyArray : public nb::object {
+  NB_OBJECT_DEFAULT(NumpyArray, object, "numpy.typing.NDArray[typing.Any]", nb::ndarray_check)
+};
+
 template <class T, class Owner>
-nb::object adopt(Owner owner, std::initializer_list<std::size_t> shape) {
+NumpyArray adopt(Owner owner, std::initializer_list<std::size_t> shape) {
   auto held = std::make_unique<Owner>(std::move(owner));
   T* data = held->data();
   const nb::capsule keeper(held.release(),
                            [](void* kept) noexcept { delete static_cast<Owner*>(kept); });
-  return nb::ndarray<nb::numpy, T>(data, shape, keeper).cast();
+  return nb::borrow<NumpyArray>(nb::ndarray<nb::numpy, T>(data, shape, keeper).cast());
 }
 
 template <class T>
-nb::object to_numpy(Matrix<T> matrix) {
+NumpyArray to_numpy(Matrix<T> matrix) {
   const std::size_t rows = matrix.rows();
   const std::size_t cols = matrix.cols();
   return adopt<T>(std::move(matrix), {rows, cols});
 }
 
 template <class T>
-nb::object to_numpy(std::vector<T> items) {
+NumpyArray to_numpy(std::vector<T> items) {
   const std::size_t size = items.size();
   return adopt<T>(std::move(items), {size});
 }

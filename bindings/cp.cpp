@@ -7,14 +7,14 @@ namespace modeweave::python {
 namespace {
 
 template <class T, class Tensor>
-nb::tuple fit(const Tensor& x, std::size_t rank, const CpSettings& settings,
-              const Resources& resources) {
+nb::dict fit(const Tensor& x, std::size_t rank, const CpSettings& settings,
+             const Resources& resources) {
   const CpOptions options = settings.options();
   return to_python(without_gil([&] { return cp<T>(x, rank, options, resources); }));
 }
 
 // For another library's model, with its weights in its factors.
-nb::tuple standard_form(const std::vector<InMatrix<double>>& factors) {
+nb::dict standard_form(const std::vector<InMatrix<double>>& factors) {
   detail::RawModel<double> raw;
   for (const InMatrix<double>& factor : factors)
     raw.factors.push_back(detail::converted<double>(view(factor)));

@@ -1,6 +1,8 @@
 // CP's options and models, with the Python objects that their views and callbacks refer to.
 #pragma once
 
+#include <nanobind/stl/map.h>
+
 #include "arrays.hpp"
 
 namespace modeweave::python {
@@ -63,17 +65,34 @@ nb::list to_numpy(std::vector<Matrix<T>> factors) {
   return arrays;
 }
 
-template <class T>
-nb::tuple to_python(CpModel<T> model) {
-  return nb::make_tuple(to_numpy(std::move(model.weights)), to_numpy(std::move(model.factors)),
-                        model.history, name_of(model.stop_reason), model.cycles_per_nonzero,
-                        model.fit, model.data.noise, model.data.huber_delta,
-                        model.data.column_norms, model.warnings);
+// The names are those of the Python models' fields.
+template <class Model>
+nb::dict fields_of(Model& model) {
+  nb::dict fields;
+  fields["factors"] = to_numpy(std::move(model.factors));
+  fields["history"] = model.history;
+  fields["stop_reason"] = name_of(model.stop_reason);
+  fields["_settings"] = model.settings;
+  return fields;
 }
 
-inline nb::tuple to_python(TuckerModel model) {
-  return nb::make_tuple(to_numpy(std::move(model.core)), to_numpy(std::move(model.factors)),
-                        model.history, name_of(model.stop_reason));
+template <class T>
+nb::dict to_python(CpModel<T> model) {
+  nb::dict fields = fields_of(model);
+  fields["weights"] = to_numpy(std::move(model.weights));
+  if (model.cycles_per_nonzero != 0) fields["cycles_per_nonzero"] = model.cycles_per_nonzero;
+  fields["huber_delta"] = model.data.huber_delta;
+  fields["_fit"] = model.fit;
+  fields["_noise"] = model.data.noise;
+  fields["_column_norms"] = nb::tuple(nb::cast(model.data.column_norms));
+  fields["_warnings"] = nb::tuple(nb::cast(model.warnings));
+  return fields;
+}
+
+inline nb::dict to_python(TuckerModel model) {
+  nb::dict fields = fields_of(model);
+  fields["core"] = to_numpy(std::move(model.core));
+  return fields;
 }
 
 }  // namespace modeweave::python

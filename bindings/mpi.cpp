@@ -1,7 +1,7 @@
 #include <nanobind/stl/pair.h>
 
 #include "api/fit.hpp"
-#include "backends/distributed/shares.hpp"
+#include "backends/distributed/shards.hpp"
 #include "core/threads.hpp"
 #include "cp_settings.hpp"
 
@@ -62,7 +62,7 @@ auto run_as_team(const nb::object& comm, const Body& body) {
 
 // `source` is a tensor, a path, or a .tns file's name and a function that gives its next chunk.
 using Chunks = std::pair<std::filesystem::path, nb::callable>;
-SparseTensor share(const nb::object& comm,
+SparseTensor shard(const nb::object& comm,
                    const std::variant<SparseTensor, Chunks, std::filesystem::path>& source,
                    std::optional<int> index_base, BuildOptions build, bool mmap,
                    const nb::callable& note) {
@@ -70,15 +70,15 @@ SparseTensor share(const nb::object& comm,
   const ReadOptions options{index_base, build, mmap, telling(note)};
   return Bitif::wrap(run_as_team(comm, [&](Team& team) {
     if (const auto* piece = std::get_if<SparseTensor>(&source))
-      return share_of_pieces(Bitif::of(*piece), build, team);
+      return shard_of_pieces(Bitif::of(*piece), build, team);
     if (const auto* path = std::get_if<std::filesystem::path>(&source))
-      return read_share(*path, options, team);
+      return read_shard(*path, options, team);
     const auto next_chunk = [&] {
       const nb::gil_scoped_acquire held;
       const auto chunk = nb::cast<nb::bytes>(std::get<Chunks>(source).second());
       return std::string(chunk.c_str(), chunk.size());
     };
-    return parse_tns_share(std::get<Chunks>(source).first, next_chunk, options, team);
+    return parse_tns_shard(std::get<Chunks>(source).first, next_chunk, options, team);
   }));
 }
 
@@ -88,25 +88,25 @@ nb::tuple fit(const nb::object& comm, const SparseTensor& part, std::size_t rank
   const CpOptions options = settings.options();
   detail::EngineCounts counts;
   CpModel<T> model = run_as_team(comm, [&](Team& team) {
-    return detail::cp_of_share<T>(Bitif::of(part), rank, options, resources, team, counts);
+    return detail::cp_of_shard<T>(Bitif::of(part), rank, options, resources, team, counts);
   });
   return nb::make_tuple(to_python(std::move(model)), counts.bytes_exchanged);
 }
 
-nb::tuple tucker_of_share(const nb::object& comm, const SparseTensor& part,
-                          const std::vector<std::size_t>& ranks, bool float32,
-                          const CpSettings& settings, const Resources& resources) {
+nb::dict tucker_of_shard(const nb::object& comm, const SparseTensor& part,
+                         const std::vector<std::size_t>& ranks, bool float32,
+                         const CpSettings& settings, const Resources& resources) {
   const TuckerOptions options = settings.tucker_options(float32);
   detail::EngineCounts counts;
   return to_python(run_as_team(comm, [&](Team& team) {
-    return detail::tucker_of_share(Bitif::of(part), ranks, options, resources, team, counts);
+    return detail::tucker_of_shard(Bitif::of(part), ranks, options, resources, team, counts);
   }));
 }
 
 }  // namespace
 
 void bind_mpi(nb::module_& module) {
-  module.def("share", share, nb::arg("comm"), nb::arg("source"), nb::arg("index_base").none(),
+  module.def("shard", shard, nb::arg("comm"), nb::arg("source"), nb::arg("index_base").none(),
              nb::arg("options"), nb::arg("mmap"), nb::arg("note"));
   module.def("require_same_file", [](const nb::object& comm, const std::filesystem::path& path) {
     run_as_team(comm, [&](Team& team) {
@@ -114,9 +114,9 @@ void bind_mpi(nb::module_& module) {
       return true;
     });
   });
-  module.def("tucker_of_share", tucker_of_share);
-  module.def("cp_of_share_float32", fit<float>);
-  module.def("cp_of_share_float64", fit<double>);
+  module.def("tucker_of_shard", tucker_of_shard);
+  module.def("cp_of_shard_float32", fit<float>);
+  module.def("cp_of_shard_float64", fit<double>);
 }
 
 }  // namespace modeweave::python

@@ -7,10 +7,10 @@ set(fpga backends/fpga/absent/*.cpp)
 if(MODEWEAVE_HAS_VERILATOR OR MODEWEAVE_HAS_XRT OR MODEWEAVE_TESTS)
   set(fpga backends/fpga/*.cpp)
 endif()
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp models/*/*.cpp backends/distributed/*.cpp ${fpga}
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp objective/prox/*.cpp models/*/*.cpp backends/distributed/*.cpp ${fpga}
      backends/cpu/*.cpp backends/cpu/tubal/*.cpp backends/cpu/fibers/*.cpp)
 # These only direct the loops that are elsewhere, so optimising them hard would only slow the build.
-file(GLOB directing CONFIGURE_DEPENDS api/*.cpp solve/*.cpp ${cuda})
+file(GLOB directing CONFIGURE_DEPENDS api/*.cpp solve/*.cpp models/*/solvers/*.cpp models/*/moves/*.cpp ${cuda})
 list(REMOVE_ITEM sources ${directing})
 add_library(modeweave_directing OBJECT ${directing})
 target_include_directories(modeweave_directing PRIVATE . ../include)

@@ -8,7 +8,7 @@
 namespace modeweave_hls {
 
 constexpr int kLanes = 16;
-constexpr int kStrands = 9;
+constexpr int kAccumulators = 9;
 constexpr int kSlots = 8192;
 constexpr unsigned kBurst = 16;
 
@@ -115,8 +115,8 @@ template <class N>
 void compute(Header header, Word b[kSlots], Word c[kSlots], hls::stream<Word>& records,
              hls::stream<Word>& values, hls::stream<Arrival>& arrivals,
              hls::stream<Word>& leaving) {
-  N terms[kStrands][kLanes] = {};
-  N sums[kStrands][kLanes] = {};
+  N terms[kAccumulators][kLanes] = {};
+  N sums[kAccumulators][kLanes] = {};
 #pragma HLS ARRAY_PARTITION variable = terms complete dim = 2
 #pragma HLS ARRAY_PARTITION variable = sums complete dim = 2
   Arrival arrival = {0, 0, 0, false, false};
@@ -127,7 +127,7 @@ void compute(Header header, Word b[kSlots], Word c[kSlots], hls::stream<Word>& r
   unsigned tiles = 0;  // Loaded, and not yet computed.
   unsigned sums_left = header.sums.bursts * kBurst;
   unsigned values_taken = 0;
-  unsigned strand = 0;
+  unsigned accumulator = 0;
   N value = 0;
   for (unsigned item = 0; item < header.records.bursts * kBurst * kLanes;) {
 #pragma HLS PIPELINE II = 1
@@ -147,9 +147,9 @@ void compute(Header header, Word b[kSlots], Word c[kSlots], hls::stream<Word>& r
       if (values_taken % kLanes == 0) value_word = values.read();
       value = same_bits<N>(field(value_word, values_taken++ % kLanes));
     }
-    take_turn(record, b[record / kSlots % kSlots], c[record % kSlots], value, terms[strand],
-              sums[strand], leaving);
-    strand = strand == kStrands - 1 ? 0 : strand + 1;
+    take_turn(record, b[record / kSlots % kSlots], c[record % kSlots], value, terms[accumulator],
+              sums[accumulator], leaving);
+    accumulator = accumulator == kAccumulators - 1 ? 0 : accumulator + 1;
     sums_left -= has(record, kEndsRow) ? 1 : 0;
     tiles -= has(record, kIsLastRecord) ? 1 : 0;
   }

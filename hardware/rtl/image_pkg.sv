@@ -1,8 +1,8 @@
 // The memory image, as src/backends/fpga/image.hpp describes it. Addresses count 512-bit words.
 package image_pkg;
   localparam int LANES = 16;
-  // Records take turns among this many strands, which is the latency of the loop around the adder.
-  localparam int STRANDS = 9;
+  // Records take turns among this many accumulators, which is the latency of the loop around the adder.
+  localparam int ACCUMULATORS = 9;
   localparam int SLOT_BITS = 13;
   // Streams and sums move in bursts of 16 words.
   localparam logic [5:0] STREAM_LAST = 15;

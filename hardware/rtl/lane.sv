@@ -1,5 +1,5 @@
-// One column. A term is b * c times the value or, past order 3, times the strand's last term. Terms
-// and sums go round in loops of STRANDS cycles, and a pause multiplies by one and adds zero.
+// One column. A term is b * c times the value or, past order 3, times the accumulator's last term. Terms
+// and sums go round in loops of ACCUMULATORS cycles, and a pause multiplies by one and adds zero.
 module lane
   import image_pkg::*;
 #(
@@ -34,11 +34,11 @@ module lane
     so_far <= own_begins_row ? 0 : sum;
   end
 
-  delay #(32, STRANDS - 1 - MULTIPLY_CYCLES) loop (.clk, .in(term), .out(carry));
+  delay #(32, ACCUMULATORS - 1 - MULTIPLY_CYCLES) loop (.clk, .in(term), .out(carry));
   if (INTEGER) begin : g_integer
     delay #(32, MULTIPLY_CYCLES) first (.clk, .in(b * c), .out(pair));
     delay #(32, MULTIPLY_CYCLES) second (.clk, .in(left * right), .out(term));
-    delay #(32, STRANDS - 1) third (.clk, .in(addend + so_far), .out(sum));
+    delay #(32, ACCUMULATORS - 1) third (.clk, .in(addend + so_far), .out(sum));
   end else begin : g_float
     float_multiply first (.clk, .a(b), .b(c), .product(pair));
     float_multiply second (.clk, .a(left), .b(right), .product(term));

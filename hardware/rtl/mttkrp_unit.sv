@@ -95,9 +95,9 @@ module mttkrp_unit
     loaded <= arriving;
     {valid, record} <= {issue, next};
     if (pop_value) value <= items[VALUES];
-    // A pause lasts whole rounds, so that each record meets its own strand's sum.
-    paused <= issue || paused == 4'(STRANDS - 1) ? 0 : paused + 1;
-    has_turn <= issue || paused == 4'(STRANDS - 1);
+    // A pause lasts whole rounds, so that each record meets its own accumulator's sum.
+    paused <= issue || paused == 4'(ACCUMULATORS - 1) ? 0 : paused + 1;
+    has_turn <= issue || paused == 4'(ACCUMULATORS - 1);
     tiles <= tiles + 11'(tile_loaded) - 11'(ends_tile);
     // The count lags the last two records, which may each have ended a tile.
     has_tile <= tiles[10:2] != 0 || tiles[1:0] > 2'(ends_tile) + 2'(issue && next.ends_tile);

@@ -6,7 +6,7 @@
 namespace modeweave {
 
 /// Rows for `mode` that fit x with the other modes frozen, on the scale of the model's own rows.
-/// x has the model's shape in every other mode. The model's loss, bound and penalties hold.
+/// x has the model's shape in every other mode. The model's loss, constraints and penalties hold.
 Matrix<double> project(const CpView<double>& model, const SparseTensor& x, std::size_t mode,
                        const Resources& resources = {});
 
@@ -14,12 +14,6 @@ Matrix<double> project(const CpView<double>& model, const SparseTensor& x, std::
 /// missing cells are unknown.
 std::vector<double> slice_errors(const CpView<double>& model, const SparseTensor& x,
                                  std::size_t mode, const Resources& resources = {});
-
-/// How far each observed value is from its `expected` one: the error over the model's noise, or the
-/// square root of a likelihood's deviance. With no observed values, each entry is one event, and
-/// its surprise is minus the log of its cell's share of the model. Always finite.
-std::vector<double> surprise(const CpView<double>& model, std::span<const double> expected,
-                             std::optional<std::span<const double>> observed = {});
 
 struct StrangeCell {
   std::vector<Index> coords;

@@ -45,6 +45,7 @@ struct DataModel {
   /// With penalties, the norm that each column had when the weights were spread, mode by mode.
   std::vector<double> column_norms = {};
   std::vector<Constraint> constraints = {};
+  std::optional<double> smoothness = {};
 };
 
 /// A sum of rank-one tensors in the caller's memory.
@@ -65,7 +66,8 @@ struct CpModel {
   double fit = 0;
   std::size_t iterations = 0;
   StopReason stop_reason = StopReason::max_iters;
-  /// The fit after each iteration.
+  /// The fit or log-likelihood after each iteration of the start that won. The last is this
+  /// model's.
   std::vector<double> history;
   /// On the simulated FPGA, the mean of an MTTKRP's cycles over the nonzeros. Otherwise zero.
   double cycles_per_nonzero = 0;
@@ -75,6 +77,7 @@ struct CpModel {
   double log_likelihood = 0;
   /// Of components that died or cancel, and of running out of iterations.
   std::vector<std::string> warnings = {};
+  Settings settings = {};
 
   [[nodiscard]] CpView<T> view() const {
     CpView<T> result{weights, {}, data};

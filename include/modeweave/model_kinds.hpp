@@ -1,5 +1,11 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
 namespace modeweave {
 
 /// `validation`: the error on held-out entries stopped falling.
@@ -9,5 +15,9 @@ enum class Loss { gaussian, poisson, huber, bernoulli, gamma };
 
 /// What a cell that is not stored stands for.
 enum class Missing { zero, unknown };
+
+/// What a fit used beside its options: its "method", "starts", moves, and all that it learnt.
+using Settings =
+    std::map<std::string, std::variant<std::int64_t, double, std::string, std::vector<double>>>;
 
 }  // namespace modeweave

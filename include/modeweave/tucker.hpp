@@ -49,6 +49,7 @@ struct TuckerModel {
   std::size_t iterations = 0;
   StopReason stop_reason = StopReason::max_iters;
   std::vector<double> history;
+  Settings settings = {};
 
   [[nodiscard]] TuckerView view() const {
     TuckerView result{core, {}};

@@ -15,7 +15,7 @@ from ._tensors.files import read, write
 from ._tensors.products import SemiSparseTensor, TTVPlan, mttkrp, ttm, ttv, ttv_plan
 from ._tensors.tensor import SparseTensor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "CPModel",

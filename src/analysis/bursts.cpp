@@ -8,7 +8,7 @@
 #include "core/errors.hpp"
 #include "core/shape.hpp"
 #include "modeweave/scoring.hpp"
-#include "rules/cell_judge.hpp"
+#include "objective/cell_judge.hpp"
 
 namespace modeweave {
 

@@ -1,5 +1,5 @@
-// The cheap methods come first, and show whether square roots help. On a large array, the dear ones
-// then compete on a block from its middle, and only the best few go on.
+// The cheap methods come first, and show whether square roots help. On a large array, the costly
+// ones then compete on a block from its middle, and only the best few go on.
 #include <algorithm>
 
 #include "analysis/blend.hpp"
@@ -54,8 +54,8 @@ std::vector<Filler> usual_methods(bool has_roots) {
   return methods;
 }
 
-std::vector<Filler> dear_methods(const GappyArray& x, bool has_roots, bool takes_roots,
-                                 const FillTools& tools) {
+std::vector<Filler> costly_candidates(const GappyArray& x, bool has_roots, bool takes_roots,
+                                      const FillTools& tools) {
   std::vector<Filler> methods = usual_methods(has_roots);
   // Data that is a sum of products is one no longer once its roots are taken.
   methods.push_back({Kind::cp});
@@ -66,10 +66,12 @@ std::vector<Filler> dear_methods(const GappyArray& x, bool has_roots, bool takes
   }
   if (x.cells.size() < 2 * kTrialCells) return methods;
   const GappyArray block = x.middle(kTrialCells / 2);
-  Trial heat(block, tools);
+  Trial screening_round(block, tools);
   std::vector<std::pair<double, std::size_t>> places;
   for (std::size_t i = 0; i < methods.size(); ++i)
-    places.emplace_back(heat.is_empty() ? 0 : root_mean_square(heat.errors_of(methods[i])), i);
+    places.emplace_back(
+        screening_round.is_empty() ? 0 : root_mean_square(screening_round.errors_of(methods[i])),
+        i);
   std::ranges::sort(places);
   std::vector<Filler> finalists;
   for (std::size_t i = 0; i < kFinalists; ++i) finalists.push_back(methods[places[i].second]);
@@ -107,7 +109,7 @@ Filled fill_by_best_blend(const GappyArray& x, const FillTools& tools,
     const bool takes_roots = has_roots && test({Kind::unfoldings, 0, true}) < plain;
     const std::vector<Filler> defaults = usual_methods(has_roots);
     std::vector<std::size_t> usual;
-    for (const Filler& method : dear_methods(x, has_roots, takes_roots, tools)) {
+    for (const Filler& method : costly_candidates(x, has_roots, takes_roots, tools)) {
       if (std::ranges::count(defaults, method) != 0) usual.push_back(methods.size());
       test(method);
     }

@@ -45,7 +45,7 @@ class Arrangement {
                  : make_basis(tubal::NamedTransform::fft, length, Scalar::float64);
   }
 
-  // Adds its wish for each cell to the step's, of which it may be the first.
+  // Adds its local estimate for each cell to the step's, of which it may be the first.
   void shrink(TubalBackend& backend, ConsensusStep step, double share, bool is_first) {
     Tensor cells = backend.allocate(Scalar::float64, extents_);
     step.cells = cells.data<double>();
@@ -89,7 +89,7 @@ GappyArray agree(TubalBackend& backend, const GappyArray& x, GappyArray guess,
   const double decay = std::pow(kLastThreshold / kFirstThreshold, 1.0 / (kFillSteps - 1));
   const Tensor data = held_by(backend, x.cells);
   const Tensor current = held_by(backend, guess.cells);
-  const Tensor wishes = backend.allocate(Scalar::float64, data.shape);
+  const Tensor local_estimates = backend.allocate(Scalar::float64, data.shape);
   const auto step_of = [&](ConsensusStep::Phase phase, double factor) {
     return ConsensusStep{phase,
                          false,
@@ -97,7 +97,7 @@ GappyArray agree(TubalBackend& backend, const GappyArray& x, GappyArray guess,
                          factor,
                          data.data<double>(),
                          current.data<double>(),
-                         wishes.data<double>(),
+                         local_estimates.data<double>(),
                          nullptr,
                          nullptr};
   };

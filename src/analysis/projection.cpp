@@ -5,13 +5,10 @@
 #include "core/converted.hpp"
 #include "models/cp/arguments.hpp"
 #include "models/cp/columns.hpp"
-#include "models/cp/observed_model.hpp"
 #include "models/cp/start.hpp"
 
 namespace modeweave::detail {
 namespace {
-
-constexpr double kProjectionTol = 1e-10;
 
 // What the fit had multiplied this column by when it penalised it.
 double penalised_norm(const CpView<double>& model, std::size_t mode, std::size_t r) {
@@ -20,109 +17,60 @@ double penalised_norm(const CpView<double>& model, std::size_t mode, std::size_t
   return std::pow(std::abs(model.weights[r]), 1 / static_cast<double>(model.factors.size()));
 }
 
-// A fit with the other modes frozen.
-Matrix<double> refit_rows(const CpView<double>& model, const Bitif& tensor, std::size_t mode,
-                          const EngineMaker& make_engine, int threads) {
-  const std::size_t rank = model.weights.size();
-  if (measure_values(tensor, threads).squared_norm == 0) return {tensor.shape[mode], rank, 0};
-  CpOptions options{.init = model.factors,
-                    .tol = kProjectionTol,
-                    .loss = model.data.loss,
-                    .nonnegative = model.data.nonnegative,
-                    .reg = model.data.reg,
-                    .l1 = model.data.l1,
-                    .frozen = natural_order(tensor.order())};
-  std::erase(options.frozen, mode);
-  if (is_nonnegative(model.data, mode) && !options.nonnegative)
-    options.constraints = {{.mode = mode, .nonnegative = true}};
-  if (work_of(options) == Work::least_squares) options.max_iters = 1;
-  // With the weights as its one row, the start's weights are those of the frozen unit columns.
-  options.init[mode] = {model.weights.data(), 1, rank};
-  Team alone;
-  Fit fit{rank, options, threads, alone, &tensor};
-  const std::vector<double> own_weights = starting_weights(fit);
-  for (std::size_t r = 0; r < rank; ++r)
-    fit.penalty_scales.push_back(
-        own_weights[r] > 0 ? penalised_norm(model, mode, r) / own_weights[r] : 1);
-  options.init[mode] = {model.weights.data(), tensor.shape[mode], rank, 0};
-
-  RawModel<double> raw =
-      fit_cp<double>(tensor.shape, {[&] { return make_engine(tensor, rank); }}, fit);
-  std::vector<double> scales;
-  for (std::size_t r = 0; r < rank; ++r) {
-    const bool alive = own_weights[r] > 0 && raw.norms[mode][r] > 0;
-    const double weight = std::copysign(own_weights[r], model.weights[r]);
-    scales.push_back(alive ? raw.weights[r] / weight / raw.norms[mode][r] : 0);
+ColumnPrior prior_of_column(MatrixView<double> factor, std::size_t r) {
+  double sum = 0;
+  double squares = 0;
+  for (std::size_t i = 0; i < factor.rows; ++i) {
+    sum += factor(i, r);
+    squares += factor(i, r) * factor(i, r);
   }
-  scale_columns(raw.factors[mode].data(), tensor.shape[mode], rank, scales);
-  return std::move(raw.factors[mode]);
+  return ColumnPrior::of(sum, squares, static_cast<double>(factor.rows));
 }
 
-Matrix<double> solve_rows(const CpView<double>& model, std::size_t mode, Engine<double>& engine) {
-  constexpr int kMostReweightings = 200;
-  constexpr double kInertia = 0.3;
-  const bool is_newton = is_likelihood(model.data.loss);
-  const std::size_t rank = model.weights.size();
-  const double scale = engine.value_scale().scale;
-  std::vector<double> weights(model.weights.begin(), model.weights.end());
-  for (double& weight : weights) weight *= scale;
-  for (std::size_t m = 0; m < model.factors.size(); ++m) {
-    Matrix<double> factor = m == mode ? Matrix<double>(engine.shape()[m], rank, 0)
-                                      : converted<double>(model.factors[m]);
-    if (m == mode && is_newton) {
-      const std::vector<double> sums = column_sums(model.factors[m]);
-      for (std::size_t i = 0; i < factor.rows() * rank; ++i)
-        factor.data()[i] = sums[i % rank] / static_cast<double>(model.factors[m].rows);
+// The model's own objective, with every other mode frozen.
+CpOptions frozen_options(const CpView<double>& model, const Shape& shape, std::size_t mode) {
+  const DataModel& data = model.data;
+  CpOptions options{.init = model.factors,
+                    .max_iters = 200,
+                    .tol = 1e-10,
+                    .loss = data.loss,
+                    .nonnegative = data.nonnegative,
+                    .missing = data.missing,
+                    .reg = data.reg,
+                    .l1 = data.l1,
+                    .frozen = natural_order(shape.size()),
+                    .validation = 0,
+                    .smoothness = data.smoothness};
+  std::erase(options.frozen, mode);
+  if (const double deviations = traits_of(data.loss).delta_in_deviations; deviations != 0)
+    options.huber_delta = data.huber_delta.value_or(deviations * data.noise);
+  if (const Constraint* const known = constraint_on(data, mode)) {
+    Constraint& own = options.constraints.emplace_back(*known);
+    own.nonnegative |= std::exchange(own.simplex, false);  // New rows join columns that sum to 1.
+    if (own.positions.size() != shape[mode]) {
+      own.positions.clear();
+      own.period = own.period != 0 ? shape[mode] : 0;
     }
-    if (m == (mode == 0 ? 1 : 0)) scale_columns(factor.data(), factor.rows(), rank, weights);
-    engine.set_factor(m, factor.view(), Moment::mean);
   }
-  const Matrix<double> coefficients = row_penalties(model, mode, scale);
-  PosteriorStep rule{
-      rank, {}, 0, is_nonnegative(model.data, mode), model.data.l1 != 0, coefficients.data()};
-  if (is_newton) {
-    rule.loss = {model.data.loss, scale};
-    rule.inertia = kInertia;
-  }
-  std::vector<double> totals = engine.update(mode, rule, nullptr).totals;
-
-  const LossTraits& loss = traits_of(model.data.loss);
-  if (!is_newton)
-    rule.loss = {model.data.loss,
-                 model.data.huber_delta.value_or(loss.deviations_wide * model.data.noise) * scale};
-  for (int step = 0; !loss.is_quadratic && step < kMostReweightings; ++step) {
-    const std::vector<double> before =
-        std::exchange(totals, engine.update(mode, rule, nullptr).totals);
-    const auto close = [](double a, double b) { return std::abs(a - b) <= kProjectionTol * a; };
-    if (std::ranges::equal(std::span(totals).subspan(rank), std::span(before).subspan(rank), close))
-      break;
-  }
-  return engine.take_factor(mode, Moment::mean, coefficients.data());
+  const bool is_linear = traits_of(data.loss).is_quadratic && !data.nonnegative && data.l1 == 0 &&
+                         options.constraints.empty();
+  if (is_linear && (data.missing == Missing::unknown || !is_penalised(data))) options.max_iters = 1;
+  return options;
 }
 
 }  // namespace
 
-Matrix<double> row_penalties(const CpView<double>& model, std::size_t mode, double scale) {
-  const MatrixView<double> known = model.factors[mode];
-  const std::vector<double> sums = column_sums(known);
-  const bool is_newton = is_likelihood(model.data.loss);
-  const double unit = is_newton ? 1 : scale;  // A likelihood does not grow with the scale.
-  const double dispersion =
-      traits_of(model.data.loss).has_dispersion ? std::pow(model.data.noise, 2) : 1;
-  Matrix<double> coefficients(3, known.cols, 0);
-  for (std::size_t r = 0; r < known.cols; ++r) {
+Matrix<double> row_penalties(const CpView<double>& model, std::size_t mode) {
+  Matrix<double> coefficients(3, model.weights.size(), 0);
+  for (std::size_t r = 0; r < coefficients.cols(); ++r) {
     if (learns_penalty(model.data)) {
-      double squares = 0;
-      for (std::size_t i = 0; i < known.rows; ++i) squares += known(i, r) * known(i, r);
-      const ColumnPrior prior = ColumnPrior::of(sums[r], squares, static_cast<double>(known.rows));
+      const ColumnPrior prior = prior_of_column(model.factors[mode], r);
       coefficients(0, r) = prior.mean;
-      coefficients(1, r) =
-          is_newton ? dispersion * prior.shape()
-                    : std::max(std::pow(model.data.noise * scale, 2), 1e-24) / prior.variance;
+      coefficients(1, r) = std::max(std::pow(model.data.noise, 2), 1e-24) / prior.variance;
     } else {
-      const double norm = penalised_norm(model, mode, r) * unit;
+      const double norm = penalised_norm(model, mode, r);
       coefficients(1, r) = model.data.reg.value_or(0) * norm * norm;
-      coefficients(2, r) = model.data.l1 * norm * unit;
+      coefficients(2, r) = model.data.l1 * norm;
     }
   }
   return coefficients;
@@ -130,11 +78,43 @@ Matrix<double> row_penalties(const CpView<double>& model, std::size_t mode, doub
 
 Matrix<double> project_rows(const CpView<double>& model, const Bitif& tensor, std::size_t mode,
                             const EngineMaker& make_engine, int threads) {
-  const bool is_whole = static_cast<double>(tensor.nnz) == cells_in(tensor.shape);
-  if (model.data.missing == Missing::unknown || visits_zeros(model.data) ||
-      (samples_zeros(model.data) && is_whole))
-    return solve_rows(model, mode, *make_engine(tensor, model.weights.size()));
-  return refit_rows(model, tensor, mode, make_engine, threads);
+  const std::size_t rank = model.weights.size();
+  CpOptions options = frozen_options(model, tensor.shape, mode);
+  Team alone;
+  Fit fit{rank, options, threads, alone, &tensor};
+  // The fit gives the frozen columns unit norm, so its free factor is the rows times these.
+  options.init[mode] = {model.weights.data(), 1, rank};
+  const std::vector<double> weights = starting_weights(fit);
+  KnownPrior prior{{},
+                   !is_likelihood(model.data.loss) || traits_of(model.data.loss).has_dispersion
+                       ? model.data.noise
+                       : 1};
+  std::vector<double> means;
+  std::vector<double> start;
+  for (std::size_t r = 0; r < rank; ++r) {
+    const ColumnPrior own = prior_of_column(model.factors[mode], r);
+    const double weight = std::copysign(weights[r], model.weights[r]);
+    means.push_back(learns_penalty(model.data) ? own.mean : 0);
+    start.push_back(own.mean * model.weights[r]);
+    prior.columns.push_back({own.mean * weight, own.variance * weight * weight});
+    fit.penalty_scales.push_back(weights[r] > 0 ? penalised_norm(model, mode, r) / weights[r] : 1);
+  }
+  if (learns_penalty(model.data)) fit.prior = std::move(prior);
+  if (tensor.nnz == 0 || (!fit.prior && measure_values(tensor, threads).squared_norm == 0))
+    return converted<double>(MatrixView<double>{means.data(), tensor.shape[mode], rank, 0});
+  options.init[mode] = {start.data(), tensor.shape[mode], rank, 0};
+
+  RawModel<double> raw =
+      fit_cp<double>(tensor.shape, {[&] { return make_engine(tensor, rank); }}, fit);
+  std::vector<double> scales;
+  for (std::size_t r = 0; r < rank; ++r) {
+    const bool alive = weights[r] > 0 && raw.norms[mode][r] > 0;
+    scales.push_back(alive ? raw.weights[r] / std::copysign(weights[r], model.weights[r]) /
+                                 raw.norms[mode][r]
+                           : 0);
+  }
+  scale_columns(raw.factors[mode].data(), tensor.shape[mode], rank, scales);
+  return std::move(raw.factors[mode]);
 }
 
 }  // namespace modeweave::detail

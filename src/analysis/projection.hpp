@@ -11,10 +11,10 @@ using EngineMaker = std::function<std::unique_ptr<Engine<double>>(const Bitif&, 
 
 // The coefficients of a PosteriorStep. A learnt penalty draws new rows towards the mean of the
 // model's own, as far as the noise warrants.
-Matrix<double> row_penalties(const CpView<double>& model, std::size_t mode, double scale);
+Matrix<double> row_penalties(const CpView<double>& model, std::size_t mode);
 
-// The rows of `mode` that minimise the model's own objective. The tensor stores its zeros if the
-// model's loss visits them.
+// The rows of `mode` that minimise the model's own objective, by a fit with the other modes frozen.
+// The tensor stores its zeros if the model's loss visits them.
 Matrix<double> project_rows(const CpView<double>& model, const Bitif& tensor, std::size_t mode,
                             const EngineMaker& make_engine, int threads);
 

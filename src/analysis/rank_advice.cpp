@@ -4,7 +4,7 @@
 
 #include "analysis/rank_choice.hpp"
 #include "core/errors.hpp"
-#include "rules/losses.hpp"
+#include "objective/losses.hpp"
 
 namespace modeweave::detail {
 namespace {

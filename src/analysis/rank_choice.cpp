@@ -75,6 +75,9 @@ class HeldOut {
       view.factors[seen_column_.mode] = seen.view();
       // Half of the columns cannot outweigh a penalty that was set against them all.
       view.data.reg = view.data.l1 = 0;
+      // The held-out rows are scattered, so they have a sign but no shape.
+      for (Constraint& own : view.data.constraints)
+        own = {own.mode, own.nonnegative || own.simplex};
       rows = project_rows(view, basis_, held_row_.mode, make_engine, threads_);
       view.factors[held_row_.mode] = rows.view();
       view.factors[seen_column_.mode] = unseen.view();

@@ -8,7 +8,7 @@
 #include "models/cp/columns.hpp"
 #include "models/cp/value_range.hpp"
 #include "modeweave/scoring.hpp"
-#include "rules/cell_judge.hpp"
+#include "objective/cell_judge.hpp"
 
 namespace modeweave {
 

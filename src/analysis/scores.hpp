@@ -2,7 +2,7 @@
 #pragma once
 
 #include "modeweave/analysis.hpp"
-#include "rules/surprise.hpp"
+#include "objective/surprise.hpp"
 #include "sparse/bitif.hpp"
 
 namespace modeweave::detail {

@@ -39,7 +39,7 @@ std::vector<Matrix<double>> add_observed_cells(const CpView<double>& model, cons
   std::vector<std::vector<std::size_t>> by_row;
   for (std::size_t m = 0; m < shape.size(); ++m) {
     moments.push_back(mean_outer_product(model.factors[m], options.marginals[m], threads));
-    penalties.push_back(row_penalties(model, m, 1));
+    penalties.push_back(row_penalties(model, m));
     by_row.emplace_back(cells.values.size());
     std::iota(by_row[m].begin(), by_row[m].end(), 0);
     std::ranges::stable_sort(by_row[m], {},

@@ -77,7 +77,8 @@ CpModel<double> refit_sum(const CpView<double>& faded, const Shape& shape, const
                     .nonnegative = faded.data.nonnegative,
                     .reg = faded.data.reg,
                     .l1 = faded.data.l1,
-                    .constraints = faded.data.constraints};
+                    .constraints = faded.data.constraints,
+                    .smoothness = faded.data.smoothness};
   for (const Matrix<double>& factor : start) options.init.push_back(factor.view());
   Team alone;
   const Fit fit{faded.weights.size(), options, threads, alone};
@@ -168,6 +169,7 @@ CpModel<double> updated_model(const CpView<double>& model, const Bitif& tensor,
   next.history.clear();
   next.iterations = 0;
   next.warnings.clear();
+  next.settings.clear();
   return next;
 }
 

@@ -41,14 +41,14 @@ SparseTensor cells_of(const DenseView<T>& x, LeftOut left_out, const Resources& 
   return Bitif::wrap(from_dense(x, left_out, require_support(Work::analysis, resources)));
 }
 
-CpModel<double> widened(const CpModel<float>& narrow) {
+CpModel<double> in_float64(const CpModel<float>& float32) {
   CpModel<double> model;
-  model.weights.assign(narrow.weights.begin(), narrow.weights.end());
-  for (const Matrix<float>& factor : narrow.factors)
+  model.weights.assign(float32.weights.begin(), float32.weights.end());
+  for (const Matrix<float>& factor : float32.factors)
     model.factors.push_back(converted<double>(factor.view()));
-  model.fit = narrow.fit;
-  model.data = narrow.data;
-  model.log_likelihood = narrow.log_likelihood;
+  model.fit = float32.fit;
+  model.data = float32.data;
+  model.log_likelihood = float32.log_likelihood;
   return model;
 }
 
@@ -85,24 +85,6 @@ std::vector<double> slice_errors(const CpView<double>& model, const SparseTensor
   return errors;
 }
 
-std::vector<double> surprise(const CpView<double>& model, std::span<const double> expected,
-                             std::optional<std::span<const double>> observed) {
-  check_model(model);
-  if (observed && observed->size() != expected.size())
-    refuse("there are ", observed->size(), " observed values but ", expected.size(), " expected");
-  const Surprise judge = surprise_under(model);
-  std::vector<double> scores;
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    const double value = observed ? (*observed)[i] : 1;
-    if (!std::isfinite(value) || !std::isfinite(expected[i]))
-      throw EntryError(i, "the value is not finite");
-    if (!LossFunction{model.data.loss}.accepts(value))
-      throw EntryError(i, outside_range(model.data.loss, value));
-    scores.push_back(observed ? judge.of_value(value, expected[i]) : judge.of_event(expected[i]));
-  }
-  return scores;
-}
-
 std::vector<StrangeCell> strangest(const CpView<double>& model, const SparseTensor& x,
                                    std::size_t count, const Resources& resources) {
   const int threads = require_support(Work::analysis, resources);
@@ -133,8 +115,8 @@ RankChoice choose_rank(const SparseTensor& x, std::vector<std::size_t> ranks, st
   const RankEngines engines{
       on_cpu(threads), [&](const Bitif& cells, std::size_t rank, const CpOptions& each) {
         if (precision == DType::float32)
-          return widened(cp_of_share<float>(cells, rank, each, resources, alone, counts));
-        return cp_of_share<double>(cells, rank, each, resources, alone, counts);
+          return in_float64(cp_of_shard<float>(cells, rank, each, resources, alone, counts));
+        return cp_of_shard<double>(cells, rank, each, resources, alone, counts);
       }};
   return recommend_rank(compare_ranks(engines, tensor, stores_zeros ? &every_cell : nullptr, ranks,
                                       seeds, options, threads),
@@ -144,7 +126,15 @@ RankChoice choose_rank(const SparseTensor& x, std::vector<std::size_t> ranks, st
 template <class T>
 Matrix<double> project(const CpView<double>& model, const DenseView<T>& x, std::size_t mode,
                        const Resources& resources) {
-  return project(model, cells_of(x, left_out_by(model.data), resources), mode, resources);
+  // A new sample may have gaps though the model's data had none. It is fitted to its known cells.
+  CpView<double> known = model;
+  const std::span cells(x.data, static_cast<std::size_t>(cells_in(x.shape)));
+  const auto gaps = std::ranges::count_if(cells, [](T cell) { return std::isnan(cell); });
+  if (model.data.missing == Missing::zero && gaps != 0 && gaps != std::ssize(cells)) {
+    known.data.missing = Missing::unknown;
+    known.data.reg = model.data.reg.value_or(0);
+  }
+  return project(known, cells_of(x, left_out_by(known.data), resources), mode, resources);
 }
 
 template <class T>

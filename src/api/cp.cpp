@@ -19,7 +19,7 @@ CpModel<T> cp(const SparseTensor& x, std::size_t rank, const CpOptions& options,
               const Resources& resources) {
   Team alone;
   EngineCounts counts;
-  return cp_of_share<T>(Bitif::of(x), rank, options, resources, alone, counts);
+  return cp_of_shard<T>(Bitif::of(x), rank, options, resources, alone, counts);
 }
 
 template <class T>

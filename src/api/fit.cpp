@@ -4,7 +4,7 @@
 #include "backends/cpu/sparse_engine.hpp"
 #include "backends/cuda/backends.hpp"
 #include "backends/distributed/engine.hpp"
-#include "backends/distributed/shares.hpp"
+#include "backends/distributed/shards.hpp"
 #include "backends/fpga/backends.hpp"
 #include "io/crc32.hpp"
 #include "models/cp/arguments.hpp"
@@ -20,13 +20,13 @@ namespace modeweave::detail {
 namespace {
 
 template <class T>
-std::unique_ptr<Engine<T>> make_engine(const Bitif& share, std::size_t rank,
+std::unique_ptr<Engine<T>> make_engine(const Bitif& shard, std::size_t rank,
                                        const Resources& resources, Team& team, EngineCounts& counts,
                                        int threads) {
   if (resources.device == Device::cuda)
-    return make_cuda_engine<T>(share, rank, team, cuda_place(resources, threads));
-  if (team.size() > 1) return make_distributed_engine<T>(share, rank, team, counts, threads);
-  return std::make_unique<SparseEngine<T>>(share, rank, measure_values(share, threads), threads);
+    return make_cuda_engine<T>(shard, rank, team, cuda_place(resources, threads));
+  if (team.size() > 1) return make_distributed_engine<T>(shard, rank, team, counts, threads);
+  return std::make_unique<SparseEngine<T>>(shard, rank, measure_values(shard, threads), threads);
 }
 
 // The kernel's sums are float32, so a method must judge its rounding as float32's, whatever T is.
@@ -44,8 +44,8 @@ CpModel<T> cp_on_fpga(const Fit& fit, Device device, EngineCounts& counts) {
   return model;
 }
 
-std::uint64_t joint_fingerprint(const Bitif& share, bool zeros_count, Team& team, int threads) {
-  const Buffer<std::uint64_t> parts = team.gather_one(fingerprint(share, zeros_count, threads));
+std::uint64_t joint_fingerprint(const Bitif& shard, bool zeros_count, Team& team, int threads) {
+  const Buffer<std::uint64_t> parts = team.gather_one(fingerprint(shard, zeros_count, threads));
   return std::reduce(parts.begin(), parts.end());
 }
 
@@ -80,46 +80,46 @@ EngineMaker on_cpu(int threads) {
   };
 }
 
-Bitif with_every_cell(const Bitif& share, Team& team, int threads) {
+Bitif with_every_cell(const Bitif& shard, Team& team, int threads) {
   constexpr double kBytesToSortACell = 32;
-  const double cells = cells_in(share.shape);
+  const double cells = cells_in(shard.shape);
   require_memory(kBytesToSortACell * cells / static_cast<double>(team.size()),
                  "all the zeros, which this loss visits unless missing='unknown',");
   const auto count = static_cast<std::uint64_t>(cells);
-  WithZeros source(share, team.share_start(count), team.share_start(count, 1));
+  WithZeros source(shard, team.shard_start(count), team.shard_start(count, 1));
   const BuildOptions options{.duplicates = Duplicates::sum, .threads = threads};
   return team.size() > 1 ? redistribute(source, options, team) : build(source, options);
 }
 
 template <class T>
-CpModel<T> cp_of_share(const Bitif& share, std::size_t rank, const CpOptions& options,
+CpModel<T> cp_of_shard(const Bitif& shard, std::size_t rank, const CpOptions& options,
                        const Resources& asked, Team& team, EngineCounts& counts) {
-  const Resources resources = with_own_card(beside(share, work_of(options), asked), team);
+  const Resources resources = with_own_card(beside(shard, work_of(options), asked), team);
   const int threads = require_support(work_of(options), resources, team.size());
-  check_cp_arguments(share.shape, rank, options);
+  check_cp_arguments(shard.shape, rank, options);
   if (team.size() > 1)
     check_agreement(options, concat(rank, ' ', sizeof(T), options_as_text(options)), team);
-  check_range(options.loss, options.missing, share, team, threads);
+  check_range(options.loss, options.missing, shard, team, threads);
   CpOptions chosen = options;
   // A simulation is never cheap.
   if (resources.device == Device::fpga_sim) chosen.starts = options.starts.value_or(1);
-  Fit fit{rank, chosen, threads, team, &share};
+  Fit fit{rank, chosen, threads, team, &shard};
   const std::vector<Matrix<double>> start =
-      options.svd_start ? svd_start(share, fit) : std::vector<Matrix<double>>();
+      options.svd_start ? svd_start(shard, fit) : std::vector<Matrix<double>>();
   for (const Matrix<double>& factor : start) chosen.init.push_back(factor.view());
   if (!options.checkpoint.empty())
     fit.tensor_fingerprint =
-        joint_fingerprint(share, options.missing == Missing::unknown, team, threads);
+        joint_fingerprint(shard, options.missing == Missing::unknown, team, threads);
   Bitif filled;
-  if (lacks_zeros(options, fit.count(share), share.shape)) {
-    filled = with_every_cell(share, team, threads);
+  if (lacks_zeros(options, fit.count(shard), shard.shape)) {
+    filled = with_every_cell(shard, team, threads);
     fit.cells = &filled;
   }
   if (resources.device == Device::cuda && team.size() > 1) {
     // Every card then has a row for every index.
     BitifSource source(*fit.cells, 0, fit.cells->blocks());
     filled = build(source, {.traversal = Traversal::lexicographic,
-                            .mode_order = shortest_first(share.shape),
+                            .mode_order = shortest_first(shard.shape),
                             .threads = threads});
     fit.cells = &filled;
   }
@@ -127,20 +127,20 @@ CpModel<T> cp_of_share(const Bitif& share, std::size_t rank, const CpOptions& op
   const auto maker = [&]<class Real>(Real) {
     return [&] { return make_engine<Real>(*fit.cells, rank, resources, team, counts, threads); };
   };
-  return in_standard_form<T>(fit_cp<T>(share.shape, {maker(T{}), maker(0.0F)}, fit), fit);
+  return in_standard_form<T>(fit_cp<T>(shard.shape, {maker(T{}), maker(0.0F)}, fit), fit);
 }
 
-template CpModel<float> cp_of_share(const Bitif&, std::size_t, const CpOptions&, const Resources&,
+template CpModel<float> cp_of_shard(const Bitif&, std::size_t, const CpOptions&, const Resources&,
                                     Team&, EngineCounts&);
-template CpModel<double> cp_of_share(const Bitif&, std::size_t, const CpOptions&, const Resources&,
+template CpModel<double> cp_of_shard(const Bitif&, std::size_t, const CpOptions&, const Resources&,
                                      Team&, EngineCounts&);
 
-TuckerModel tucker_of_share(const Bitif& share, const std::vector<std::size_t>& ranks,
+TuckerModel tucker_of_shard(const Bitif& shard, const std::vector<std::size_t>& ranks,
                             const TuckerOptions& options, const Resources& asked, Team& team,
                             EngineCounts& counts) {
-  const Resources resources = beside(share, work_of(options), asked);
+  const Resources resources = beside(shard, work_of(options), asked);
   const int threads = require_support(work_of(options), resources, team.size());
-  TuckerFit fit(share, ranks, options, team, threads);
+  TuckerFit fit(shard, ranks, options, team, threads);
   std::string others = concat(static_cast<int>(options.dtype), static_cast<int>(options.missing),
                               options.nonnegative);
   for (const std::size_t rank : ranks) others += concat(' ', rank);
@@ -149,10 +149,10 @@ TuckerModel tucker_of_share(const Bitif& share, const std::vector<std::size_t>& 
   others += concat(
       ';', fingerprint(MatrixView<double>{options.init.core.data(), options.init.core.size(), 1}));
   check_agreement(options, others, team);
-  const auto engine = make_engine<double>(share, 0, resources, team, counts, threads);
+  const auto engine = make_engine<double>(shard, 0, resources, team, counts, threads);
   if (!options.checkpoint.empty())
     fit.tensor_fingerprint =
-        joint_fingerprint(share, options.missing == Missing::unknown, team, threads);
+        joint_fingerprint(shard, options.missing == Missing::unknown, team, threads);
   return fit_tucker(*engine, fit);
 }
 

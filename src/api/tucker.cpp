@@ -11,7 +11,7 @@ TuckerModel tucker(const SparseTensor& x, const std::vector<std::size_t>& ranks,
                    const TuckerOptions& options, const Resources& resources) {
   Team alone;
   EngineCounts counts;
-  return tucker_of_share(Bitif::of(x), ranks, options, resources, alone, counts);
+  return tucker_of_shard(Bitif::of(x), ranks, options, resources, alone, counts);
 }
 
 std::vector<double> predict(const TuckerView& model, const Coordinates& coords,

@@ -26,6 +26,7 @@ using Gesv = void(Int, Int, S*, Int, int*, S*, Int, int*);
 }  // namespace
 
 extern "C" {
+void MODEWEAVE_BLAS(dpotrf_)(const char*, Int, double*, Int, int*, std::size_t);
 Gesdd<float> MODEWEAVE_BLAS(sgesdd_);
 Gesdd<double> MODEWEAVE_BLAS(dgesdd_);
 Gesdd<Single, float*> MODEWEAVE_BLAS(cgesdd_);
@@ -107,6 +108,13 @@ void lapack_qr(std::size_t rows, std::size_t cols, S* a, std::size_t q_cols, S* 
     MODEWEAVE_ROUTINE(S, orgqr, ungqr)(&m, &wanted, &reflectors, q, &m, tau.data(), work, size,
                                        info);
   });
+}
+
+bool lapack_cholesky(std::size_t n, double* a) {
+  const int size = blas_int(n);
+  int info = 0;
+  MODEWEAVE_BLAS(dpotrf_)("L", &size, a, &size, &info, 1);
+  return info == 0;
 }
 
 template <class S>

@@ -18,6 +18,9 @@ void lapack_svd(Vectors vectors, std::size_t rows, std::size_t cols, S* a, RealO
 template <class S>
 void lapack_qr(std::size_t rows, std::size_t cols, S* a, std::size_t q_cols, S* q);
 
+// Leaves the Cholesky factor in the lower triangle. False unless a is positive definite.
+bool lapack_cholesky(std::size_t n, double* a);
+
 // False if a pivot is exactly zero.
 template <class S>
 bool lapack_invert(std::size_t n, S* a, S* inverse);

@@ -8,6 +8,7 @@
 namespace modeweave::detail {
 
 inline constexpr std::size_t kCacheLine = 64;
+inline constexpr std::size_t kCacheLineDoubles = kCacheLine / sizeof(double);
 inline constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
 // Throws MemoryError, naming `what`, if `bytes` exceeds the memory that this process may use.

@@ -11,20 +11,20 @@ namespace modeweave::detail {
 struct ConsensusStep {
   enum class Phase {
     gather,   // Fills one copy's `cells`, which are then shrunk.
-    scatter,  // Adds its shrunk `cells` to the `wishes`.
+    scatter,  // Adds its shrunk `cells` to the `local_estimates`.
     merge     // Sets the gaps of `current` from those. `cells` are the data, with NaN in the gaps.
   };
 
   Phase phase;
-  bool is_first;  // Then the dual, or the wishes, hold nothing yet.
+  bool is_first;  // Then the dual, or the local estimates, hold nothing yet.
   std::size_t count;
-  double factor;  // By which the dual decays, or the wishes are divided.
-  double *cells, *current, *wishes, *dual;
+  double factor;  // By which the dual decays, or the local estimates are divided.
+  double *cells, *current, *local_estimates, *dual;
   const double* sources;  // Where each cell of the copy is in the array.
 
   MODEWEAVE_SHARED void apply(std::size_t i) const {
     if (phase == Phase::merge) {
-      current[i] = std::isnan(cells[i]) ? wishes[i] / factor : cells[i];
+      current[i] = std::isnan(cells[i]) ? local_estimates[i] / factor : cells[i];
       return;
     }
     const auto source = static_cast<std::ptrdiff_t>(sources[i]);
@@ -33,7 +33,7 @@ struct ConsensusStep {
       cells[i] = current[source] - dual[i];
     } else {
       dual[i] += cells[i];
-      wishes[source] = (is_first ? 0 : wishes[source]) + dual[i];
+      local_estimates[source] = (is_first ? 0 : local_estimates[source]) + dual[i];
     }
   }
 };

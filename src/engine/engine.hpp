@@ -12,7 +12,7 @@
 #include "engine/subspaces.hpp"
 #include "engine/ttm_chain.hpp"
 #include "engine/value_scale.hpp"
-#include "rules/row_updates.hpp"
+#include "objective/row_updates.hpp"
 
 namespace modeweave::detail {
 
@@ -65,15 +65,15 @@ class Engine {
   // `part` of the stored cells, from select(), which must outlive the engine. Null means all.
   virtual UpdateSummary update(std::size_t mode, const RowUpdate& rule, const Bitif* part) = 0;
 
-  // As update(), but a device may hold the summary back until settle() or any other call, and so
-  // run a whole iteration with one wait. A LinearSolve of two steps must not come while it is
+  // As update(), but a device may hold the summary back until synchronize() or any other call, and
+  // so run a whole iteration with one wait. A LinearSolve of two steps must not come while it is
   // behind.
   virtual void update_later(std::size_t mode, const RowUpdate& rule, const Bitif* part,
                             const Derivation& /*how*/, const Receiver& receive) {
     receive(update(mode, rule, part));
   }
   [[nodiscard]] virtual bool is_behind() const { return false; }
-  virtual void settle() {}
+  virtual void synchronize() {}
   // Says that this sum will be asked for before the next update, so that it can share a wait.
   virtual void expect_loss_sum(LossFunction /*loss*/, const Bitif* /*part*/) {}
 

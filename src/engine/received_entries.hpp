@@ -7,7 +7,7 @@
 namespace modeweave::detail {
 
 // The entries that the processes send to this one. They travel in rounds, so that none holds much
-// more than its share.
+// more than its shard.
 class ReceivedEntries final : public EntrySource {
  public:
   // Gives each entry's process.

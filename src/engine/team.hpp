@@ -24,8 +24,8 @@ class Team {
   [[nodiscard]] std::size_t size() const { return link_ != nullptr ? link_->size() : 1; }
   [[nodiscard]] std::size_t rank() const { return link_ != nullptr ? link_->rank() : 0; }
   [[nodiscard]] bool leads() const { return rank() == 0; }
-  // Where this process's even share of `count` things begins, or a later process's.
-  [[nodiscard]] std::uint64_t share_start(std::uint64_t count, std::size_t later = 0) const {
+  // Where this process's even shard of `count` things begins, or a later process's.
+  [[nodiscard]] std::uint64_t shard_start(std::uint64_t count, std::size_t later = 0) const {
     return count / size() * (rank() + later) + std::min(count % size(), rank() + later);
   }
 

@@ -11,11 +11,9 @@ constexpr FileKind kCheckpoint = {
 
 }  // namespace
 
-void write_checkpoint(const Path& path, std::string_view state) {
+void write_checkpoint(const Path& path, const std::function<void(const ByteSink&)>& write_state) {
   AtomicFile file(path, AtomicFile::Temporary::reused);
-  write_with_preamble(
-      kCheckpoint, [&](const ByteSink& sink) { sink(state); },
-      [&](std::string_view bytes) { file.write(bytes); });
+  write_with_preamble(kCheckpoint, write_state, [&](std::string_view bytes) { file.write(bytes); });
   file.commit();
 }
 

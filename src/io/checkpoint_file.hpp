@@ -5,14 +5,14 @@
 
 namespace modeweave::detail {
 
-inline constexpr std::uint32_t kCheckpointVersion = 2;
+inline constexpr std::uint32_t kCheckpointVersion = 3;
 
 struct StoredCheckpoint {
   std::uint32_t version = 0;
   SharedBytes state;
 };
 
-void write_checkpoint(const Path& path, std::string_view state);
+void write_checkpoint(const Path& path, const std::function<void(const ByteSink&)>& write_state);
 // Errors do not name the file.
 StoredCheckpoint read_checkpoint(const Path& path);
 

@@ -1,87 +1,36 @@
-// A checkpoint has the history and the model, from which any later release can go on. It also has
-// the method's working state as it is, with which this release repeats the same arithmetic.
+// A fit's state in a file, which knows its own fit from any other.
 #pragma once
 
-#include <optional>
-
-#include "core/converted.hpp"
-#include "engine/engine.hpp"
 #include "engine/team.hpp"
-#include "io/files.hpp"
+#include "solve/solver.hpp"
 
 namespace modeweave::detail {
 
-inline constexpr std::uint64_t kStateLayout = 3;
+// What a fit must share with a checkpoint to resume from it. A refusal names the first that
+// differs.
+using Identity = std::vector<std::pair<std::string, std::vector<double>>>;
 
-struct Setting {
-  const char* name;
-  std::vector<double> values;
+template <class... Numbers>
+std::vector<double> numbers(Numbers... each) {
+  return {static_cast<double>(each)...};
+}
+inline std::vector<double> halves(std::uint64_t word) {
+  return numbers(word >> 32, word & 0xFFFFFFFF);
+}
 
-  template <class... Numbers>
-  static Setting of(const char* name, Numbers... numbers) {
-    return {name, {static_cast<double>(numbers)...}};
-  }
-  static Setting of_word(const char* name, std::uint64_t word) {
-    return of(name, word >> 32, word & 0xFFFFFFFF);
-  }
+struct Checkpoint {
+  Path path = {};
+  bool resumes = false;
+  std::function<Identity(const Solver&)> identity = {};
+  const Bitif* cells = nullptr;  // Version 1 goes by their numbering.
+
+  // The first process writes and reads for all. The state is empty if there is no such file.
+  void write(State state, const Solver& solver, Team& team) const;
+  [[nodiscard]] State read(const Solver& solver, Team& team) const;
 };
 
-struct SavedModel {
-  std::vector<double> weights;  // A CP model's, in the tensor's own units.
-  std::vector<Matrix<double>> factors;
-
-  void require_sizes(const Shape& shape, const std::vector<std::size_t>& ranks,
-                     std::size_t weight_count) const;
-};
-
-// One list of keep() calls either saves or restores.
-class SavedState {
- public:
-  static SavedState reading(std::string_view bytes);
-
-  [[nodiscard]] std::string_view bytes() const { return bytes_; }
-  [[nodiscard]] ByteCursor* cursor() { return cursor_ ? &*cursor_ : nullptr; }
-
-  template <class T>
-  void keep(T* items, std::size_t count = 1) {
-    if (!cursor_) {
-      bytes_ += bytes_of(items, count);
-    } else if (count != 0) {
-      std::memcpy(items, cursor_->take(count, sizeof(T)).data.get(), count * sizeof(T));
-    }
-  }
-  void keep_resized(std::vector<double>& items);
-  void keep_resized(std::vector<Matrix<double>>& matrices);
-  void keep_resized(std::string& bytes);
-  // In restoring, refuses any that differs.
-  void keep_settings(const std::vector<Setting>& settings);
-
-  // An engine of either precision can restore it.
-  template <class T>
-  void keep_factor(Engine<T>& engine, std::size_t mode, std::size_t rank, Moment moment) {
-    std::uint64_t bytes = sizeof(T);
-    keep(&bytes);
-    const auto keep_as = [&]<class Stored>(Stored) {
-      Matrix<Stored> factor = cursor_
-                                  ? Matrix<Stored>(engine.shape()[mode], rank)
-                                  : converted<Stored>(engine.take_factor(mode, moment, nullptr));
-      keep(factor.data(), factor.rows() * rank);
-      engine.set_factor(mode, converted<T>(std::move(factor)).view(), moment);
-    };
-    bytes == sizeof(float) ? keep_as(0.0F) : keep_as(0.0);
-  }
-
- private:
-  std::string bytes_;
-  std::optional<ByteCursor> cursor_;
-};
-
-struct OpenCheckpoint {
-  std::uint32_t version;
-  SavedState state;
-};
-
-// The first process reads it for all. Empty if there is no such file.
-std::optional<OpenCheckpoint> open_checkpoint(const Path& path, Team& team);
+// Each gives today's state. `scale` is what the engine multiplies the values by.
+State from_version_1(ByteCursor& file, double scale, const Bitif* cells, const Team& team);
+State from_version_2(ByteCursor& file);
 
 }  // namespace modeweave::detail

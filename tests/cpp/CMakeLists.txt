@@ -10,10 +10,6 @@ if(MODEWEAVE_SANITIZE)
 endif()
 add_test(NAME modeweave_tests COMMAND modeweave_tests --gtest_brief=1 ${filter})
 
-add_executable(program_569191d released/program_569191d.cpp)
-target_link_libraries(program_569191d PRIVATE modeweave::modeweave)
-add_test(NAME program_569191d COMMAND program_569191d)
-
 # The hls4ml package carries the headers that C simulation needs.
 find_in_python_package(MODEWEAVE_AP_INT hls4ml templates/vivado/ap_types ap_int.h)
 if(MODEWEAVE_AP_INT)

@@ -128,11 +128,11 @@ class PlainCp {
         for (std::size_t s = 0; s < rank_; ++s) matrix[r][s] += weight * h * others(cell, mode, s);
       }
     }
-    std::vector<double> stiffness(rank_, options_.reg.value_or(0));
+    std::vector<double> prior_precision(rank_, options_.reg.value_or(0));
     for (std::size_t r = 0; r < rank_; ++r) {
-      if (learns_) stiffness[r] = noise_ / spreads_[mode][r];
-      matrix[r][r] += doubts[r] + stiffness[r];
-      right[r] += stiffness[r] * centres_[mode][r];
+      if (learns_) prior_precision[r] = noise_ / spreads_[mode][r];
+      matrix[r][r] += doubts[r] + prior_precision[r];
+      right[r] += prior_precision[r] * centres_[mode][r];
     }
     std::vector<double>& row = means_[mode][i];
     for (std::size_t step = 0; step < 500 * rank_; ++step) {
@@ -144,7 +144,7 @@ class PlainCp {
     }
     for (std::size_t r = 0; learns_ && r < rank_; ++r) {
       const double variance = variances_[mode][i][r] = noise_ / matrix[r][r];
-      uncertainty_ += doubts[r] * row[r] * row[r] + variance * (matrix[r][r] - stiffness[r]);
+      uncertainty_ += doubts[r] * row[r] * row[r] + variance * (matrix[r][r] - prior_precision[r]);
     }
   }
 

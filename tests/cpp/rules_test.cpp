@@ -1,7 +1,7 @@
 // The losses and the shapes of columns, against their definitions.
-#include "models/cp/unimodal.hpp"
+#include "objective/losses.hpp"
+#include "objective/prox/unimodal.hpp"
 #include "reference.hpp"
-#include "rules/losses.hpp"
 
 namespace modeweave::testing {
 namespace {

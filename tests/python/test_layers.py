@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 
 from helpers import ROOT
 
-SHARED = ["core", "sparse", "io", "rules", "engine"]
+SHARED = ["core", "sparse", "io", "objective", "engine"]
 # What each folder may include, besides itself. Models and back ends do not know each other.
 ALLOWED = {name: SHARED[:place] for place, name in enumerate(SHARED)} | {
     "backends/cpu": SHARED,
@@ -14,9 +14,7 @@ ALLOWED = {name: SHARED[:place] for place, name in enumerate(SHARED)} | {
     "backends/fpga": [*SHARED, "backends/cpu"],
     "backends/distributed": [*SHARED, "backends/cpu"],
     "solve": SHARED,
-    "models/cp": [*SHARED, "solve"],
-    "models/tucker": [*SHARED, "solve"],
-    "models/tubal": SHARED,
+    **{f"models/{family.name}": [*SHARED, "solve"] for family in ROOT.glob("src/models/*")},
     "analysis": [*SHARED, "solve", "models"],
     "api": [*SHARED, "backends", "solve", "models", "analysis"],
 }
@@ -26,7 +24,8 @@ PACKAGE = ROOT / "python/modeweave"
 
 
 def test_each_folder_includes_only_the_layers_under_it():
-    for path in ROOT.glob("src/*/**/*.[ch]*"):
+    # A family's bindings are compiled with the others, on top of everything.
+    for path in set(ROOT.glob("src/*/**/*.[ch]*")) - set(ROOT.glob("src/models/*/python/*")):
         (folder,) = (name for name in ALLOWED if path.is_relative_to(ROOT / "src" / name))
         allowed = tuple(f"{name}/" for name in ["modeweave", folder, *ALLOWED[folder]])
         for included in re.findall(r'#include "(.+)"', path.read_text()):

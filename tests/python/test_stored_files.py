@@ -7,7 +7,6 @@ import struct
 import subprocess
 import sys
 import zlib
-from functools import partial
 
 import modeweave as mw
 import numpy as np
@@ -34,6 +33,23 @@ KINDS = {
     "poisson": {"loss": "poisson"},
     "completion": {"missing": "unknown"},
 }
+# Release 0.1 wrote these from the same table, after two iterations and after four.
+LATEST = STORED / "d05d726"
+UNKNOWN = {"missing": "unknown"}
+LATEST_KINDS = KINDS | {
+    "hals": {"nonnegative": True, "l1": 0.1},
+    "unimodal": {"constraints": {2: "unimodal"}},
+    "huber": UNKNOWN | {"loss": "huber"},
+    "gamma": UNKNOWN | {"loss": "gamma"},
+    "tucker": {},
+    "tucker-gaps": UNKNOWN,
+}
+LATEST_EXPECTED = json.loads((LATEST / "expected.json").read_text())
+
+
+def fit_like_latest(kind, **options):
+    fit = mw.tucker if kind.startswith("tucker") else mw.cp
+    return fit(LATEST / "table.bitif", 2, **LATEST_KINDS[kind], **options)
 
 
 def released_table():
@@ -116,18 +132,54 @@ def test_each_kind_of_released_checkpoint_resumes_to_the_released_model(kind, tm
     assert model.predict(released_table()[:6]) == pytest.approx(EXPECTED[kind]["predictions"])
 
 
-@pytest.mark.parametrize("kind", [*KINDS, "tucker"])
+@pytest.mark.parametrize("kind", LATEST_KINDS)
+def test_the_latest_releases_models_open_and_its_checkpoints_resume_to_them(kind, tmp_path):
+    saved, done = shutil.copy(LATEST / f"{kind}.checkpoint", tmp_path), []
+    expected, rows, options = (
+        LATEST_EXPECTED[kind],
+        released_table()[:6],
+        {"tol": 0, "max_iters": 4},
+    )
+    resumed = fit_like_latest(
+        kind, checkpoint=saved, resume=True, progress=lambda i, _: done.append(i), **options
+    )
+    assert done == [3, 4]
+    opened = mw.load(LATEST / f"{kind}.npz")
+    assert opened.history == expected["history"] and opened.settings == {}
+    for model in (opened, resumed, fit_like_latest(kind, **options)):
+        assert model.fit == pytest.approx(expected["fit"], rel=1e-9)
+        assert model.predict(rows) == pytest.approx(expected["predictions"], rel=1e-8)
+        if "surprise" in expected:
+            assert model.score(rows)["surprise"].tolist() == pytest.approx(expected["surprise"])
+
+
+@pytest.mark.parametrize("kind", ["als", "poisson", "completion"])
+def test_a_released_checkpoint_of_a_search_resumes_from_its_model(kind, tmp_path):
+    saved = shutil.copy(LATEST / f"{kind}-searched.checkpoint", tmp_path)
+    assert (
+        fit_like_latest(kind, checkpoint=saved, resume=True).fit > 0.95 * fit_like_latest(kind).fit
+    )
+
+
+@pytest.mark.parametrize("kind", ["als", "poisson", "tucker"])
 def test_a_checkpoint_with_another_releases_working_state_goes_on_from_its_model(kind, tmp_path):
-    x, path, done = mw.read(RELEASED / "table.bitif"), tmp_path / "c", []
-    # A learnt penalty is working state, so completion gets a fixed one.
-    options = KINDS.get(kind, {}) | {"tol": 0} | ({"reg": 1} if kind == "completion" else {})
-    fit = partial(mw.tucker if kind == "tucker" else mw.cp, x, 2, **options)
-    fit(max_iters=2, checkpoint=path)
-    stored = path.read_bytes()
-    last_factor = stored.rindex(struct.pack("<II", x.shape[-1], 2))
-    path.write_bytes(resealed(stored, last_factor + 8 + 16 * x.shape[-1], struct.pack("<Q", 99)))
-    model = fit(max_iters=4, checkpoint=path, resume=True, progress=lambda i, _: done.append(i))
-    assert done == [3, 4] and model.history == pytest.approx(fit(max_iters=4).history)
+    stored, rows = (
+        (LATEST / f"{kind}.checkpoint").read_bytes(),
+        mw.read(LATEST / "table.bitif").shape[-1],
+    )
+    last_factor, path = stored.rindex(struct.pack("<II", rows, 2)), tmp_path / "c"
+    path.write_bytes(resealed(stored, last_factor + 8 + 16 * rows, struct.pack("<Q", 99)))
+    model = fit_like_latest(kind, tol=0, max_iters=4, checkpoint=path, resume=True)
+    assert model.iterations == 4 and model.fit > LATEST_EXPECTED[kind]["fit"] - 1e-9
+
+
+def test_the_latest_releases_pickles_open():
+    x, *models = pickle.loads((LATEST / "objects.pickle").read_bytes())
+    assert cells(x) == cells(mw.read(LATEST / "table.bitif"))
+    for kind, model in zip(["als", "tucker"], models, strict=True):
+        expected = LATEST_EXPECTED[kind]["predictions"]
+        assert model.predict(released_table()[:6]) == pytest.approx(expected)
+        assert model.settings == {}
 
 
 def test_a_released_tensor_and_released_pickles_open():

@@ -10,6 +10,7 @@ from .._common import arguments
 from .._common.paths import naming, shown_name
 from .._models.cp_model import CPModel
 from .._models.factor_model import FactorModel
+from .._models.families import expect
 from .._models.model_files import load
 from .._tensors.labels import mode_names
 from .._tensors.tensor import SparseTensor
@@ -135,9 +136,9 @@ def _load(args: Namespace) -> Any:
 
 
 def run_score(args: Namespace) -> Outcome:
-    model, resources = _load(args), arguments.resources(args.threads, args.device)
-    if not isinstance(model, CPModel):
-        raise ValueError(f"{args.model}: this is a Tucker model, and only CP models score")
+    loaded, resources = _load(args), arguments.resources(args.threads, args.device)
+    with naming(args.model):
+        model = expect(loaded, CPModel, "score")
     if args.window is not None:
         return _score_windows(model, args)
     from .._models.scoring import Scoring

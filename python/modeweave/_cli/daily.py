@@ -10,6 +10,7 @@ from typing import Any
 from .._common import arguments
 from .._common.paths import STDIN, naming, taking_turns
 from .._models.cp_model import CPModel
+from .._models.families import expect
 from .._models.model_files import load
 from .._models.updating import check_updatable, repeated_cells
 from .inputs import input_name, read_like
@@ -37,9 +38,9 @@ def run_update(args: Namespace) -> Outcome:
 
 
 def _update(args: Namespace) -> Outcome:
-    model, started = load(args.model), time.perf_counter()
+    loaded, started = load(args.model), time.perf_counter()
     with naming(args.model):
-        check_updatable(model) if isinstance(model, CPModel) else model.update(None)
+        check_updatable(model := expect(loaded, CPModel, "can be updated"))
     sources, fresh, skipped = list(model._sources), [], []
     for path in args.files:
         if (found := digest(path)) in sources:
@@ -68,9 +69,9 @@ def _update(args: Namespace) -> Outcome:
 
 def run_top(args: Namespace) -> Outcome:
     check_outputs({"--out": args.out}, [args.model, *args.files])
-    model, given = load(args.model), {}
-    if not isinstance(model, CPModel):
-        raise ValueError(f"{args.model}: this is a Tucker model, and only CP models rank labels")
+    loaded, given = load(args.model), {}
+    with naming(args.model):
+        model = expect(loaded, CPModel, "rank labels")
     for pair in args.given:
         name, equals, label = pair.partition("=")
         if not equals or name in given:

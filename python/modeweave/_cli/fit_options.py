@@ -1,24 +1,27 @@
 """The flags of the commands that fit and apply models."""
 
+import inspect
 import re
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 
 from .. import _core
 from .._common.arguments import MAX_RANK, NUMBERED_CARD
 from .._models.constraints import NAMES
+from .._models.families import Family
 from .table_options import add_reading
 
 WHOLE_MODE = ("all", "none")
 
 
-def _tucker_ranks(text: str) -> list[int | None]:
+def _tucker_ranks(text: str) -> int | list[int | None]:
     parts = re.split("[,x]", text.lower())
     if not all(part.strip().isdecimal() or part.strip() in WHOLE_MODE for part in parts):
         raise ArgumentTypeError(
             f"{text!r} is not a list of whole numbers, such as 8,8,8 or 8,all,4"
         )
-    return [None if part.strip() in WHOLE_MODE else int(part) for part in parts]
+    ranks = [None if part.strip() in WHOLE_MODE else int(part) for part in parts]
+    return ranks if len(ranks) > 1 or ranks[0] is None else ranks[0]
 
 
 def _modes(text: str) -> list[int | str]:
@@ -101,16 +104,15 @@ def _add_kind(parser: ArgumentParser) -> None:
     )
 
 
-def _add_outputs(parser: ArgumentParser) -> None:
+def _add_running(parser: ArgumentParser) -> None:
+    _add_loop_options(parser)
     add = parser.add_argument
     add("--dtype", choices=["float32", "float64"], help="the precision (default: the tensor's)")
     add("--checkpoint", type=Path, metavar="FILE", help="save progress there as the fit goes")
     add("--resume", action="store_true", help="continue from --checkpoint, if it exists")
-    add("--out", type=Path, metavar="MODEL", help="save the model, as .npz")
-    add("--export-csv", type=Path, metavar="DIR", help="write the labelled factors as CSV files")
 
 
-def add_cp(parser: ArgumentParser) -> None:
+def _add_cp(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--rank", type=int, required=True, metavar="R", help="the number of components")
     _add_kind(parser)
@@ -119,13 +121,11 @@ def add_cp(parser: ArgumentParser) -> None:
     first("--svd-start", action="store_true", help="start from the leading singular vectors")
     add("--starts", type=int, metavar="N", help="how many to try (default: up to 8, if cheap)")
     add("--frozen", type=_modes, default=[], metavar="0,2", help="modes that keep --init's")
-    _add_loop_options(parser)
-    _add_outputs(parser)
+    _add_running(parser)
     add("--export-splatt", type=Path, metavar="DIR", help="write modeN.mat and lambda.mat")
-    _add_report(parser)
 
 
-def add_tucker(parser: ArgumentParser) -> None:
+def _add_tucker(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--ranks",
@@ -136,8 +136,24 @@ def add_tucker(parser: ArgumentParser) -> None:
     )
     _add_bound_and_gaps(parser)
     add("--init", type=Path, metavar="MODEL", help="start from a saved model")
-    _add_loop_options(parser)
-    _add_outputs(parser)
+    _add_running(parser)
+
+
+def add_family(parser: ArgumentParser, family: Family) -> None:
+    """Each argument of its function that is a number, a text or a switch becomes a flag."""
+    add, own = parser.add_argument, {"CP": _add_cp, "Tucker": _add_tucker}
+    if family.model._family in own:
+        own[family.model._family](parser)
+    else:
+        for name, argument in inspect.signature(family.fit).parameters.items():
+            flag, kind = f"--{name.replace('_', '-')}", argument.annotation
+            if kind is bool:
+                add(flag, action=BooleanOptionalAction, default=argument.default)
+            elif kind in (int, float, str):
+                is_required = argument.default is argument.empty
+                add(flag, type=kind, default=argument.default, required=is_required)
+    add("--out", type=Path, metavar="MODEL", help="save the model, as .npz")
+    add("--export-csv", type=Path, metavar="DIR", help="write the labelled factors as CSV files")
     _add_report(parser)
 
 

@@ -17,7 +17,7 @@ from .._common.paths import STDIN, extension, naming, shown_name
 from .._tensors.files import BINARY_EXTENSIONS, TEXT_EXTENSIONS, read
 from .._tensors.labels import Dialect, Labelling
 from .._tensors.opening import is_array_file, read_array_file
-from .._tensors.shares import Share, as_share, failing_as_one, read_share
+from .._tensors.shards import Shard, as_shard, failing_as_one, read_shard
 from .._tensors.tensor import SparseTensor, Tensor, as_sparse
 from .array_axes import labelled
 from .text import describe, note
@@ -174,9 +174,9 @@ def _read_on_each(args: Namespace, comm: Any) -> tuple[Tensor, dict[str, Any]]:
     return x, facts
 
 
-def read_input_share(
+def read_input_shard(
     args: Namespace, comm: Any, keep_zeros: bool = False
-) -> tuple[Share, dict[str, Any]]:
+) -> tuple[Shard, dict[str, Any]]:
     facts: dict[str, Any] = {}
     with failing_as_one(comm):
         options, path = build_options(args), tensor_file(args, names_modes(args))
@@ -184,8 +184,8 @@ def read_input_share(
     if is_whole or path is None:
         x, facts = _read_on_each(args, comm)
         with naming(input_name(args)):
-            share = as_share(comm, x, args.threads, _missing(args), keep_zeros)
+            shard = as_shard(comm, x, args.threads, _missing(args), keep_zeros)
     else:
-        share = read_share(comm, path, args.index_base, options, not args.no_mmap)
-    loads = comm.allgather(share.nnz)
-    return share, facts | {"shape": list(share.shape), "nnz": sum(loads), "process_nnz": loads}
+        shard = read_shard(comm, path, args.index_base, options, not args.no_mmap)
+    loads = comm.allgather(shard.nnz)
+    return shard, facts | {"shape": list(shard.shape), "nnz": sum(loads), "process_nnz": loads}

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__, _core
+from .._models.families import FAMILIES
 from . import apply, commands, daily, fill, fit_options, fits, table_options, tubal, tubal_options
 from .text import Outcome, note
 
@@ -82,14 +83,12 @@ def build_parser() -> Parser:
     convert.add_argument(
         "--memory", type=_memory, metavar="SIZE", help="sort on the disk, within this much: 256M"
     )
-    for name, run, add_own, summary in (
-        ("cp", fits.run_cp, fit_options.add_cp, "Fit a CP model, and show its components."),
-        ("tucker", fits.run_tucker, fit_options.add_tucker, "Fit a Tucker model."),
-        ("rank", fits.run_rank, fit_options.add_rank, "Compare CP ranks, and recommend one."),
-    ):
-        sub = command(name, run, summary)
-        _add_input(sub)
-        add_own(sub)
+    for name, family in FAMILIES.items():
+        summary = f"Fit a {family.model._family} model, and show its components."
+        _add_input(sub := command(name, partial(fits.run_fit, family), summary))
+        fit_options.add_family(sub, family)
+    _add_input(sub := command("rank", fits.run_rank, "Compare CP ranks, and recommend one."))
+    fit_options.add_rank(sub)
     score = command("score", apply.run_score, "Find the rows that surprise a model.")
     fit_options.add_apply(score)
     score.add_argument(

@@ -40,7 +40,7 @@ class RankChoice:
         """Writes one self-contained HTML page, with a chart of each column of the table."""
         from .._report.rank_page import write_rank_report
 
-        write_rank_report(self, Path(path))
+        write_rank_report(self.table, self.best, self.reason, Path(path))
 
 
 def choose_rank(
@@ -84,7 +84,7 @@ def choose_rank(
     options = fit_options(seed, max_iters, tol, loss, missing, reg, l1, huber_delta)
     if not isinstance(init, str):
         raise ValueError("init must be 'random' or 'svd', since a given start has one rank")
-    narrow = dtype is not None and working_precision(dtype, np.dtype(float)) == np.float32
+    in_float32 = dtype is not None and working_precision(dtype, np.dtype(float)) == np.float32
     if not isinstance(ranks, Iterable):
         raise ValueError(f"ranks must be a sequence, not {ranks!r}")
     tried = sorted({arguments.integer("a rank", rank, 1, arguments.MAX_RANK) for rank in ranks})
@@ -95,5 +95,7 @@ def choose_rank(
     tensor = as_sparse(data, missing, threads)._tensor
     with reporting(progress, len(tried), "Ranks", "held-out error {:.4f}") as report:
         settings = _core.CpSettings(options, [], report)
-        best, reason, rows = _core.choose_rank(tensor, tried, seeds, narrow, settings, resources)
+        best, reason, rows = _core.choose_rank(
+            tensor, tried, seeds, in_float32, settings, resources
+        )
     return RankChoice(best, pd.DataFrame(rows, columns=COLUMNS), reason)

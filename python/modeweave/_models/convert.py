@@ -10,12 +10,12 @@ from .._common.arguments import Array
 from .._tensors.foreign import from_coo, from_sptensor
 from .._tensors.tensor import SparseTensor
 from .cp_model import CPModel
-from .model_files import checked_parts
+from .factor_model import checked_parts
 from .tucker_model import TuckerModel
 
 
 def foreign_parts(other: Any) -> tuple[str, Array, list[Array]] | None:
-    """A model's kind of centre, "weights" or "core", that centre, and the factors.
+    """A model's name for its core, "weights" or "core", that array, and the factors.
 
     It may be ours, pyttb's, TensorLy's, or a pair as TensorLy takes one.
     """
@@ -25,28 +25,29 @@ def foreign_parts(other: Any) -> tuple[str, Array, list[Array]] | None:
         if hasattr(other, "projections") or not {"weights", "core"} & set(dir(other)):
             raise ValueError(f"a {type(other).__name__} is neither a CP nor a Tucker model")
         name = "weights" if hasattr(other, "weights") else "core"
-        centre: Any = getattr(other, name, None)
+        core: Any = getattr(other, name, None)
     elif isinstance(other, tuple | list) and len(other) == 2 and _lists_matrices(other[1]):
-        centre, factors = other
-        name = "weights" if centre is None or np.ndim(centre) == 1 else "core"
+        core, factors = other
+        name = "weights" if core is None or np.ndim(core) == 1 else "core"
     else:
         return None
-    if centre is None:
-        centre = np.ones(np.shape(factors[0])[-1])
-    centre = centre.double() if hasattr(centre, "ttv") else centre
-    return name, *checked_parts(np.array(centre), [np.array(factor) for factor in factors], name)
+    if core is None:
+        core = np.ones(np.shape(factors[0])[-1])
+    core = core.double() if hasattr(core, "ttv") else core
+    return name, *checked_parts(np.array(core), [np.array(factor) for factor in factors], name)
 
 
 def _lists_matrices(items: object) -> bool:
     return isinstance(items, tuple | list) and bool(items) and np.ndim(items[0]) == 2
 
 
-def _imported(name: str, centre: Array, factors: list[Array]) -> CPModel | TuckerModel:
+def _imported(name: str, core: Array, factors: list[Array]) -> CPModel | TuckerModel:
     if name == "core":
-        return TuckerModel(centre, factors, [], "imported", None)
-    wide = [arguments.as_dtype(f, np.float64) for f in (factors[0] * centre, *factors[1:])]
-    sizes, units = _core.standard_form(wide)[:2]
-    return CPModel(*checked_parts(sizes.astype(centre.dtype), units, name), [], "imported", None)
+        return TuckerModel(core, factors, [], "imported", None)
+    scaled = [arguments.as_dtype(f, np.float64) for f in (factors[0] * core, *factors[1:])]
+    found = _core.standard_form(scaled)
+    sizes, units = found["weights"], found["factors"]
+    return CPModel(*checked_parts(sizes.astype(core.dtype), units, name), [], "imported", None)
 
 
 def from_pyttb(other: Any) -> Any:

@@ -7,19 +7,20 @@ from numpy.typing import ArrayLike, DTypeLike
 from .. import _core
 from .._common import arguments
 from .._common.arguments import Array, PathLike
-from .._common.notes import FitWarning, notify
 from .._common.progress import Report, reporting
-from .._tensors import shares
+from .._tensors import shards
 from .._tensors.labels import counts_rows, listed_places
 from .._tensors.opening import TensorLike
 from .._tensors.tensor import SparseTensor, Tensor
 from .constraints import Constraints, ModeList
 from .cp_model import CPModel
+from .families import family
 from .fit_options import (
     fit_options,
     is_likelihood,
     keeps_zeros,
     open_input,
+    recorded,
     set_checkpoint,
     set_constraints,
     set_search,
@@ -35,16 +36,17 @@ def _marginals(x: object, loss: str, missing: str) -> tuple[Array, ...]:
     if missing != "unknown" and (is_likelihood(loss) or not counts_rows(x._labelling)):
         return ()
     own = _core.marginals(x._tensor, _core.Missing[missing])
-    return tuple(map(x.comm.allreduce, own) if isinstance(x, shares.Share) else own)
+    return tuple(map(x.comm.allreduce, own) if isinstance(x, shards.Shard) else own)
 
 
 def _fit(
     x: Tensor,
     precision: np.dtype[Any],
     *rest: Any,
-) -> "_core._Fit":
-    if isinstance(x, shares.Share):
-        run = _core.cp_of_share_float32 if precision == np.float32 else _core.cp_of_share_float64
+) -> dict[str, Any]:
+    if isinstance(x, shards.Shard):
+        run = _core.cp_of_shard_float32 if precision == np.float32 else _core.cp_of_shard_float64
+        result: dict[str, Any]
         result, x.sent = run(x.comm, x._tensor, *rest)
         return result
     if isinstance(x, SparseTensor):
@@ -53,6 +55,7 @@ def _fit(
     return _core.cp_dense(cells, arguments.dimensions(x.shape), *rest)
 
 
+@family(CPModel)
 def cp(
     x: TensorLike,
     rank: int,
@@ -94,7 +97,7 @@ def cp(
         and wrapping round) and "l1" (sparse, by the penalty `l1`, or else by the noise).
     smoothness: the penalty on squared second differences. By default each column picks its own.
     missing: "zero" if cells that are not stored are zeros. "unknown" fits only the stored cells,
-        or those that are not NaN, and holds out the share `validation` to learn when to stop.
+        or those that are not NaN, and holds out the fraction `validation` to learn when to stop.
     init: "random", "svd", a list of factors, or a model: ours, TensorLy's or pyttb's. Ours may
         have fewer labels. The modes in `frozen` keep their factors.
     starts: how many to try; the best is kept. By default up to 8, if the problem is small.
@@ -108,7 +111,7 @@ def cp(
     checkpoint: a file to save progress in. With `resume`, the fit continues from it if it exists.
     progress: draws a bar if stderr is a terminal, or is a function of the iteration and its fit.
     comm: an mpi4py communicator whose processes all make this call, and all get the model. x is a
-        file that they read in shares, the same tensor or array on each, or each one's own nonzeros.
+        file that they read in shards, the same tensor or array on each, or each one's own nonzeros.
 
     On the CPU, the same seed and thread count give the same bits. It warns of components
     that died or that cancel, and of running out of iterations.
@@ -119,7 +122,7 @@ def cp(
     """
     likelihood = is_likelihood(loss)
     data, threads = open_input(x, checkpoint, comm, threads, missing, keeps_zeros(loss))
-    with shares.failing_as_one(comm):
+    with shards.failing_as_one(comm):
         precision = working_precision(dtype, data.dtype)
         resources = arguments.resources(threads, device)
         rank = arguments.integer("rank", rank, 1)
@@ -131,30 +134,16 @@ def cp(
         start = cp_start(init, data, options.frozen)
     status = "log-likelihood {:.8g}" if likelihood else "fit {:.6f}"
     with reporting(progress, max_iters, "CP", status, comm) as report:
-        settings = _core.CpSettings(options, start, report)
-        weights, factors, history, ending, cycles, fit, noise, width, norms, doubts = _fit(
-            data, precision, rank, settings, resources
-        )
-    for doubt in doubts:
-        notify(doubt, FitWarning)
+        fields = _fit(data, precision, rank, _core.CpSettings(options, start, report), resources)
+    kind: dict[str, Any] = {"loss": loss, "missing": missing}
+    kind |= {"nonnegative": options.nonnegative or likelihood}
+    kind |= {"reg": options.reg, "l1": float(l1), "smoothness": options.smoothness}
+    own = {"rank": rank, "constraints": {m: own for m, own in enumerate(names) if own}}
+    own |= {"huber_delta": fields["huber_delta"], "frozen": options.frozen}
     return CPModel(
-        weights,
-        factors,
-        history,
-        ending,
-        data._labelling,
-        cycles or None,
-        loss=loss,
-        nonnegative=options.nonnegative or likelihood,
-        missing=missing,
-        reg=options.reg,
-        l1=float(l1),
-        smoothness=options.smoothness,
+        **recorded(fields, options, precision, device, kind | own),
+        **kind,
+        _labelling=data._labelling,
         _constraints=names,
-        _warnings=tuple(doubts),
-        huber_delta=width,
-        _column_norms=tuple(norms),
-        _fit=fit,
-        _noise=noise,
         _marginals=_marginals(data, loss, missing),
     )

@@ -1,28 +1,29 @@
-import math
+"""What a CP model answers."""
+
 from collections.abc import Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass, fields
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import _core
 from .._common import arguments
-from .._common.arguments import Array
 from .._common.frames import as_pandas, is_pandas
-from .._tensors.labels import Labelling, counts_rows
+from .._report import listing, misfits, model_page
+from .._report.axes import Axis, axes_of
+from .._report.numbers import rounded, share_text
+from .._tensors.labels import mode_names
 from .._tensors.opening import TensorLike
-from .._tensors.tensor import SparseTensor, Tensor, engine_data
+from .._tensors.tensor import SparseTensor, Tensor, as_sparse, engine_data
 from . import updating
-from .constraints import ByMode, engine_constraints
-from .factor_model import FactorModel
+from .cp_parts import CPParts
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CPModel(FactorModel):
+class CPModel(CPParts):
     """A sum of rank-one tensors, from `cp` or `load`. It unpacks as `weights, factors`.
 
     >>> import modeweave as mw
@@ -31,64 +32,11 @@ class CPModel(FactorModel):
     array([8.])
     """
 
-    weights: Array
-    """Largest first."""
-    factors: list[Array]
-    """One (shape[mode], rank) matrix a mode, with columns of unit norm, or sum 1 on a simplex."""
-    history: list[float]
-    """The fit after each iteration or, for Poisson, Bernoulli and gamma, the log-likelihood."""
-    stop_reason: str
-    """"converged", "max_iters", "validation", "imported" or "updated"."""
-    _labelling: Labelling | None
-    cycles_per_nonzero: float | None = None
-    """From a fit on "fpga-sim": an MTTKRP's mean cycles over the nonzeros. It is not saved."""
-    _: KW_ONLY
-    loss: str = "gaussian"
-    nonnegative: bool = False
-    missing: str = "zero"
-    reg: float | None = None
-    l1: float = 0.0
-    huber_delta: float | None = None
-    """The one that was given, or else the one that the fit ended with."""
-    smoothness: float | None = None
-    _constraints: ByMode = ()
-    _warnings: tuple[str, ...] = ()
-    _column_norms: tuple[float, ...] = ()
-    _fit: float | None = None
-    _noise: float = 1.0
-    _marginals: tuple[Array, ...] = ()
-    _sources: tuple[str, ...] = ()
-
-    @property
-    def fit(self) -> float:
-        """1 - |X - M| / |X|, in the Frobenius norm; over stored cells if missing="unknown"."""
-        return super().fit if self._fit is None else self._fit
-
-    @property
-    def log_likelihood(self) -> float | None:
-        """For Poisson, Bernoulli and gamma, without the data's own terms. Otherwise None."""
-        if not _core.is_likelihood(_core.Loss[self.loss]):
-            return None
-        return self.history[-1] if self.history else math.nan
-
-    @property
-    def constraints(self) -> dict[int, list[str]]:
-        """Those that it was fitted with, by mode number."""
-        return {mode: list(names) for mode, names in enumerate(self._constraints) if names}
-
-    @property
-    def rank(self) -> int:
-        """The number of components."""
-        return len(self.weights)
-
     def __iter__(self) -> Iterator[Any]:
         return iter((self.weights, self.factors))
 
     def __repr__(self) -> str:
         return f"CPModel(shape={self.shape}, rank={self.rank}, fit={self.fit:.6g})"
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def score(
         self,
@@ -149,15 +97,15 @@ class CPModel(FactorModel):
         the model's labels first, as `from_frame(df, like=model)` makes it.
         """
         updating.check_updatable(self)
-        share, x = arguments.number("forget", forget), updating.new_tensor(self, df, threads)
-        return cast(CPModel, updating.updated(self, x, share, arguments.resources(threads, "cpu")))
+        kept, x = arguments.number("forget", forget), updating.new_tensor(self, df, threads)
+        return updating.updated(self, x, kept, arguments.resources(threads, "cpu"))
 
     def with_rows(
         self, df: "pd.DataFrame | TensorLike", mode: int | str, *, threads: int | None = None
     ) -> "CPModel":
         """A new model with `project`'s rows for df's new labels in `mode`. The rest is frozen."""
         place, x = self._place(mode), updating.new_tensor(self, df, threads)
-        return cast(CPModel, updating.with_new_rows(self, x, place, threads))
+        return updating.with_new_rows(self, x, place, threads)
 
     def top(
         self,
@@ -186,29 +134,6 @@ class CPModel(FactorModel):
             threads,
         )
 
-    def project(
-        self, x_new: TensorLike, mode: int | str, *, threads: int | None = None, device: str = "cpu"
-    ) -> Array:
-        """Rows for `mode` that fit x_new with the other modes frozen, such as new users' rows.
-
-        The result is (x_new.shape[mode], rank), on the scale of `factors[mode]`. Make x_new with
-        `from_frame(df, like=model)`. Its cells with a new label in another mode are passed over.
-        The model's loss, bound and penalties hold.
-        """
-        mode = self._place(mode)
-        x = self._data(x_new, threads)
-        model = self._engine_model(x, free_mode=mode)
-        rows = model.project(engine_data(x), mode, arguments.resources(threads, device))
-        return arguments.as_dtype(rows, self.weights.dtype)
-
-    def slice_errors(
-        self, x: TensorLike, mode: int | str, *, threads: int | None = None, device: str = "cpu"
-    ) -> Array:
-        """|X - M| within each slice along `mode`; over stored cells if missing="unknown"."""
-        mode = self._place(mode)
-        resources, data = arguments.resources(threads, device), self._data(x, threads)
-        return self._engine_model(data).slice_errors(engine_data(data), mode, resources)
-
     def to_pyttb(self) -> Any:
         """As a pyttb.ktensor."""
         import pyttb
@@ -223,73 +148,53 @@ class CPModel(FactorModel):
         factors = [tensorly.tensor(factor) for factor in self.factors]
         return tensorly.cp_tensor.CPTensor((tensorly.tensor(self.weights), factors))
 
-    def _values_at(self, cells: Array, resources: _core.Resources) -> Array:
-        return _core.predict(self.weights, self.factors, _core.Loss[self.loss], cells, resources)
+    def _description(self) -> list[str]:
+        kind = "Non-negative" * self.nonnegative if self.loss == "gaussian" else self.loss.title()
+        names = mode_names(self._labelling, len(self.factors))
+        limits = [f"{names[mode]}: {', '.join(own)}" for mode, own in self.constraints.items()]
+        return [f"{kind} CP of rank {self.rank}".strip(), *limits]
 
-    def _all_values(self, resources: _core.Resources) -> Array:
-        return _core.to_dense(self.weights, self.factors, _core.Loss[self.loss], resources)
+    def _history_name(self) -> str:
+        return "Fit" if self.log_likelihood is None else "Log-likelihood"
 
-    def _stored_arrays(self) -> dict[str, Any]:
-        optional = {"reg": self.reg, "l1": self.l1, "huber_delta": self.huber_delta}
-        optional["smoothness"] = self.smoothness
-        return {
-            "kind": "cp",
-            "weights": self.weights,
-            "loss": self.loss,
-            "constraints": np.array([",".join(names) for names in self._constraints], str),
-            "fit": self.fit,
-            "noise": self._noise,
-            "column_norms": self._column_norms,
-            "marginals": np.concatenate([[], *self._marginals]),
-            "sources": np.array(self._sources, str),
-        } | {name: [] if number is None else [number] for name, number in optional.items()}
+    def _fitted_axes(self) -> list[Axis]:
+        return self._axes()
 
-    def _centre_table(self, modes: list[str]) -> "dict[str, pd.DataFrame]":
-        import pandas as pd
+    def _sections(self, axes: list[Axis], most: int) -> list[str]:
+        sizes = [f"weight {rounded(weight)}" for weight in self.weights.tolist()]
+        if self.loss == "poisson" and self.missing == "zero":
+            sizes = [f"{events:,.0f} events" for events in self._scorer.component_sums()]
+        shares = self._engine_model().shares()[:most]
+        captions = [f"share {share_text(share)}, {sizes[r]}" for r, share in enumerate(shares)]
+        return [model_page.profiles(axes), *model_page.by_component(axes, captions)]
 
-        numbers = np.arange(self.rank) + 1
-        return {"weights": pd.DataFrame({"component": numbers, "weight": self.weights})}
-
-    @property
-    def _counts_rows(self) -> bool:
-        return counts_rows(self._labelling)
-
-    @cached_property
-    def _scorer(self) -> _core.Scorer:
-        return _core.Scorer(self._engine_model(), list(self._marginals) * (self.missing == "zero"))
-
-    @cached_property
-    def _row_scorer(self) -> _core.Scorer:
-        """Of a rank-one model that holds the labelling's row means."""
-        found = self._labelling and self._labelling.row_means
-        assert found
-        factors = [np.ones((size, 1)) for size in self.shape]
-        added = self.shape[found.mode] - len(found.means)
-        factors[found.mode] = np.pad(found.means, (0, added), "mean")[:, None]
-        plain = CPModel(
-            np.ones(1),
-            factors,
-            [],
-            "",
-            None,
-            loss=self.loss,
-            missing="unknown",
-            _noise=found.deviation,
+    def _checks(self, x: Tensor, threads: int | None) -> tuple[list[str], list[str]]:
+        on, facts = arguments.resources(threads, "cpu"), []
+        cells = self._engine_model(x).strangest(engine_data(x), misfits.STRANGE_CELLS, on)
+        coords = np.array([cell[0] for cell in cells], np.int64).reshape(-1, len(x.shape))
+        figures = np.array([cell[1:] for cell in cells], float).reshape(-1, 3)
+        values = None if self._counts_rows else figures[:, 0].copy()
+        reasons = self._scorer.score(
+            np.where(coords < self.shape, coords, _core.UNSEEN), values, on
         )
-        return plain._scorer
+        axes = axes_of(x._labelling or self._labelling, self.factors)
+        if self.loss == "gaussian" and len(x.shape) > 2 and x.shape == self.shape:
+            tensor = as_sparse(x, self.missing, threads)._tensor
+            if not np.isnan(found := self._engine_model().core_consistency(tensor, on)):
+                facts.append(f"core consistency {rounded(found) if found >= 0 else 'below 0'}")
+        return facts, [
+            misfits.strangest_cells(axes, coords, figures, reasons[2]),
+            misfits.odd_samples(self._axes(), lambda m: self.slice_errors(x, m, threads=threads)),
+        ]
 
-    def _engine_model(self, x: Tensor | None = None, free_mode: int | None = None) -> _core.Model:
-        """With rows of zeros for the labels that x has appended."""
-        factors = [arguments.as_dtype(factor, np.float64) for factor in self.factors]
-        if x is not None and self._is_extended_by(x, free_mode):
-            factors = [
-                factor if mode == free_mode else np.pad(factor, [(0, size - len(factor)), (0, 0)])
-                for mode, (factor, size) in enumerate(zip(factors, x.shape, strict=True))
-            ]
-        loss, missing = _core.Loss[self.loss], _core.Missing[self.missing]
-        limits, l1 = engine_constraints(self._constraints, self._labelling, self.shape, self.l1)
-        penalties = (self.reg, l1, self.huber_delta, self._column_norms, limits)
-        data = _core.DataModel(loss, self.nonnegative, missing, self._noise, *penalties)
-        return _core.Model(
-            arguments.as_dtype(self.weights, np.float64, contiguous=True), factors, data
-        )
+    def _outline(self) -> tuple[str, dict[str, Any], list[str]]:
+        extras = {
+            "log_likelihood": "Log-likelihood {:.10g}",
+            "huber_delta": "Errors past {:.6g} counted as outliers",
+            "cycles_per_nonzero": "Each MTTKRP took {:.3f} simulated cycles a nonzero",
+        }
+        facts = {name: value for name in extras if (value := getattr(self, name)) is not None}
+        lines = [extras[name].format(value) for name, value in facts.items()]
+        components, listed = listing.by_component(self._axes(), self.weights.tolist())
+        facts |= {"rank": self.rank, "components": components}
+        return f"Rank {self.rank}", facts, lines + listed

@@ -1,10 +1,11 @@
-"""What CP and Tucker models share."""
+"""What the models of every family share."""
 
+import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,18 +15,38 @@ from .._common import arguments
 from .._common.arguments import Array, PathLike
 from .._common.frames import as_pandas, is_frame
 from .._common.paths import replacing
+from .._report import listing, model_page, page
+from .._report.axes import Axis, axes_of, is_left_whole
 from .._tensors.labels import Labelling, Mode, encode, labels_of, mode_names, mode_place
 from .._tensors.opening import TensorLike, opened
-from .._tensors.tensor import DenseTensor, Tensor
+from .._tensors.tensor import DenseTensor, SparseTensor, Tensor
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+NOTEBOOK_COMPONENTS = 6
+
+
+def checked_parts(core: Any, factors: list[Any], name: str) -> tuple[Array, list[Array]]:
+    """The "weights" or the "core", and factors that match."""
+    arguments.integer("the order", len(factors), 1, 8)
+    core = arguments.real_array(name, core)
+    factors = [arguments.real_array("a factor", factor, ndim=2) for factor in factors]
+    ranks = tuple(factor.shape[1] for factor in factors)
+    if ranks != (core.shape if name == "core" else core.shape * len(factors)):
+        raise ValueError(f"its factors' shapes do not match its {name}")
+    if not all(array.size and np.isfinite(array).all() for array in [core, *factors]):
+        raise ValueError("it has an array that is empty or not finite")
+    dtype = arguments.precision(core.dtype)
+    return arguments.as_dtype(core, dtype, True), [arguments.as_dtype(f, dtype) for f in factors]
 
 
 class FactorModel:
+    """A family's model is a dataclass of these fields and its own. CONTRIBUTING.md has one."""
+
+    _family: ClassVar[str]  # As it is written in a sentence.
     factors: list[Array]
     history: list[float]
     stop_reason: str
@@ -33,6 +54,7 @@ class FactorModel:
     nonnegative: bool
     _labelling: Labelling | None
     _warnings: tuple[str, ...]
+    _settings: str  # As JSON.
 
     @property
     def fit(self) -> float:
@@ -43,6 +65,14 @@ class FactorModel:
     def iterations(self) -> int:
         """How many times each mode was updated."""
         return len(self.history)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What the fit used: its options, "method", "starts" and "moves", and all that it learnt.
+
+        It is empty for a model that was imported, or saved before version 0.2.
+        """
+        return dict(json.loads(self._settings))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -79,6 +109,7 @@ class FactorModel:
         """Writes an .npz file, labels included, that `load` reads. It holds no pickle."""
         arrays: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
+            "kind": self._family.lower(),
             "order": len(self.factors),
             **{f"factor_{mode}": factor for mode, factor in enumerate(self.factors)},
             "history": self.history,
@@ -87,6 +118,7 @@ class FactorModel:
             "nonnegative": self.nonnegative,
             "missing": self.missing,
             "warnings": np.array(self._warnings, str),
+            "settings": self._settings,
         }
         with replacing(Path(path)) as file:
             np.savez(file, **arrays, **self._stored_arrays())
@@ -119,15 +151,26 @@ class FactorModel:
         """
         from .._report.figure import figure_of
 
-        return figure_of(self, components)
+        return figure_of(self._fitted_axes(), components)
 
     def report(
         self, path: PathLike, x: TensorLike | None = None, *, threads: int | None = None
     ) -> None:
         """Writes one self-contained HTML page. Given the data, it shows what the model misses."""
-        from .._report.model_page import write_report
-
-        write_report(self, None if x is None else self._data(x, threads), threads, Path(path))
+        axes, facts = self._axes(), self._facts()
+        checks = [model_page.convergence(self.history, self._history_name(), self.stop_reason)]
+        if x is not None:
+            data = self._data(x, threads)
+            facts += [f"{data.nnz:,} stored cells"] if isinstance(data, SparseTensor) else []
+            found, sections = self._checks(data, threads)
+            facts, checks = facts + found, checks + sections
+        components = self._sections(axes, max(factor.shape[1] for factor in self.factors))
+        checked = f'<div class="summary">{"".join(checks[:2])}</div>{"".join(checks[2:])}'
+        title, warnings = (
+            page.TIMES.join(a.name for a in axes),
+            page.warnings_section(self._warnings),
+        )
+        page.write_page(Path(path), title, facts, [warnings, *components, checked])
 
     def to_frames(self) -> "list[pd.DataFrame]":
         """Each factor as a data frame, with the labels as its index and one column a component."""
@@ -148,12 +191,23 @@ class FactorModel:
             )
             for number, frame in enumerate(self.to_frames(), 1)
         }
-        export_tables(tables | self._centre_table(list(tables)), Path(directory))
+        export_tables(tables | self._own_tables(list(tables)), Path(directory))
 
     def _repr_html_(self) -> str:
-        from .._report.model_page import notebook_view
+        axes, most = self._axes(), NOTEBOOK_COMPONENTS
+        sections = [page.warnings_section(self._warnings), *self._sections(axes, most)]
+        if max(factor.shape[1] for factor in self.factors) > most:
+            rest = f"These are the first {most} components. report() writes them all."
+            sections.append(page.paragraph(rest))
+        return page.fragment(page.TIMES.join(a.name for a in axes), self._facts(), sections)
 
-        return notebook_view(self)
+    def _axes(self) -> list[Axis]:
+        return axes_of(self._labelling, self.factors)
+
+    def _facts(self) -> list[str]:
+        fit = f"fit {self.fit:.4f}" + " on the known cells" * (self.missing == "unknown")
+        shape = page.TIMES.join(f"{size:,}" for size in self.shape)
+        return [*self._description(), shape, *[fit] * (not math.isnan(self.fit))]
 
     def _indexes(self) -> "list[pd.Index]":
         from .._tensors.coordinates import index_of
@@ -162,17 +216,46 @@ class FactorModel:
         numbered = map(Mode, names, map(np.arange, self.shape))
         return list(map(index_of, self._labelling.modes if self._labelling else numbered))
 
-    def _all_values(self, resources: _core.Resources) -> Array:
-        raise NotImplementedError
-
-    def _stored_arrays(self) -> dict[str, Any]:
-        raise NotImplementedError
-
-    def _centre_table(self, modes: list[str]) -> "dict[str, pd.DataFrame]":
-        raise NotImplementedError
+    # A family must write the next three methods, and may write the eight after them.
 
     def _values_at(self, cells: Array, resources: _core.Resources) -> Array:
         raise NotImplementedError
+
+    def _stored_arrays(self) -> dict[str, Any]:
+        """Those beside the factors, and the other fields above."""
+        raise NotImplementedError
+
+    @classmethod
+    def _stored_fields(cls, stored: Mapping[str, Array], factors: list[Array]) -> dict[str, Any]:
+        """The fields that `_stored_arrays` saved, once they are checked."""
+        raise NotImplementedError
+
+    def _all_values(self, resources: _core.Resources) -> Array:
+        return self._values_at(np.argwhere(np.ones(self.shape, bool)), resources)
+
+    def _own_tables(self, modes: list[str]) -> "dict[str, pd.DataFrame]":
+        return {}
+
+    def _description(self) -> list[str]:
+        return [self._family]
+
+    def _history_name(self) -> str:
+        return "Fit"
+
+    def _fitted_axes(self) -> list[Axis]:
+        return [axis for axis in self._axes() if not is_left_whole(axis.factor)]
+
+    def _sections(self, axes: list[Axis], most: int) -> list[str]:
+        """Those of a page that show the first components."""
+        return model_page.by_mode(axes, most)
+
+    def _checks(self, x: Tensor, threads: int | None) -> tuple[list[str], list[str]]:
+        """The facts and the sections of a page that set the model beside its data."""
+        return [], []
+
+    def _outline(self) -> tuple[str, dict[str, Any], list[str]]:
+        """For its command: a title, facts for --json, and lines of text."""
+        return self._family, {}, listing.by_mode(self._axes())
 
     def _expected_at(self, coords: Array, resources: _core.Resources) -> Array:
         """NaN outside the model."""

@@ -92,11 +92,11 @@ def fill_cells(
         None if kept is None else axes.index(kept),
     )
     with reporting(progress, 4 * len(shape) + 6, "Methods", "least RMSE {:.4g}") as report:
-        cells, expected_rmse, methods, doubts = _core.fill(
+        cells, expected_rmse, methods, warnings = _core.fill(
             cells, shape, *options, report, resources
         )
-    for doubt in doubts:
-        notify(named(doubt), FitWarning)
+    for warning in warnings:
+        notify(named(warning), FitWarning)
     filled = arguments.as_dtype(cells.reshape(x.shape), x.dtype)
     weights = {named(name): weight for name, _, weight in methods if weight}
     errors = {named(name): error for name, error, _ in methods}

@@ -11,12 +11,14 @@ from numpy.typing import DTypeLike
 from .. import _core
 from .._common import arguments
 from .._common.arguments import PathLike
+from .._common.notes import FitWarning, notify
 from .._common.paths import is_same_file
 from .._tensors.labels import listed_places
 from .._tensors.opening import TensorLike, opened
-from .._tensors.shares import as_share, thread_share
+from .._tensors.shards import as_shard, thread_shard
 from .._tensors.tensor import Tensor
 from .constraints import ByMode, by_mode, engine_constraints
+from .families import settings_text
 
 
 def open_input(
@@ -27,13 +29,13 @@ def open_input(
     missing: str = "zero",
     keep_zeros: bool = False,
 ) -> tuple[Tensor, int | None]:
-    """The tensor or array, or this process's share of it, and the threads to use."""
+    """The tensor or array, or this process's shard of it, and the threads to use."""
     if isinstance(x, str | os.PathLike) and checkpoint and is_same_file(Path(x), Path(checkpoint)):
         raise ValueError(f"{checkpoint}: the checkpoint would overwrite the input")
     if comm is None:
         return opened(x, missing, threads), threads
-    threads = thread_share(comm, threads)
-    return as_share(comm, x, threads, missing, keep_zeros), threads
+    threads = thread_shard(comm, threads)
+    return as_shard(comm, x, threads, missing, keep_zeros), threads
 
 
 def working_precision(dtype: DTypeLike | None, of_data: np.dtype[Any]) -> np.dtype[Any]:
@@ -112,3 +114,18 @@ def fit_options(
     options.l1 = arguments.number("l1", l1)
     options.huber_delta = arguments.optional_number("huber_delta", huber_delta)
     return options
+
+
+def recorded(
+    fields: dict[str, Any],
+    options: _core.CpOptions,
+    precision: np.dtype[Any],
+    device: str,
+    own: dict[str, Any],
+) -> dict[str, Any]:
+    """A model's fields from the engine, with all its settings. It gives the fit's warnings."""
+    for warning in fields["_warnings"]:
+        notify(warning, FitWarning)
+    shared = {name: getattr(options, name) for name in ("seed", "max_iters", "tol")}
+    shared |= {"dtype": precision.name, "device": device}
+    return fields | {"_settings": settings_text(own | shared, fields["_settings"])}

@@ -1,6 +1,8 @@
 """Reads the .npz files that models save. docs/formats.md describes them."""
 
+import json
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,98 +13,41 @@ from .._common import arguments
 from .._common.arguments import Array, PathLike
 from .._common.paths import naming
 from .._tensors.labels import decode
-from .constraints import checked_names
-from .cp_model import CPModel
-from .factor_model import FORMAT_VERSION
-from .tucker_model import TuckerModel
+from .factor_model import FORMAT_VERSION, FactorModel
+from .families import FAMILIES
 
 
-def checked_parts(centre: Any, factors: list[Any], name: str) -> tuple[Array, list[Array]]:
-    """The "weights" or the "core", and factors that match."""
-    arguments.integer("the order", len(factors), 1, 8)
-    centre = arguments.real_array(name, centre)
-    factors = [arguments.real_array("a factor", factor, ndim=2) for factor in factors]
-    ranks = tuple(factor.shape[1] for factor in factors)
-    if ranks != (centre.shape if name == "core" else centre.shape * len(factors)):
-        raise ValueError(f"its factors' shapes do not match its {name}")
-    if not all(array.size and np.isfinite(array).all() for array in [centre, *factors]):
-        raise ValueError("it has an array that is empty or not finite")
-    dtype = arguments.precision(centre.dtype)
-    return arguments.as_dtype(centre, dtype, True), [arguments.as_dtype(f, dtype) for f in factors]
-
-
-def _fit_facts(stored: Any) -> dict[str, Any]:
-    return {
-        "nonnegative": bool(stored["nonnegative"].item()),
-        "missing": arguments.choice("missing", stored["missing"].item(), _core.Missing).name,
-        "_warnings": tuple(map(str, np.ravel(stored.get("warnings", [])))),
-    }
-
-
-def _cp_constraints(stored: Any, order: int) -> dict[str, Any]:
-    texts = list(map(str, np.ravel(stored.get("constraints", []))))
-    if len(texts) not in (0, order):
-        raise ValueError("its constraints do not match its modes")
-    return {"_constraints": tuple(checked_names(filter(None, text.split(","))) for text in texts)}
-
-
-def _cp_facts(stored: Any) -> dict[str, Any]:
-    noise = arguments.number("noise", stored["noise"].item())
-    if not 0 <= noise < np.inf:
-        raise ValueError(f"its noise is {noise}")
-    return {
-        "loss": arguments.choice("loss", stored["loss"].item(), _core.Loss).name,
-        "_fit": arguments.number("fit", stored["fit"].item()),
-        "_noise": noise,
-    }
-
-
-def _cp_penalties(stored: Any, columns: int) -> dict[str, Any]:
-    """Each is an array, which is empty if the model has none."""
-    sizes = {"reg": 1, "l1": 1, "huber_delta": 1, "column_norms": columns}
-    sizes |= {"smoothness": 1} if "smoothness" in stored else {}
-    arrays = {name: arguments.real_array(name, stored[name], ndim=1) for name in sizes}
-    for name, array in arrays.items():
-        if array.size not in (0, sizes[name]) or not ((array >= 0) & (array < np.inf)).all():
-            raise ValueError(f"its {name} is impossible")
-    norms = tuple(arrays.pop("column_norms").tolist())
-    return {name: float(array[0]) for name, array in arrays.items() if array.size} | {
-        "_column_norms": norms
-    }
-
-
-def _cp_past(stored: Any, shape: list[int]) -> dict[str, Any]:
-    marginals = arguments.real_array("marginals", stored["marginals"], ndim=1).astype(float)
-    if marginals.size not in (0, sum(shape)) or not np.isfinite(marginals).all():
-        raise ValueError("its marginals are impossible")
-    by_mode = np.split(marginals, np.cumsum(shape)[:-1]) if marginals.size else []
-    return {"_marginals": tuple(by_mode), "_sources": tuple(map(str, stored["sources"].ravel()))}
-
-
-def _from_arrays(stored: Any) -> CPModel | TuckerModel:
+def _from_arrays(stored: Mapping[str, Array]) -> FactorModel:
     version, kind = stored["format_version"].item(), str(stored["kind"])
-    if version not in range(1, FORMAT_VERSION + 1) or kind not in ("cp", "tucker"):
+    if version not in range(1, FORMAT_VERSION + 1) or kind not in FAMILIES:
         raise ValueError(
             f"it holds a {kind!r} model of format version {version}, and this modeweave reads "
-            f"'cp' and 'tucker' models up to version {FORMAT_VERSION}; try a newer modeweave"
+            f"{' and '.join(map(repr, FAMILIES))} models up to version {FORMAT_VERSION}; "
+            "try a newer modeweave"
         )
-    order = arguments.integer("order", stored["order"].item(), 1, 8)
-    name = "weights" if kind == "cp" else "core"
-    centre, factors = checked_parts(
-        stored[name], [stored[f"factor_{mode}"] for mode in range(order)], name
-    )
+    order, model = arguments.integer("order", stored["order"].item(), 1, 8), FAMILIES[kind].model
+    factors = [
+        arguments.real_array("a factor", stored[f"factor_{m}"], ndim=2) for m in range(order)
+    ]
+    fields: dict[str, Any] = {"factors": factors} | model._stored_fields(stored, factors)
     history = arguments.real_array("history", stored["history"], ndim=1)
     if not np.isfinite(history).all():
         raise ValueError("its history is not finite")
-    labelling = decode(stored["labels"].tobytes(), [len(factor) for factor in factors])
-    shared = (centre, factors, history.tolist(), str(stored["stop_reason"]), labelling)
-    if kind == "tucker":
-        return TuckerModel(*shared, **(_fit_facts(stored) if "missing" in stored else {}))
-    facts = _fit_facts(stored) | _cp_facts(stored) if version > 1 else {}
-    if version > 2:
-        facts |= _cp_penalties(stored, order * len(centre)) | _cp_constraints(stored, order)
-        facts |= _cp_past(stored, [len(factor) for factor in factors])
-    return CPModel(*shared, **facts)
+    fields |= {
+        "history": history.tolist(),
+        "stop_reason": str(stored["stop_reason"]),
+        "_labelling": decode(stored["labels"].tobytes(), [len(factor) for factor in factors]),
+        "_warnings": tuple(map(str, np.ravel(stored.get("warnings", [])))),
+        "_settings": str(stored["settings"]) if version > 3 else "{}",
+    }
+    if not isinstance(json.loads(fields["_settings"]), dict):
+        raise ValueError("its settings are impossible")
+    if "missing" in stored or version > 3:
+        fields["nonnegative"] = bool(stored["nonnegative"].item())
+        fields["missing"] = arguments.choice(
+            "missing", stored["missing"].item(), _core.Missing
+        ).name
+    return model(**fields)
 
 
 def load(path: PathLike) -> Any:

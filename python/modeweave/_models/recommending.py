@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,10 @@ from .._tables.known_labels import KnownLabels
 from .._tables.locating import located_frame
 from .._tensors.labels import CYCLES, Labelling, mode_names, mode_places
 from .._tensors.tensor import as_sparse
-
-# A CPModel. Its module imports this one.
-Model: TypeAlias = Any
+from .cp_parts import CPParts
 
 
-def _indices(model: Model, place: int, key: Hashable, column: pd.Series) -> Array:
+def _indices(model: CPParts, place: int, key: Hashable, column: pd.Series) -> Array:
     """-1 for a label that the model has never met."""
     if model._labelling is None:
         indices = arguments.coordinates(pd.to_numeric(column).to_numpy()[:, None], 1)[:, 0]
@@ -35,7 +33,7 @@ def _indices(model: Model, place: int, key: Hashable, column: pd.Series) -> Arra
 
 
 def _located(
-    model: Model, frame: pd.DataFrame, is_strict: bool
+    model: CPParts, frame: pd.DataFrame, is_strict: bool
 ) -> dict[int, tuple[Hashable, Array]]:
     """For each mode that a column names, that column's name and each row's index."""
     found: dict[int, tuple[Hashable, Array]] = {}
@@ -51,7 +49,7 @@ def _located(
     return found
 
 
-def _excluded_cells(model: Model, exclude: object, needed: list[int], threads: int | None) -> Array:
+def _excluded_cells(model: CPParts, exclude: Any, needed: list[int], threads: int | None) -> Array:
     order = len(model.shape)
     if exclude is None:
         return np.empty((0, order), np.int64)
@@ -68,14 +66,15 @@ def _excluded_cells(model: Model, exclude: object, needed: list[int], threads: i
     if len(x.shape) != order:
         raise ValueError(f"exclude has {len(x.shape)} modes, but the model has {order}")
     cells = x.to_coo()[0]
-    for place, labels in enumerate(x.labels or [] if model._labelling else []):
-        if labels is not (mode := model._labelling.modes[place]).labels:
+    modes = model._labelling.modes if model._labelling else ()
+    for place, (labels, mode) in enumerate(zip(x.labels or [], modes, strict=False)):
+        if labels is not mode.labels:
             cells[:, place] = KnownLabels(mode).places(labels)[cells[:, place]]
     return np.where(cells < model.shape, cells, -1)
 
 
 def top_frame(
-    model: Model, place: int, given: object, k: int, exclude: object, threads: int | None
+    model: CPParts, place: int, given: object, k: int, exclude: object, threads: int | None
 ) -> pd.DataFrame:
     names, is_one = (
         mode_names(model._labelling, len(model.shape)),

@@ -1,7 +1,5 @@
 """Each row's surprise, or each cell's in each window, as a data frame."""
 
-from typing import Any, TypeAlias
-
 import numpy as np
 import pandas as pd
 
@@ -13,12 +11,11 @@ from .._tables.rows import RowError, entries_as_rows
 from .._tables.windows import Windows
 from .._tensors.labels import mode_names
 from .._tensors.tensor import DenseTensor, SparseTensor
+from .cp_parts import CPParts
+from .factor_model import FactorModel
 
-# A CPModel. Its module imports this one.
-Model: TypeAlias = Any
 
-
-def located_array(x: DenseTensor, model: Model, file: str | None = None) -> Located:
+def located_array(x: DenseTensor, model: FactorModel, file: str | None = None) -> Located:
     """Every cell, with the last mode fastest. If both have labels, those place it."""
     coords = np.indices(x.shape).reshape(len(x.shape), -1)
     if x._labelling and model._labelling and len(x.shape) == len(model.shape):
@@ -50,7 +47,7 @@ def label_index(x: DenseTensor) -> pd.MultiIndex | None:
 class Scoring:
     """Scores batches of a table's rows, or of a tensor's cells. `conclude` gives its notes."""
 
-    def __init__(self, model: Model, resources: _core.Resources, are_rows: bool) -> None:
+    def __init__(self, model: CPParts, resources: _core.Resources, are_rows: bool) -> None:
         labelling = model._labelling
         self._resources, self._shape = resources, model.shape
         self._names = pd.array(mode_names(labelling, len(model.shape)), str)
@@ -97,7 +94,7 @@ class Scoring:
             )
 
 
-def windows_for(model: Model, size: object) -> Windows:
+def windows_for(model: CPParts, size: object) -> Windows:
     if model._labelling is None:
         raise ValueError("a window needs a model that was fitted to a table")
     if model.missing != "zero" or not (model._counts_rows or model.loss == "poisson"):
@@ -109,7 +106,7 @@ def windows_for(model: Model, size: object) -> Windows:
 
 
 def burst_scores(
-    model: Model, windows: Windows, x: SparseTensor, resources: _core.Resources
+    model: CPParts, windows: Windows, x: SparseTensor, resources: _core.Resources
 ) -> pd.DataFrame:
     """x is from the windows' request, so its last mode is theirs."""
     assert x._labelling is not None

@@ -38,10 +38,10 @@ def _matched_factors(
     return factors
 
 
-def _parts(init: Any, centre_name: str, x: Tensor, frozen: list[int]) -> tuple[Any, list[Array]]:
+def _parts(init: Any, core_name: str, x: Tensor, frozen: list[int]) -> tuple[Any, list[Array]]:
     """The weights or the core, or None if init has only factors, and the factors."""
-    kind, centre, factors = foreign_parts(init) or (centre_name, None, init)
-    if kind != centre_name:
+    kind, core, factors = foreign_parts(init) or (core_name, None, init)
+    if kind != core_name:
         raise ValueError(
             f"init is a {'Tucker' if kind == 'core' else 'CP'} model, which is the other kind"
         )
@@ -49,7 +49,7 @@ def _parts(init: Any, centre_name: str, x: Tensor, frozen: list[int]) -> tuple[A
         factors = _matched_factors(init, x._labelling, x.shape, frozen)
     if not (factors := arguments.items("init", factors)):
         raise ValueError("init has no factors")
-    return centre, [
+    return core, [
         arguments.as_dtype(
             arguments.real_array(f"factor {mode} of init", factor, ndim=2), np.float64
         )

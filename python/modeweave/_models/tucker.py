@@ -7,16 +7,17 @@ from numpy.typing import DTypeLike
 from .. import _core
 from .._common import arguments
 from .._common.arguments import PathLike
-from .._common.notes import FitWarning, notify
 from .._common.progress import Report, reporting
 from .._tensors.opening import TensorLike
-from .._tensors.shares import Share, failing_as_one
+from .._tensors.shards import Shard, failing_as_one
 from .._tensors.tensor import as_sparse
-from .fit_options import fit_options, open_input, set_checkpoint, working_precision
+from .families import family
+from .fit_options import fit_options, open_input, recorded, set_checkpoint, working_precision
 from .starts import tucker_start
 from .tucker_model import TuckerModel
 
 
+@family(TuckerModel)
 def tucker(
     x: TensorLike,
     ranks: int | Iterable[int | None],
@@ -67,26 +68,18 @@ def tucker(
         settings = _core.CpSettings(options, first_factors, report)
         settings.core = first_core
         call = (tensor._tensor, sizes, precision == np.float32, settings, resources)
-        cells, factors, history, ending = (
-            _core.tucker_of_share(tensor.comm, *call)
-            if isinstance(tensor, Share)
+        fields = (
+            _core.tucker_of_shard(tensor.comm, *call)
+            if isinstance(tensor, Shard)
             else _core.tucker(*call)
         )
-    core = arguments.as_dtype(cells.reshape([factor.shape[1] for factor in factors]), precision)
+    factors = [arguments.as_dtype(factor, precision) for factor in fields["factors"]]
+    core = arguments.as_dtype(fields["core"].reshape([f.shape[1] for f in factors]), precision)
     if not np.isfinite(core).all():
         raise ValueError("the model's core overflows float32; scale the values down")
-    factors = [arguments.as_dtype(factor, precision) for factor in factors]
-    doubts = [f"the fit had not converged after {max_iters} iterations; raise max_iters"]
-    doubts *= ending == "max_iters" and tol > 0
-    for doubt in doubts:
-        notify(doubt, FitWarning)
-    return TuckerModel(
-        core,
-        factors,
-        history,
-        ending,
-        tensor._labelling,
-        missing=missing,
-        nonnegative=options.nonnegative,
-        _warnings=tuple(doubts),
-    )
+    warnings = (f"the fit had not converged after {max_iters} iterations; raise max_iters",)
+    is_cut_short = fields["stop_reason"] == "max_iters" and tol > 0
+    fields |= {"core": core, "factors": factors, "_warnings": warnings * is_cut_short}
+    kind: dict[str, Any] = {"missing": missing, "nonnegative": options.nonnegative}
+    fields = recorded(fields, options, precision, device, {"ranks": core.shape} | kind)
+    return TuckerModel(**fields, **kind, _labelling=tensor._labelling)

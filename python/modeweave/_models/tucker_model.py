@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -7,10 +7,13 @@ import numpy as np
 from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
+from .._report import misfits, model_page
+from .._report.axes import Axis
+from .._report.page import TIMES
 from .._tensors.labels import Labelling
 from .._tensors.opening import TensorLike
-from .._tensors.tensor import as_sparse
-from .factor_model import FactorModel
+from .._tensors.tensor import Tensor, as_sparse
+from .factor_model import FactorModel, checked_parts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 class TuckerModel(FactorModel):
     """A core times one matrix a mode, from `tucker` or `load`. It unpacks as `core, factors`."""
 
+    _family = "Tucker"
     core: Array
     """From `tucker`, its largest slices are first and, unless it is non-negative, orthogonal."""
     factors: list[Array]
@@ -34,6 +38,7 @@ class TuckerModel(FactorModel):
     missing: str = "zero"
     nonnegative: bool = False
     _warnings: tuple[str, ...] = ()
+    _settings: str = "{}"
 
     @property
     def ranks(self) -> tuple[int, ...]:
@@ -86,9 +91,30 @@ class TuckerModel(FactorModel):
         return arguments.as_dtype(_core.tucker_to_dense(*self._engine_parts()), self.core.dtype)
 
     def _stored_arrays(self) -> dict[str, Any]:
-        return {"kind": "tucker", "core": self.core}
+        return {"core": self.core}
 
-    def _centre_table(self, modes: list[str]) -> "dict[str, pd.DataFrame]":
+    @classmethod
+    def _stored_fields(cls, stored: Mapping[str, Array], factors: list[Array]) -> dict[str, Any]:
+        core, factors = checked_parts(stored["core"], factors, "core")
+        return {"core": core, "factors": factors}
+
+    def _description(self) -> list[str]:
+        ranks = TIMES.join(map(str, self.ranks))
+        return [f"{'Non-negative ' * self.nonnegative}Tucker of ranks {ranks}"]
+
+    def _sections(self, axes: list[Axis], most: int) -> list[str]:
+        return model_page.with_core(axes, self.core, most)
+
+    def _checks(self, x: Tensor, threads: int | None) -> tuple[list[str], list[str]]:
+        return [], [
+            misfits.odd_samples(self._axes(), lambda m: self.slice_errors(x, m, threads=threads))
+        ]
+
+    def _outline(self) -> tuple[str, dict[str, Any], list[str]]:
+        title = f"Ranks {' x '.join(map(str, self.ranks))}"
+        return title, {"ranks": self.ranks}, super()._outline()[2]
+
+    def _own_tables(self, modes: list[str]) -> "dict[str, pd.DataFrame]":
         import pandas as pd
 
         places = np.indices(self.ranks).reshape(len(self.ranks), -1) + 1

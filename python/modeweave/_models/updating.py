@@ -1,7 +1,7 @@
 """New models that know more rows or more labels."""
 
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,21 +10,23 @@ from .._common import arguments
 from .._common.frames import is_frame
 from .._tensors.labels import mode_names, require_labels
 from .._tensors.tensor import DenseTensor, SparseTensor, as_sparse
+from .cp_parts import CPParts
 
-# A CPModel. Its module imports this one.
-Model: TypeAlias = Any
+# What each constraint asks of a single row.
+BOUNDS = {"nonnegative": "nonnegative", "simplex": "nonnegative", "l1": "l1"}
+Model = TypeVar("Model", bound=CPParts)
 
 
-def repeated_cells(model: Model) -> str:
+def repeated_cells(model: CPParts) -> str:
     """What becomes of new rows that share a cell."""
     return "mean" if model.missing == "unknown" and not model._counts_rows else "sum"
 
 
-def _relabelled(x: SparseTensor, model: Model, threads: int | None) -> SparseTensor:
+def _relabelled(x: SparseTensor, model: CPParts, threads: int | None) -> SparseTensor:
     """With the model's labels first."""
     from .._tables.known_labels import KnownLabels
 
-    assert x._labelling is not None
+    assert x._labelling is not None and model._labelling is not None
     ours, theirs = (mode_names(each._labelling, 0) for each in (model, x))
     if ours != theirs:
         raise ValueError(f"the array has the modes {theirs}, but the model has {ours}")
@@ -37,7 +39,7 @@ def _relabelled(x: SparseTensor, model: Model, threads: int | None) -> SparseTen
     return SparseTensor._wrap(moved._tensor, replace(model._labelling, modes=tuple(modes)))
 
 
-def new_tensor(model: Model, rows: Any, threads: int | None) -> SparseTensor:
+def new_tensor(model: CPParts, rows: Any, threads: int | None) -> SparseTensor:
     if not is_frame(rows):
         x = model._data(rows, threads)
         tensor = as_sparse(x, model.missing, threads)
@@ -49,7 +51,7 @@ def new_tensor(model: Model, rows: Any, threads: int | None) -> SparseTensor:
     return from_frame(rows, like=model, duplicates=repeated_cells(model), threads=threads)
 
 
-def check_updatable(model: Model) -> None:
+def check_updatable(model: CPParts) -> None:
     if model.loss not in ("gaussian", "poisson"):
         raise ValueError(
             f"a model with the loss {model.loss!r} cannot be updated; "
@@ -82,20 +84,17 @@ def updated(model: Model, x: SparseTensor, forget: float, resources: _core.Resou
     result, marginals = _core.update(
         model._engine_model(), x._tensor, forget, fit, list(model._marginals), resources
     )
-    weights, factors, _, _, _, fit, noise, _, norms, _ = result
     dtype = model.weights.dtype
     return replace(
         model,
-        weights=arguments.as_dtype(weights, dtype),
-        factors=[arguments.as_dtype(factor, dtype) for factor in factors],
+        weights=arguments.as_dtype(result["weights"], dtype),
+        factors=[arguments.as_dtype(factor, dtype) for factor in result["factors"]],
         history=[],
         stop_reason="updated",
         cycles_per_nonzero=None,
         _labelling=labelling,
-        _column_norms=tuple(norms),
-        _fit=fit,
-        _noise=noise,
         _marginals=tuple(marginals),
+        **{name: result[name] for name in ("_column_norms", "_fit", "_noise")},
     )
 
 
@@ -105,7 +104,12 @@ def with_new_rows(model: Model, x: SparseTensor, place: int, threads: int | None
     if x.shape[place] <= known:
         return model
     factors, marginals = list(model.factors), list(model._marginals)
-    factors[place] = np.vstack([factors[place], model.project(x, place, threads=threads)[known:]])
+    # The known labels' rows stay as they are, so the new ones cannot follow a curve through them.
+    bounds = tuple(
+        tuple(sorted({BOUNDS[n] for n in own if n in BOUNDS})) for own in model._constraints
+    )
+    rows = replace(model, _constraints=bounds).project(x, place, threads=threads)
+    factors[place] = np.vstack([factors[place], rows[known:]])
     if marginals:
         added = _core.marginals(x._tensor, _core.Missing[model.missing])[place][known:]
         marginals[place] = np.append(marginals[place], added)

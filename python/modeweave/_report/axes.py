@@ -1,12 +1,11 @@
 """How each of a model's modes is shown: as a curve along its own axis, or as labelled bars."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from .._common.arguments import Array
-from .._tensors.labels import Mode, mode_names
+from .._tensors.labels import Labelling, Mode, mode_names
 from .components import label_texts, top_rows
 from .numbers import digits_to_tell_apart, rounded, ticks_with_texts
 
@@ -96,10 +95,9 @@ class Axis:
         return list(zip(self.texts(rows), self.factor[rows, column].tolist(), strict=True))
 
 
-def axes_of(model: Any) -> list[Axis]:
-    labelling, order = model._labelling, len(model.factors)
-    modes = labelling.modes if labelling else [None] * order
-    return list(map(Axis, mode_names(labelling, order), modes, model.factors))
+def axes_of(labelling: Labelling | None, factors: list[Array]) -> list[Axis]:
+    modes = labelling.modes if labelling else [None] * len(factors)
+    return list(map(Axis, mode_names(labelling, len(factors)), modes, factors))
 
 
 def is_left_whole(factor: Array) -> bool:

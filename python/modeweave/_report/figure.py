@@ -1,7 +1,6 @@
 """A model as a matplotlib figure."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from matplotlib import pyplot
 from matplotlib.axes import Axes
@@ -9,7 +8,7 @@ from matplotlib.figure import Figure
 
 from .._common import arguments
 from .._common.notes import inert, shortened
-from .axes import Axis, axes_of, is_left_whole
+from .axes import Axis
 
 DEFAULT_COMPONENTS = 12
 
@@ -33,12 +32,7 @@ def _draw(on: Axes, axis: Axis, column: int) -> None:
         on.set_xticks(*zip(*axis.ticks(), strict=True))
 
 
-def figure_of(model: Any, components: Iterable[int] | None) -> Figure:
-    axes = [
-        axis
-        for axis in axes_of(model)
-        if hasattr(model, "weights") or not is_left_whole(axis.factor)
-    ]
+def figure_of(axes: list[Axis], components: Iterable[int] | None) -> Figure:
     rank = max(axis.factor.shape[1] for axis in axes)
     listed = range(min(rank, DEFAULT_COMPONENTS)) if components is None else components
     columns = [

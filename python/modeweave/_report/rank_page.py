@@ -1,9 +1,9 @@
 """What the page of a choice of rank says."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from . import charts
 from .page import panel, paragraph, section, side_by_side, write_page
@@ -17,8 +17,8 @@ FIGURES = {
 }
 
 
-def write_rank_report(choice: Any, path: Path) -> None:
-    table, panels = choice.table, []
+def write_rank_report(table: pd.DataFrame, best: int, reason: str, path: Path) -> None:
+    panels = []
     for column, (title, hint) in FIGURES.items():
         known = table[np.isfinite(table[column])]
         if len(known):
@@ -28,15 +28,13 @@ def write_rank_report(choice: Any, path: Path) -> None:
                 panel(title, charts.line_by_count(known["rank"].to_numpy(), values, title), hint)
             )
     rows = [
-        [f"{rank}{' (recommended)' * (rank == choice.best)}", *figures]
+        [f"{rank}{' (recommended)' * (rank == best)}", *figures]
         for rank, *figures in table[["rank", *FIGURES]].itertuples(index=False)
     ]
     listing = charts.table(["Rank", *(title for title, _ in FIGURES.values())], rows, 1)
     sections = [
-        paragraph(choice.reason),
+        paragraph(reason),
         section("By rank", side_by_side(panels)),
         section("Figures", listing),
     ]
-    write_page(
-        path, f"Recommended rank: {choice.best}", [f"{len(table)} ranks were compared"], sections
-    )
+    write_page(path, f"Recommended rank: {best}", [f"{len(table)} ranks were compared"], sections)

@@ -73,7 +73,7 @@ class Bins:
             return np.asarray(times.astype("datetime64[M]").view(np.int64) % 12 + 1)
         if self.name == "weekday":
             return np.asarray((seconds // DAY + 3) % 7)  # 1970 began on a Thursday.
-        return seconds // HOUR % 24
+        return np.asarray(seconds // HOUR % 24)
 
     def labelled(self, numbers: Array) -> Array:
         return (numbers * self._ticks).astype(f"datetime64[{self._unit}]") if self.step else numbers

@@ -1,13 +1,17 @@
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from .._common import arguments
 from .._common.frames import is_frame
-from .._tensors.labels import Dialect
+from .._tensors.labels import Dialect, Labelling
 from .._tensors.tensor import SparseTensor
 
-if TYPE_CHECKING:
-    from .. import CPModel, TuckerModel
+
+class Labelled(Protocol):
+    """A model or a tensor."""
+
+    @property
+    def _labelling(self) -> Labelling | None: ...
 
 
 def from_frame(
@@ -15,7 +19,7 @@ def from_frame(
     modes: Iterable[Hashable] | None = None,
     value: Hashable | None = None,
     *,
-    like: "CPModel | TuckerModel | SparseTensor | None" = None,
+    like: Labelled | None = None,
     wide: str | None = None,
     time_format: str | None = None,
     timezone: str | None = None,

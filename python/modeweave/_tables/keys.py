@@ -28,7 +28,7 @@ def is_empty(column: pd.Series, may_be_padded: bool = True) -> Array:
     empty = column.isna().to_numpy(bool)
     if column.dtype.kind in "OU":
         blank = (isinstance(cell, str) and not cell.strip() for cell in column.to_numpy(object))
-        return empty | np.fromiter(blank, bool, len(column))
+        empty = empty | np.fromiter(blank, bool, len(column))
     return empty
 
 

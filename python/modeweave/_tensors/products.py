@@ -18,7 +18,7 @@ from .tensor import SparseTensor, engine_tensor
 class SemiSparseTensor:
     """What `ttm` returns: a tensor that is dense along `mode` and sparse along the others."""
 
-    def __init__(self, fibers: "_core._Fibers | CardFibers") -> None:
+    def __init__(self, fibers: "_core.Fibers32 | _core.Fibers64 | CardFibers") -> None:
         self._fibers = fibers
 
     @property
@@ -104,10 +104,10 @@ class TTVPlan:
 
     def __init__(self, x: SparseTensor, mode: int, threads: int | None) -> None:
         self._x, self._mode, self._threads = x, mode, threads
-        self._plans: dict[np.dtype[Any], _core._TtvPlan] = {}
+        self._plans: dict[np.dtype[Any], _core.TtvPlan32 | _core.TtvPlan64] = {}
         self._plan_for(x.dtype)
 
-    def _plan_for(self, dtype: np.dtype[Any]) -> "_core._TtvPlan":
+    def _plan_for(self, dtype: np.dtype[Any]) -> "_core.TtvPlan32 | _core.TtvPlan64":
         if dtype not in self._plans:
             kind = _core.TtvPlan32 if dtype == np.float32 else _core.TtvPlan64
             resources = arguments.resources(self._threads, "cpu")

@@ -45,7 +45,7 @@ class Spectrum:
     @property
     def dtype(self) -> np.dtype[Any]:
         """The dtype of `to_array()`."""
-        return np.dtype(self._slices.scalar.name)
+        return np.dtype(str(self._slices.scalar.name))
 
     def to_array(self) -> Tensor:
         """Transforms back, to an array of the kind that the spectrum was made from."""

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "rules/posterior_step.hpp"
+#include "objective/posterior_step.hpp"
 #include "sparse/block.hpp"
 
 namespace modeweave::detail {

@@ -77,11 +77,11 @@ void MttkrpEngine<T>::allocate(bool is_brief) {
       concat("factors of rank ", rank_, " for a mode of dimension ",
              std::ranges::max(tensor_.shape)));
   if (is_brief) {
-    borrowed_ = cached_buffer(row_store_bytes(rows * stride * sizeof(T)));
+    cached_ = cached_buffer(row_store_bytes(rows * stride * sizeof(T)));
   } else {
     store_ = make_row_store<T>(rows * stride);
   }
-  T* next = is_brief ? static_cast<T*>(borrowed_.get()) : store_.data();
+  T* next = is_brief ? static_cast<T*>(cached_.get()) : store_.data();
   for (std::size_t l = 0; l < tensor_.order(); ++l) {
     pass_.factors[l] = factors_[l] = next;
     next += tensor_.levels[l].rows() * stride;
@@ -106,7 +106,7 @@ template <class T>
 Matrix<T> MttkrpEngine<T>::take_factor(std::size_t mode, const T* absent) {
   const std::size_t level = tensor_.level_of(mode);
   Matrix<T> factor = unpad_rows(factors_[level], rank_, tensor_.levels[level], threads_, absent);
-  if (!borrowed_)
+  if (!cached_)
     discard_pages(factors_[level], tensor_.levels[level].rows() * pass_.stride * sizeof(T));
   return factor;
 }

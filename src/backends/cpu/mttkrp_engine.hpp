@@ -52,7 +52,7 @@ class MttkrpEngine {
   std::vector<Schedule> schedules_;
   std::vector<std::size_t> runs_before_block_ = {0};
   bool run_sums_current_ = false;
-  std::shared_ptr<void> borrowed_;  // In place of the store, for a single product.
+  std::shared_ptr<void> cached_;  // In place of the store, for a single product.
   Buffer<T> store_;
   T* factors_[kMaxOrder] = {};
   T* copies_ = nullptr;

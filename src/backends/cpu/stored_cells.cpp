@@ -62,7 +62,7 @@ void reweigh(const Observations<T>& seen, const T* own, LossFunction loss, doubl
       MODEWEAVE_VECTOR_LOOP
       for (std::size_t i = 0; i < seen.count; ++i) {
         const Reweighted term =
-            Reweighted::of<decltype(rule)>(seen.values[i], targets[i], loss.width);
+            Reweighted::of<decltype(rule)>(seen.values[i], targets[i], loss.delta);
         roots[i] = std::sqrt(term.weight);
         targets[i] = term.target * roots[i];
       }
@@ -89,7 +89,7 @@ LossSums sum_loss(const Bitif& tensor, double scale, const LevelFactors<T>& fact
       const BlockReader block = tensor.block(number);
       block.values(scale, values);
       sums += with_loss_rule(loss.kind, [&](auto rule) {
-        return sum_terms<decltype(rule)>(values, model, block.count(), loss.width);
+        return sum_terms<decltype(rule)>(values, model, block.count(), loss.delta);
       });
     }
     parts[chunk] = sums;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cpu/slice_order.hpp"
-#include "rules/posterior_step.hpp"
+#include "objective/posterior_step.hpp"
 
 namespace modeweave::detail {
 

@@ -10,7 +10,7 @@
 #include "engine/tubal_backend.hpp"
 #include "modeweave/products.hpp"
 #include "modeweave/tubal.hpp"
-#include "rules/cell_judge.hpp"
+#include "objective/cell_judge.hpp"
 #include "sparse/bitif.hpp"
 
 namespace modeweave::detail {
@@ -63,9 +63,9 @@ Bitif cuda_ttv(const Bitif& tensor, std::span<const std::span<const T>> vectors,
 // Judges every cell. `kept` holds the model's copy on the card, from one call to the next.
 void cuda_judge(const CellJudge& host, std::shared_ptr<const void>& kept, CudaPlace place);
 
-// In a team, every process holds whole factors, and its share must not renumber any mode.
+// In a team, every process holds whole factors, and its shard must not renumber any mode.
 template <class T>
-std::unique_ptr<Engine<T>> make_cuda_engine(const Bitif& share, std::size_t rank, Team& team,
+std::unique_ptr<Engine<T>> make_cuda_engine(const Bitif& shard, std::size_t rank, Team& team,
                                             CudaPlace place);
 
 }  // namespace modeweave::detail

@@ -35,7 +35,7 @@ class DeviceEngine final : public Engine<T> {
     rows_of(mode, moment) = products_.upload(mode, factor, bands_of(mode).rows());
   }
   [[nodiscard]] Matrix<T> take_factor(std::size_t mode, Moment moment, const T* absent) override {
-    settle();
+    synchronize();
     return products_.download(mode, rows_of(mode, moment), absent);
   }
 
@@ -61,11 +61,11 @@ class DeviceEngine final : public Engine<T> {
     pending_.add(mode, queue(mode, rule, pending_.coefficients(mode, rule, how), part), receive);
   }
   [[nodiscard]] bool is_behind() const override { return !pending_.empty(); }
-  void settle() override { pending_.settle(); }
+  void synchronize() override { pending_.synchronize(); }
 
   [[nodiscard]] Matrix<double> slice_sums(std::size_t mode, const RowUpdate& rule,
                                           const Bitif* part) override {
-    settle();
+    synchronize();
     if (const auto* const posterior = std::get_if<PosteriorStep>(&rule)) {
       const Level& level = tensor_.levels[tensor_.level_of(mode)];
       const std::size_t size = NormalEquations(rank_, products_.stride()).size();
@@ -105,9 +105,9 @@ class DeviceEngine final : public Engine<T> {
     std::array<double, kLossSums> sums{};
     const bool was_expected = expected_ && expected_->part == part &&
                               expected_->loss.kind == loss.kind &&
-                              expected_->loss.width == loss.width;
+                              expected_->loss.delta == loss.delta;
     if (!was_expected) pending_.expect(queue_loss_sum(loss, part), kLossSums, sums.data());
-    settle();
+    synchronize();
     if (was_expected && expected_) sums = expected_->sums;
     team_.sum(sums);
     return std::bit_cast<LossSums>(sums);
@@ -153,7 +153,7 @@ class DeviceEngine final : public Engine<T> {
   };
 
   void before_change() {
-    settle();
+    synchronize();
     expected_.reset();
   }
 
@@ -359,9 +359,9 @@ class DeviceEngine final : public Engine<T> {
 }  // namespace cuda
 
 template <class T>
-std::unique_ptr<Engine<T>> make_cuda_engine(const Bitif& share, std::size_t rank, Team& team,
+std::unique_ptr<Engine<T>> make_cuda_engine(const Bitif& shard, std::size_t rank, Team& team,
                                             CudaPlace place) {
-  return std::make_unique<cuda::DeviceEngine<T>>(share, rank, team, place);
+  return std::make_unique<cuda::DeviceEngine<T>>(shard, rank, team, place);
 }
 
 template std::unique_ptr<Engine<float>> make_cuda_engine(const Bitif&, std::size_t, Team&,

@@ -89,14 +89,14 @@ void PendingUpdates::add(std::size_t mode, DeviceSummary summary, Receiver recei
   posted_.clear();
   // The next update may send every mode's Gram matrix, and get two such back.
   if (!session_.mailbox_has_room((order_ + 4) * (rank_ + 8) * (rank_ + 8) * sizeof(double)))
-    settle();
+    synchronize();
 }
 
 void PendingUpdates::expect(const DeviceArray& numbers, std::size_t count, double* out) {
   expected_.push_back({session_.fetch(numbers, count), count, out});
 }
 
-void PendingUpdates::settle() {
+void PendingUpdates::synchronize() {
   if (updates_.empty() && expected_.empty()) return;
   session_.finish();
   for (const Expected& numbers : std::exchange(expected_, {}))

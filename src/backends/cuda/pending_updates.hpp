@@ -34,7 +34,7 @@ class PendingUpdates {
   // For numbers that are no update's.
   void expect(const DeviceArray& numbers, std::size_t count, double* out);
   // Waits once, and then hands everything over in order.
-  void settle();
+  void synchronize();
 
  private:
   struct Update {

@@ -53,18 +53,18 @@ class DistributedChain final : public TtmChain {
 template <class T>
 class DistributedEngine final : public Engine<T> {
  public:
-  DistributedEngine(const Bitif& share, std::size_t rank, Team& team, EngineCounts& counts,
+  DistributedEngine(const Bitif& shard, std::size_t rank, Team& team, EngineCounts& counts,
                     int threads)
-      : Engine<T>(share.shape, joint_scale(measure_values(share, threads), team)),
-        share_(share),
-        local_(share, rank, this->value_scale(), threads),
+      : Engine<T>(shard.shape, joint_scale(measure_values(shard, threads), team)),
+        share_(shard),
+        local_(shard, rank, this->value_scale(), threads),
         rank_(rank),
         team_(team),
         counts_(counts),
         threads_(threads),
         exchange_(std::max<std::size_t>(rank, 1), team, threads) {
-    for (std::size_t mode = 0; mode < share.order(); ++mode)
-      routes_.emplace_back(share, share.level_of(mode), exchange_.round_loans(), team);
+    for (std::size_t mode = 0; mode < shard.order(); ++mode)
+      routes_.emplace_back(shard, shard.level_of(mode), exchange_.round_ghosts(), team);
   }
 
   void set_factor(std::size_t mode, MatrixView<T> factor, Moment moment) override {
@@ -130,22 +130,22 @@ class DistributedEngine final : public Engine<T> {
   UpdateSummary solve_in_rounds(std::size_t mode, const LinearSolve& rule) {
     const Rows<T> factor = local_.rows(mode);
     local_.start_solve(mode, rule, routes_[mode].unshared);
-    for (const LoanRound& round : routes_[mode].rounds) {
+    for (const ExchangeRound& round : routes_[mode].rounds) {
       exchange_.sum_at_owners(round, factor);
-      local_.solve_rows(mode, round.lent_once);
-      exchange_.update_borrowers(round, factor);
+      local_.solve_rows(mode, round.owned_once);
+      exchange_.update_ghosts(round, factor);
     }
     count_traffic(mode, 2 * rank_ * sizeof(T));
     return local_.finish_solve();
   }
 
-  // A borrowed row's sums are left zero, so it adds nothing to the totals.
+  // A ghost row's sums are left zero, so it adds nothing to the totals.
   UpdateSummary apply_at_owners(std::size_t mode, const RowUpdate& rule) {
     const Rows<T> sums = local_.mttkrp(mode, rule);
-    for (const LoanRound& round : routes_[mode].rounds) exchange_.sum_at_owners(round, sums);
+    for (const ExchangeRound& round : routes_[mode].rounds) exchange_.sum_at_owners(round, sums);
     UpdateSummary summary = local_.apply(mode, rule, sums.data);
-    for (const LoanRound& round : routes_[mode].rounds)
-      exchange_.update_borrowers(round, local_.rows(mode));
+    for (const ExchangeRound& round : routes_[mode].rounds)
+      exchange_.update_ghosts(round, local_.rows(mode));
     count_traffic(mode, 2 * rank_ * sizeof(T));
     return summary;
   }
@@ -157,10 +157,10 @@ class DistributedEngine final : public Engine<T> {
     const Rows<T> variances = local_.rows(mode, Moment::variance);
     const NormalEquations layout(rank_, means.stride);
     std::vector<Index> places(means.count, kUnshared);
-    std::vector<LoanRound> rounds = routes_[mode].rounds;
+    std::vector<ExchangeRound> rounds = routes_[mode].rounds;
     Index shared = 0;
-    for (LoanRound& round : rounds) {
-      for (Route* const route : {&round.borrowed, &round.lent}) {
+    for (ExchangeRound& round : rounds) {
+      for (Route* const route : {&round.ghosts, &round.owned}) {
         for (Index& row : route->rows)
           row = places[row] != kUnshared ? places[row] : places[row] = shared++;
       }
@@ -179,19 +179,19 @@ class DistributedEngine final : public Engine<T> {
     RowExchange<double> equations(layout.size(), team_, threads_);
     for (std::size_t number = 0; number < rounds.size(); ++number) {
       equations.sum_at_owners(rounds[number], {held.data(), shared, layout.size()});
-      for (const Index row : rounds[number].lent_once) {
+      for (const Index row : rounds[number].owned_once) {
         apply_to_band(rule, means, variances, {0, row, {&held(places[row], 0), 1, layout.size()}},
                       summary.totals.data());
       }
-      exchange_.update_borrowers(routes_[mode].rounds[number], means);
-      exchange_.update_borrowers(routes_[mode].rounds[number], variances);
+      exchange_.update_ghosts(routes_[mode].rounds[number], means);
+      exchange_.update_ghosts(routes_[mode].rounds[number], variances);
     }
     count_traffic(mode, layout.size() * sizeof(double) + 2 * rank_ * sizeof(T));
     return summary;
   }
 
   void count_traffic(std::size_t mode, std::size_t bytes_a_row) {
-    counts_.bytes_exchanged += routes_[mode].borrowed * bytes_a_row;
+    counts_.bytes_exchanged += routes_[mode].ghosts * bytes_a_row;
   }
 
   [[nodiscard]] WideGram wide_sum(const WideGram& mine) const {
@@ -214,9 +214,9 @@ class DistributedEngine final : public Engine<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Engine<T>> make_distributed_engine(const Bitif& share, std::size_t rank, Team& team,
+std::unique_ptr<Engine<T>> make_distributed_engine(const Bitif& shard, std::size_t rank, Team& team,
                                                    EngineCounts& counts, int threads) {
-  return std::make_unique<DistributedEngine<T>>(share, rank, team, counts, threads);
+  return std::make_unique<DistributedEngine<T>>(shard, rank, team, counts, threads);
 }
 
 template std::unique_ptr<Engine<float>> make_distributed_engine(const Bitif&, std::size_t, Team&,

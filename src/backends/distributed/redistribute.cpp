@@ -1,5 +1,5 @@
 #include "backends/distributed/partition.hpp"
-#include "backends/distributed/shares.hpp"
+#include "backends/distributed/shards.hpp"
 #include "core/errors.hpp"
 #include "core/memory.hpp"
 #include "engine/received_entries.hpp"
@@ -11,9 +11,9 @@ Bitif redistribute(EntrySource& source, const BuildOptions& options, Team& team)
   const Partition partition(source, team.size(), team);
   ReceivedEntries received(source, std::bind_front(&Partition::owners, &partition), team);
   try {
-    Bitif share = build(received, options);
-    trim_heap(share.stream.size);
-    return share;
+    Bitif shard = build(received, options);
+    trim_heap(shard.stream.size);
+    return shard;
   } catch (const EntryError& error) {
     // Its line is known only to the process that read it.
     if (options.duplicates != Duplicates::error) refuse(error.cause());

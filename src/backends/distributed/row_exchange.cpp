@@ -27,7 +27,7 @@ void pair_with_messages(Rows<T> rows, std::span<const Index> listed, std::size_t
 }  // namespace
 
 template <class T>
-std::size_t RowExchange<T>::round_loans() const {
+std::size_t RowExchange<T>::round_ghosts() const {
   constexpr std::size_t kCachedBytes = 2 << 20;
   // Shorter messages would cost more in latency than the cache saves.
   constexpr std::size_t kMessageBytes = 64 << 10;
@@ -50,18 +50,18 @@ void RowExchange<T>::send(Rows<T> rows, const Route& from, const Pack& pack, con
 }
 
 template <class T>
-void RowExchange<T>::sum_at_owners(const LoanRound& round, Rows<T> sums) {
+void RowExchange<T>::sum_at_owners(const ExchangeRound& round, Rows<T> sums) {
   const auto take = [](T& sum, T& message) { message = std::exchange(sum, T{0}); };
   const auto add = [](T& sum, T message) { sum += message; };
-  // One thread adds, since a row may come from several borrowers.
-  send(sums, round.borrowed, take, round.lent, add, 1);
+  // One thread adds, since a row may have several ghosts.
+  send(sums, round.ghosts, take, round.owned, add, 1);
 }
 
 template <class T>
-void RowExchange<T>::update_borrowers(const LoanRound& round, Rows<T> factor) {
+void RowExchange<T>::update_ghosts(const ExchangeRound& round, Rows<T> factor) {
   const auto read = [](T number, T& message) { message = number; };
   const auto write = [](T& number, T message) { number = message; };
-  send(factor, round.lent, read, round.borrowed, write, threads_);
+  send(factor, round.owned, read, round.ghosts, write, threads_);
 }
 
 template <class T>
@@ -73,7 +73,7 @@ void RowExchange<T>::complete(const Level& level, const std::vector<bool>& owned
   }
   const Rows<T> rows{factor.data(), factor.rows(), rank_};
   const std::size_t round =
-      ceil_div(std::ranges::min(team_.gather_one(round_loans())), team_.size());
+      ceil_div(std::ranges::min(team_.gather_one(round_ghosts())), team_.size());
   const std::size_t most = std::ranges::max(team_.gather_one(mine.size()));
   out_.resize(round * rank_);
   for (std::size_t first = 0; first < most; first += round) {

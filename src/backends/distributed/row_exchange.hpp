@@ -13,11 +13,11 @@ class RowExchange {
   RowExchange(std::size_t rank, Team& team, int threads)
       : rank_(rank), team_(team), threads_(threads) {}
 
-  [[nodiscard]] std::size_t round_loans() const;
+  [[nodiscard]] std::size_t round_ghosts() const;
 
-  // Leaves the borrowed rows zero.
-  void sum_at_owners(const LoanRound& round, Rows<T> sums);
-  void update_borrowers(const LoanRound& round, Rows<T> factor);
+  // Leaves the ghost rows zero.
+  void sum_at_owners(const ExchangeRound& round, Rows<T> sums);
+  void update_ghosts(const ExchangeRound& round, Rows<T> factor);
 
   // Fills in the rows that other processes own, in a factor by the user's indices.
   void complete(const Level& level, const std::vector<bool>& owned, Matrix<T>& factor);

@@ -11,16 +11,16 @@ struct Row {
 };
 
 // By index.
-std::vector<Row> touched_rows(const Bitif& share, std::size_t level) {
-  std::vector<bool> touched(share.levels[level].rows());
+std::vector<Row> touched_rows(const Bitif& shard, std::size_t level) {
+  std::vector<bool> touched(shard.levels[level].rows());
   Index rows[kBlockRoom];
-  for (std::size_t b = 0; b < share.blocks(); ++b) {
-    for (const Index row : std::span(rows, share.block(b).distinct_indices(level, rows)))
+  for (std::size_t b = 0; b < shard.blocks(); ++b) {
+    for (const Index row : std::span(rows, shard.block(b).distinct_indices(level, rows)))
       touched[row] = true;
   }
   std::vector<Row> found;
   for (Index row = 0; row < touched.size(); ++row) {
-    if (touched[row]) found.push_back({share.levels[level].index_of(row), row});
+    if (touched[row]) found.push_back({shard.levels[level].index_of(row), row});
   }
   std::ranges::sort(found, {}, &Row::index);
   return found;
@@ -72,9 +72,9 @@ std::vector<Index> settle_claims(const Mail& claims, Index dimension, std::size_
 
 // Adds each row to one side of its round.
 void add_to_rounds(const std::vector<Index>& rows, const Team::Counts& counts,
-                   const std::vector<Index>& round_numbers, Route LoanRound::* side,
-                   std::vector<LoanRound>& rounds) {
-  for (LoanRound& round : rounds) (round.*side).counts.resize(counts.size());
+                   const std::vector<Index>& round_numbers, Route ExchangeRound::* side,
+                   std::vector<ExchangeRound>& rounds) {
+  for (ExchangeRound& round : rounds) (round.*side).counts.resize(counts.size());
   for (std::size_t process = 0, i = 0; process < counts.size(); ++process) {
     for (const std::size_t end = i + counts[process]; i < end; ++i) {
       Route& route = rounds[round_numbers[i]].*side;
@@ -86,48 +86,48 @@ void add_to_rounds(const std::vector<Index>& rows, const Team::Counts& counts,
 
 }  // namespace
 
-RowRoutes::RowRoutes(const Bitif& share, std::size_t level, std::size_t round_loans, Team& team)
-    : owned(share.levels[level].rows()) {
-  const std::vector<Row> touched = touched_rows(share, level);
+RowRoutes::RowRoutes(const Bitif& shard, std::size_t level, std::size_t round_ghosts, Team& team)
+    : owned(shard.levels[level].rows()) {
+  const std::vector<Row> touched = touched_rows(shard, level);
   std::vector<std::vector<Row>> by_judge(team.size());
   for (const Row& row : touched) by_judge[row.index % team.size()].push_back(row);
   const Mail claims(by_judge, team);
   const std::vector<Index> owners =
-      claims.answer(settle_claims(claims, share.levels[level].dimension, team.size()), team);
+      claims.answer(settle_claims(claims, shard.levels[level].dimension, team.size()), team);
 
   std::vector<std::vector<Row>> by_owner(team.size());
   for (std::size_t i = 0; i < owners.size(); ++i) by_owner[owners[i]].push_back(claims.sent[i]);
   for (const Row& row : std::exchange(by_owner[team.rank()], {})) owned[row.row] = true;
   // Both ends number rows by frequency, so this order is nearly sequential for the owner too.
   for (std::vector<Row>& rows : by_owner) std::ranges::sort(rows, {}, &Row::row);
-  const Mail loans(by_owner, team);
-  std::vector<Index> borrowed_rows;
-  for (const Row& row : loans.sent) borrowed_rows.push_back(row.row);
-  borrowed = borrowed_rows.size();
-  std::vector<Index> lent_rows;
-  std::vector<Index> borrowers(owned.size());
-  for (const Index index : loans.received) {
-    lent_rows.push_back(std::ranges::lower_bound(touched, index, {}, &Row::index)->row);
-    ++borrowers[lent_rows.back()];
+  const Mail requests(by_owner, team);
+  std::vector<Index> ghost_rows;
+  for (const Row& row : requests.sent) ghost_rows.push_back(row.row);
+  ghosts = ghost_rows.size();
+  std::vector<Index> owned_rows;
+  std::vector<Index> ghost_counts(owned.size());
+  for (const Index index : requests.received) {
+    owned_rows.push_back(std::ranges::lower_bound(touched, index, {}, &Row::index)->row);
+    ++ghost_counts[owned_rows.back()];
   }
 
-  rounds.resize(std::ranges::max(team.gather_one(ceil_div(lent_rows.size(), round_loans))));
+  rounds.resize(std::ranges::max(team.gather_one(ceil_div(owned_rows.size(), round_ghosts))));
   std::vector<Index> round_of_row(owned.size());
-  std::size_t loans_before = 0;
+  std::size_t ghosts_before = 0;
   for (Index row = 0; row < owned.size(); ++row) {
-    if (borrowers[row] != 0) {
-      round_of_row[row] = static_cast<Index>(loans_before * rounds.size() / lent_rows.size());
-      rounds[round_of_row[row]].lent_once.push_back(row);
-      loans_before += borrowers[row];
+    if (ghost_counts[row] != 0) {
+      round_of_row[row] = static_cast<Index>(ghosts_before * rounds.size() / owned_rows.size());
+      rounds[round_of_row[row]].owned_once.push_back(row);
+      ghosts_before += ghost_counts[row];
     } else if (owned[row]) {
       unshared.push_back(row);
     }
   }
   std::vector<Index> numbers;
-  for (const Index row : lent_rows) numbers.push_back(round_of_row[row]);
-  add_to_rounds(lent_rows, loans.received_counts, numbers, &LoanRound::lent, rounds);
-  add_to_rounds(borrowed_rows, loans.sent_counts, loans.answer(numbers, team), &LoanRound::borrowed,
-                rounds);
+  for (const Index row : owned_rows) numbers.push_back(round_of_row[row]);
+  add_to_rounds(owned_rows, requests.received_counts, numbers, &ExchangeRound::owned, rounds);
+  add_to_rounds(ghost_rows, requests.sent_counts, requests.answer(numbers, team),
+                &ExchangeRound::ghosts, rounds);
 }
 
 }  // namespace modeweave::detail

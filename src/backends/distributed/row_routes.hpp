@@ -1,5 +1,5 @@
 // Which of one mode's rows travel between the processes whose nonzeros touch them. One of those
-// owns each row, and lends it to the others.
+// owns each row, and the others hold ghosts of it.
 #pragma once
 
 #include "engine/team.hpp"
@@ -13,21 +13,21 @@ struct Route {
   Team::Counts counts;
 };
 
-// All the loans of a row fall in one round.
-struct LoanRound {
-  Route borrowed;
-  Route lent;
-  std::vector<Index> lent_once;  // Ascending.
+// All the ghosts of a row fall in one round.
+struct ExchangeRound {
+  Route ghosts;
+  Route owned;
+  std::vector<Index> owned_once;  // Ascending.
 };
 
 struct RowRoutes {
-  // Every process gets as many rounds, each with about `round_loans` loans or fewer.
-  RowRoutes(const Bitif& share, std::size_t level, std::size_t round_loans, Team& team);
+  // Every process gets as many rounds, each with about `round_ghosts` ghosts or fewer.
+  RowRoutes(const Bitif& shard, std::size_t level, std::size_t round_ghosts, Team& team);
 
   std::vector<bool> owned;
   std::vector<Index> unshared;  // Ascending.
-  std::size_t borrowed = 0;
-  std::vector<LoanRound> rounds;
+  std::size_t ghosts = 0;
+  std::vector<ExchangeRound> rounds;
 };
 
 }  // namespace modeweave::detail

@@ -11,9 +11,9 @@
 //   values   one for each record that takes one; the others use the last again
 //
 // A tile is some fetches and the records that follow them. A fetch waits until at most `lead` of
-// the earlier tiles are left to compute. Records take turns among kStrands strands, each with a
-// sum. A record's term is its two rows times the value or, past order 3, times the strand's last
-// term.
+// the earlier tiles are left to compute. Records take turns among kAccumulators interleaved
+// accumulators, each with a sum. A record's term is its two rows times the value or, past order 3,
+// times the accumulator's last term.
 #pragma once
 
 #include <array>
@@ -23,7 +23,7 @@
 namespace modeweave::detail::fpga {
 
 inline constexpr std::size_t kLanes = 16;
-inline constexpr std::size_t kStrands = 9;
+inline constexpr std::size_t kAccumulators = 9;
 inline constexpr std::size_t kBurstWords = 16;
 inline constexpr unsigned kSlotBits = 13;
 
@@ -32,7 +32,7 @@ enum RecordFlag : std::uint32_t {
   kTakesCarry = 1U << 27,
   kAdds = 1U << 28,
   kBeginsRow = 1U << 29,
-  kEndsRow = 1U << 30,  // The strand's sum is stored next.
+  kEndsRow = 1U << 30,  // The accumulator's sum is stored next.
   kIsLastRecord = 1U << 31
 };
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/fpga/accumulators.hpp"
 #include "backends/fpga/row_cache.hpp"
-#include "backends/fpga/strands.hpp"
 
 namespace modeweave::detail::fpga {
 namespace {

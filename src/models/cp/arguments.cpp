@@ -95,7 +95,7 @@ void check_cp_arguments(const Shape& shape, std::size_t rank, const CpOptions& o
     refuse("validation is ", options.validation, ", but must be 0 to 0.5");
   const LossTraits& loss = traits_of(options.loss);
   if (const std::optional<double> width = options.huber_delta) {
-    if (loss.deviations_wide == 0) refuse("loss '", loss.name, "' takes no huber_delta");
+    if (loss.delta_in_deviations == 0) refuse("loss '", loss.name, "' takes no huber_delta");
     if (!std::isfinite(*width) || *width <= 0)
       refuse("huber_delta is ", *width, ", but must be finite and above 0");
   }

@@ -6,7 +6,7 @@
 #include "engine/support.hpp"
 #include "models/cp/odds_sampler.hpp"
 #include "modeweave/cp.hpp"
-#include "rules/losses.hpp"
+#include "objective/losses.hpp"
 #include "sparse/from_dense.hpp"
 
 namespace modeweave::detail {

@@ -5,23 +5,23 @@
 
 #include "core/blas.hpp"
 #include "core/threads.hpp"
+#include "sparse/padded_rows.hpp"
 
 namespace modeweave::detail {
 
 template <class T>
 Matrix<double> gram_of(MatrixView<T> factor, int threads) {
-  constexpr std::size_t kBand = 1024;
   const std::size_t rank = factor.cols;
   const int callers = blas_callers(threads);
   const std::size_t share =
-      std::max({kBand, rank, ceil_div(factor.rows, static_cast<std::size_t>(callers))});
+      std::max({kRowGrain, rank, ceil_div(factor.rows, static_cast<std::size_t>(callers))});
   std::vector<Matrix<double>> grams(ceil_div(factor.rows, share), Matrix<double>(rank, rank, 0));
   parallel_chunks(factor.rows, share, callers, [&](auto part, auto begin, auto end) {
     Matrix<T> band_gram(rank, rank);
-    for (std::size_t first = begin; first < end; first += kBand) {
+    for (std::size_t first = begin; first < end; first += kRowGrain) {
       MatrixView<T> band = factor;
       band.data = &factor(first, 0);
-      band.rows = std::min(kBand, end - first);
+      band.rows = std::min(kRowGrain, end - first);
       multiply(band.transposed(), band, band_gram.data(), rank);
       for (std::size_t i = 0; i < rank * rank; ++i) grams[part].data()[i] += band_gram.data()[i];
     }

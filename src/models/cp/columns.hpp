@@ -12,6 +12,9 @@
 
 namespace modeweave::detail {
 
+// The fraction of a column that is spread over all its rows, where a zero could never grow.
+inline constexpr double kEvenFraction = 1e-4;
+
 template <class T>
 Matrix<double> gram_of(MatrixView<T> factor, int threads);
 

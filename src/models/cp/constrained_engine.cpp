@@ -4,8 +4,8 @@
 
 #include "core/converted.hpp"
 #include "models/cp/arguments.hpp"
-#include "models/cp/column_shaper.hpp"
 #include "models/cp/columns.hpp"
+#include "objective/prox/proximal_operator.hpp"
 #include "sparse/padded_rows.hpp"
 
 namespace modeweave::detail {
@@ -25,11 +25,8 @@ struct RowQuadratics {
   }
   // The best number r, given the rest of the row.
   [[nodiscard]] double best(std::size_t i, std::size_t r, std::span<const double> row) const {
-    const double* const matrix = matrices[i];
-    double pull = rights[i][r];
-    for (std::size_t s = 0; s < r; ++s) pull -= matrix[s * matrix_stride + r] * row[s];
-    for (std::size_t s = r + 1; s < row.size(); ++s) pull -= matrix[r * matrix_stride + s] * row[s];
-    return curvature(i, r) > 0 ? (pull - std::clamp(pull, -l1[r], l1[r])) / curvature(i, r) : 0;
+    return best_number(matrices[i], rights[i], matrix_stride, row.size(), r, row.data(), l1[r],
+                       false);
   }
 };
 
@@ -40,19 +37,23 @@ auto adding_into(std::vector<double>& totals) {
 template <class T>
 class ConstrainedEngine final : public Engine<T> {
  public:
-  ConstrainedEngine(std::unique_ptr<Engine<T>> inner, const Fit& fit, std::function<double()> noise)
+  ConstrainedEngine(std::unique_ptr<Engine<T>> inner, const Fit& fit, std::function<double()> noise,
+                    Strengths& strengths)
       : Engine<T>(inner->shape(), inner->value_scale()),
         inner_(std::move(inner)),
         rank_(fit.rank),
         threads_(fit.threads),
-        noise_(std::move(noise)) {
+        noise_(std::move(noise)),
+        strengths_(strengths) {
     for (const Constraint& constraint : fit.options.constraints) {
       if (!shapes_columns(constraint)) continue;
       const Index rows = this->shape()[constraint.mode];
       const Matrix<double> zeros(rows, rank_, 0);
-      held_.emplace(
-          constraint.mode,
-          Held{{constraint, fit.options, rows, this->value_scale().scale}, zeros, zeros, zeros});
+      held_.emplace(constraint.mode, Held{{constraint, is_nonnegative(fit.options, constraint.mode),
+                                           fit.options.smoothness, rows, this->value_scale().scale},
+                                          zeros,
+                                          zeros,
+                                          zeros});
     }
   }
 
@@ -71,6 +72,7 @@ class ConstrainedEngine final : public Engine<T> {
     Held& own = held_.at(mode);
     UpdateSummary summary =
         std::visit([&](const auto& chosen) { return apply(mode, own, chosen, part); }, rule);
+    if (!own.strengths.empty()) strengths_[mode] = own.strengths;
     // Both copies are rounded, so that a checkpoint changes nothing.
     set_factor(mode, converted<T>(own.mean.view()).view(), Moment::mean);
     return summary;
@@ -94,29 +96,38 @@ class ConstrainedEngine final : public Engine<T> {
  private:
   // The inner engine may keep no row for an empty slice, which its neighbours give a value.
   struct Held {
-    ColumnShaper shaper;
+    ProximalOperator prox;
     Matrix<double> mean;
     Matrix<double> previous;
     Matrix<double> backup;
+    std::vector<double> strengths = {};
+
+    void shape(std::size_t r, ProximalOperator::Column& column, std::span<double> values,
+               double noise) {
+      prox.shape(column, values, noise);
+      if (column.strength == 0) return;
+      strengths.resize(mean.cols());
+      strengths[r] = column.strength;
+    }
 
     // Of number(index).
     template <class Number>
     [[nodiscard]] std::vector<double> by_position(const Number& number) const {
       std::vector<double> numbers;
       numbers.reserve(mean.rows());
-      for (const std::size_t i : shaper.order()) numbers.push_back(number(i));
+      for (const std::size_t i : prox.order()) numbers.push_back(number(i));
       return numbers;
     }
     void set_column(std::size_t r, const std::vector<double>& values) {
-      for (std::size_t k = 0; k < values.size(); ++k) mean(shaper.order()[k], r) = values[k];
+      for (std::size_t k = 0; k < values.size(); ++k) mean(prox.order()[k], r) = values[k];
     }
-    // Goes this share of the way back to `old`, and then restores what must hold exactly.
-    void settle(const Matrix<double>& old, double inertia) {
+    // Goes this fraction of the way back to `old`, and then restores what must hold exactly.
+    void project(const Matrix<double>& old, double damping) {
       const std::vector<double> even(mean.rows(), 1);
       for (std::size_t r = 0; r < mean.cols(); ++r) {
         std::vector<double> values = by_position(
-            [&](std::size_t i) { return mean(i, r) + inertia * (old(i, r) - mean(i, r)); });
-        shaper.project(even, values);
+            [&](std::size_t i) { return mean(i, r) + damping * (old(i, r) - mean(i, r)); });
+        prox.project(even, values);
         set_column(r, values);
       }
     }
@@ -130,9 +141,9 @@ class ConstrainedEngine final : public Engine<T> {
 
   void descend(Held& own, const RowQuadratics& loss, std::size_t sweeps) const {
     const double noise = noise_();
-    std::vector<ColumnShaper::Column> columns;
+    std::vector<ProximalOperator::Column> columns;
     for (std::size_t r = 0; r < rank_; ++r) {
-      columns.push_back(ColumnShaper::column_with(
+      columns.push_back(ProximalOperator::column_with(
           own.by_position([&](std::size_t i) { return loss.curvature(i, r); })));
     }
     for (std::size_t step = 0; step < std::min(sweeps, kColumnSweeps) * rank_; ++step) {
@@ -142,8 +153,8 @@ class ConstrainedEngine final : public Engine<T> {
                                              : own.mean(i, r);
       });
       // If the other modes have lost this component, the column as it is lets it come back.
-      columns[r].mean_curvature > 0 ? own.shaper.shape(columns[r], values, noise)
-                                    : own.shaper.project(columns[r].weights, values);
+      columns[r].mean_curvature > 0 ? own.shape(r, columns[r], values, noise)
+                                    : own.prox.project(columns[r].weights, values);
       own.set_column(r, values);
     }
   }
@@ -181,7 +192,7 @@ class ConstrainedEngine final : public Engine<T> {
              {&sums(0, layout.right_side()), rows, sums.cols()},
              rule.coefficients + 2 * rank_},
             kColumnSweeps);
-    if (rule.inertia != 0) own.settle(old, rule.inertia);
+    if (rule.damping != 0) own.project(old, rule.damping);
     std::vector<double> totals(rule.total_count());
     for (std::size_t i = 0; i < rows; ++i)
       rule.conclude(&own.mean(i, 0), &variances(i, 0), &sums(i, 0), layout, adding_into(totals));
@@ -192,7 +203,7 @@ class ConstrainedEngine final : public Engine<T> {
   // The step is one of gradient descent, with each number over its column's exposure as its length.
   UpdateSummary apply(std::size_t mode, Held& own, const MultiplicativeStep& rule,
                       const Bitif* part) {
-    constexpr double kInertia = 0.1;
+    constexpr double kDamping = 0.1;
     constexpr double kLeastLength = 1e-3;  // Of the column's mean.
     const Matrix<double> sums = inner_->slice_sums(mode, rule, part);
     const Matrix<double> old = own.mean;
@@ -202,13 +213,13 @@ class ConstrainedEngine final : public Engine<T> {
     for (std::size_t r = 0; r < rank_; ++r) {
       if (!(old_sums[r] * rule.coefficients[r] > 0)) continue;
       const double least = kLeastLength * old_sums[r] / static_cast<double>(old.rows());
-      ColumnShaper::Column column = ColumnShaper::column_with(own.by_position(
+      ProximalOperator::Column column = ProximalOperator::column_with(own.by_position(
           [&](std::size_t i) { return rule.coefficients[r] / (old(i, r) + least); }));
       std::vector<double> values = own.by_position([&](std::size_t i) { return own.mean(i, r); });
-      own.shaper.shape(column, values, noise_());
+      own.shape(r, column, values, noise_());
       own.set_column(r, values);
     }
-    own.settle(old, kInertia);
+    own.project(old, kDamping);
     std::vector<double> totals = column_sums(own.mean.view());
     totals.resize(rule.total_count());
     for (std::size_t i = 0; i < old.rows() * rank_; ++i)
@@ -221,7 +232,7 @@ class ConstrainedEngine final : public Engine<T> {
     for (std::size_t i = 0; i < own.mean.rows(); ++i)
       rule.apply(&own.mean(i, 0), &own.previous(i, 0), [](auto...) {});
     own.previous = converted<double>(converted<T>(std::move(own.previous)));
-    own.settle(own.mean, 0);
+    own.project(own.mean, 0);
     std::vector<double> totals(rank_);
     for (std::size_t i = 0; i < own.mean.rows() * rank_; ++i)
       totals[i % rank_] += std::abs(own.mean.data()[i]);
@@ -242,6 +253,7 @@ class ConstrainedEngine final : public Engine<T> {
   std::size_t rank_;
   int threads_;
   std::function<double()> noise_;
+  Strengths& strengths_;
   std::map<std::size_t, Held> held_;
 };
 
@@ -249,14 +261,17 @@ class ConstrainedEngine final : public Engine<T> {
 
 template <class T>
 std::unique_ptr<Engine<T>> with_constraints(std::unique_ptr<Engine<T>> engine, const Fit& fit,
-                                            std::function<double()> noise_variance) {
+                                            std::function<double()> noise_variance,
+                                            Strengths& strengths) {
   if (std::ranges::none_of(fit.options.constraints, shapes_columns)) return engine;
-  return std::make_unique<ConstrainedEngine<T>>(std::move(engine), fit, std::move(noise_variance));
+  return std::make_unique<ConstrainedEngine<T>>(std::move(engine), fit, std::move(noise_variance),
+                                                strengths);
 }
 
 template std::unique_ptr<Engine<float>> with_constraints(std::unique_ptr<Engine<float>>, const Fit&,
-                                                         std::function<double()>);
+                                                         std::function<double()>, Strengths&);
 template std::unique_ptr<Engine<double>> with_constraints(std::unique_ptr<Engine<double>>,
-                                                          const Fit&, std::function<double()>);
+                                                          const Fit&, std::function<double()>,
+                                                          Strengths&);
 
 }  // namespace modeweave::detail

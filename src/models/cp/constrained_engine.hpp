@@ -6,9 +6,13 @@
 
 namespace modeweave::detail {
 
+// For each smooth mode, each column's last strength.
+using Strengths = std::map<std::size_t, std::vector<double>>;
+
 // Gives the engine itself if the fit has no such constraint.
 template <class T>
 std::unique_ptr<Engine<T>> with_constraints(std::unique_ptr<Engine<T>> engine, const Fit& fit,
-                                            std::function<double()> noise_variance);
+                                            std::function<double()> noise_variance,
+                                            Strengths& strengths);
 
 }  // namespace modeweave::detail

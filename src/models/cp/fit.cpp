@@ -3,16 +3,19 @@
 #include "core/blas.hpp"
 #include "models/cp/arguments.hpp"
 #include "models/cp/constrained_engine.hpp"
-#include "models/cp/method.hpp"
+#include "models/cp/moves/moves.hpp"
+#include "solve/heuristics.hpp"
+#include "sparse/fingerprint.hpp"
 
 namespace modeweave::detail {
-
 namespace {
 
 // The multiplications of the sweeps that one iteration of each start may take in all. Below this,
 // a fit is over in a moment.
 constexpr double kCheapWork = 8e6;
 constexpr double kMostStarts = 8;
+// Fewer held-out cells than this say too little.
+constexpr double kLeastHeldOut = 100;
 
 // It goes by the problem's size alone, so that a seed gives one answer on any machine.
 double iteration_work(const Shape& shape, const Fit& fit) {
@@ -23,29 +26,78 @@ double iteration_work(const Shape& shape, const Fit& fit) {
   return needs_only_mttkrp(work_of(fit.options)) ? sweep : 4 * sweep;
 }
 
+Method method_for(const Shape& shape, const Fit& fit) {
+  const Work work = work_of(fit.options);
+  if (needs_only_mttkrp(work)) return work == Work::least_squares ? Method::als : Method::hals;
+  const bool samples = samples_zeros(fit.options) && fit.count(*fit.cells) < cells_in(shape);
+  if (work == Work::counts && (samples || is_for_counts(fit.options.loss)))
+    return Method::multiplicative;
+  return is_likelihood(fit.options.loss) ? Method::newton : Method::variational;
+}
+
+Identity identity_of(const Shape& shape, const Fit& fit, ValueScale values,
+                     std::size_t float_bytes) {
+  const CpOptions& options = fit.options;
+  std::vector<double> kind = numbers(options.loss, options.nonnegative, options.missing);
+  if (!options.constraints.empty()) kind.push_back(halves(fingerprint_of_constraints(options))[0]);
+  std::uint64_t frozen = 0;
+  for (std::size_t mode = 0; mode < options.init.size(); ++mode) {
+    if (fit.is_frozen(mode)) frozen = mix(frozen + fingerprint(options.init[mode]));
+  }
+  const ModeOrder modes = fit.free_modes(shape);
+  const bool validates = options.missing == Missing::unknown && options.tol > 0;
+  return {{"shape", {shape.begin(), shape.end()}},
+          {"tensor", {std::sqrt(values.squared_norm) / values.scale}},
+          {"rank", numbers(fit.rank)},
+          {"kind of model", kind},
+          {"dtype", numbers(float_bytes)},
+          {"seed", halves(options.seed)},
+          {"penalty", {options.reg.value_or(-1), options.l1}},
+          {"set or order of modes to update", {modes.begin(), modes.end()}},
+          {"validation fraction", {validates ? options.validation : 0}},
+          {"tensor's cells", halves(fit.tensor_fingerprint)},
+          {"frozen factor", halves(frozen)},
+          {"huber_delta", {options.huber_delta.value_or(-1)}}};
+}
+
+// With tol=0, it is the textbook's: one descent from each start that was asked for.
+Search search_for(const Shape& shape, const Fit& fit, Method method, bool may_use_float32) {
+  const CpOptions& options = fit.options;
+  Search search{fit.free_modes(shape), Plateau::with_momentum(options.tol),
+                options.starts.value_or(1), !options.starts};
+  // A multiplicative iteration has several sweeps, and its fit is a log-likelihood per event.
+  if (method == Method::multiplicative) search.stop = {options.tol};
+  if (search.modes.size() == 1) search.stop.patience = 1;
+  if (options.tol == 0) return search;
+  const double affordable = kCheapWork / iteration_work(shape, fit);
+  if (!options.starts && options.init.empty() && is_on("starts"))
+    search.starts = static_cast<std::size_t>(std::clamp(affordable, 1.0, kMostStarts));
+  if (may_use_float32 && affordable < 1 && options.max_iters > 2 && search.modes.size() > 1 &&
+      is_on("float32"))
+    search.precision = Precision::float32_first;
+  if (options.frozen.empty()) add_moves(search, shape, fit, method);
+  return search;
+}
+
 template <class T>
 struct Running {
   std::unique_ptr<Engine<T>> engine;
-  std::unique_ptr<CpMethod<T>> method;
+  std::unique_ptr<EngineSolver<T>> solver;
 
   void stop() {
-    method.reset();
+    solver.reset();
     engine.reset();
   }
 
-  Method& start(std::unique_ptr<Engine<T>> made, const Fit& fit) {
-    engine = with_constraints(std::move(made), fit, [this] { return method->noise_variance(); });
-    require_nonzero(engine->value_scale());
-    const Work work = work_of(fit.options);
-    const bool samples =
-        samples_zeros(fit.options) && fit.count(*fit.cells) < cells_in(engine->shape());
-    const bool multiplies = work == Work::counts && (samples || is_for_counts(fit.options.loss));
-    method = (work == Work::least_squares           ? make_als<T>
-              : work == Work::bounded_least_squares ? make_hals<T>
-              : multiplies                          ? make_poisson<T>
-              : is_likelihood(fit.options.loss)     ? make_newton<T>
-                                                    : make_completion<T>)(*engine, fit);
-    return *method;
+  Solver& start(std::unique_ptr<Engine<T>> made, const Fit& fit, Method method,
+                Strengths& strengths) {
+    engine = with_constraints(
+        std::move(made), fit, [this] { return solver->noise_variance(); }, strengths);
+    if (!fit.prior) require_nonzero(engine->value_scale());
+    const std::array makers{make_als<T>, make_hals<T>, make_multiplicative<T>, make_newton<T>,
+                            make_variational<T>};
+    solver = makers.at(static_cast<std::size_t>(method))(*engine, fit);
+    return *solver;
   }
 };
 
@@ -54,27 +106,42 @@ struct Running {
 template <class T>
 RawModel<T> fit_cp(const Shape& shape, const EngineMakers<T>& engines, Fit fit) {
   const CpOptions& options = fit.options;
-  const bool visits_cells = work_of(options) == Work::stored_cells;
-  if (visits_cells && fit.count(*fit.cells) == 0)
+  if (work_of(options) == Work::stored_cells && fit.count(*fit.cells) == 0)
     refuse("no cell is observed: there is nothing to fit");
   const SerialBlas serial_blas;
-  Running<T> wide;
-  Running<float> narrow;
-  Plan plan{[&](Stage stage) -> Method& {
-    wide.stop();
-    narrow.stop();
-    fit.stage = stage;
-    return stage.is_narrow != 0 && engines.make_narrow ? narrow.start(engines.make_narrow(), fit)
-                                                       : wide.start(engines.make(), fit);
-  }};
-  const double affordable = kCheapWork / iteration_work(shape, fit);
-  const bool is_free = options.tol > 0 && options.init.empty();
-  plan.starts = options.starts.value_or(
-      static_cast<std::size_t>(std::clamp(affordable, 1.0, is_free ? kMostStarts : 1)));
-  plan.begins_narrow = sizeof(T) == 8 && engines.make_narrow && affordable < 1 && options.tol > 0 &&
-                       options.max_iters > 2 && fit.free_modes(shape).size() > 1;
-  Trace trace = solve(plan, {fit.free_modes(shape), options}, fit.team);
-  return wide.method->finish(std::move(trace));
+  const Method method = method_for(shape, fit);
+  Search search = search_for(shape, fit, method, sizeof(T) == 8 && engines.make_float32);
+  SplitTensor split;
+  if (method == Method::variational && options.missing == Missing::unknown && options.tol > 0 &&
+      options.validation * fit.count(*fit.cells) >= kLeastHeldOut && is_on("hold_out")) {
+    split = hold_out(*fit.cells, options.validation, options.seed, fit.threads);
+    search.split = &split;
+  }
+  if (method == Method::variational && search.split == nullptr) search.escapes.clear();
+
+  Running<T> own;
+  Running<float> float32;
+  Strengths strengths;
+  const auto make = [&](std::size_t start, bool in_float32) -> Solver& {
+    own.stop();
+    float32.stop();
+    fit.start = start;
+    if (in_float32 && engines.make_float32)
+      return float32.start(engines.make_float32(), fit, method, strengths);
+    return own.start(engines.make(), fit, method, strengths);
+  };
+  const auto identity = [&](const Solver& solver) {
+    return identity_of(shape, fit, static_cast<const CpSolver&>(solver).values(), sizeof(T));
+  };
+  Trace trace = drive(make, search, Control::of(options, fit.cells, identity), fit.team);
+  const std::array names{"ALS", "HALS", "multiplicative updates", "damped Newton",
+                         "variational Bayes"};
+  trace.settings["method"] = names.at(static_cast<std::size_t>(method));
+  trace.settings["validation"] = search.split != nullptr ? options.validation : 0;
+  RawModel<T> model = own.solver->finish();
+  model.trace = std::move(trace);
+  for (auto& [mode, learnt] : strengths) model.learnt[concat("smoothness/", mode)] = learnt;
+  return model;
 }
 
 template RawModel<float> fit_cp(const Shape&, const EngineMakers<float>&, Fit);

@@ -5,9 +5,22 @@
 
 #include "core/random.hpp"
 #include "core/shape.hpp"
-#include "solve/loop.hpp"
+#include "modeweave/cp.hpp"
+#include "solve/driver.hpp"
 
 namespace modeweave::detail {
+
+// Takes the place of what a fit would learn, when new rows join a model.
+struct KnownPrior {
+  std::vector<ColumnPrior> columns;  // Of the one free factor, which holds the weights.
+  double noise;  // A deviation or, for a likelihood, the root of its dispersion.
+
+  // For values times this scale.
+  void copy_to(ColumnPrior* priors, double scale) const {
+    for (const ColumnPrior& own : columns)
+      *priors++ = {own.mean * scale, std::max(own.variance * scale * scale, 1e-100)};
+  }
+};
 
 struct Fit {
   std::size_t rank;
@@ -19,17 +32,18 @@ struct Fit {
   std::uint64_t tensor_fingerprint = 0;  // Needed only for a checkpoint.
   // What each column is multiplied by before it is penalised. Empty means ones.
   std::vector<double> penalty_scales = {};
-  Stage stage = {};
+  std::optional<KnownPrior> prior = {};
+  std::size_t start = 0;
 
   [[nodiscard]] bool is_frozen(std::size_t mode) const {
     return std::ranges::count(options.frozen, mode) != 0;
   }
   // Whether this start's factor for the mode is the one in the options.
   [[nodiscard]] bool is_given(std::size_t mode) const {
-    return !options.init.empty() && (stage.start == 0 || is_frozen(mode));
+    return !options.init.empty() && (start == 0 || is_frozen(mode));
   }
   [[nodiscard]] std::uint64_t seed() const {
-    return stage.start == 0 ? options.seed : mix(mix(options.seed) + stage.start);
+    return start == 0 ? options.seed : mix(mix(options.seed) + start);
   }
   // The modes that an iteration updates, in turn.
   [[nodiscard]] ModeOrder free_modes(const Shape& shape) const {
@@ -55,14 +69,16 @@ struct RawModel {
   double fit = 0;
   double noise = 1;
   double data_norm = 0;         // If unknown cells were like the known ones.
-  std::optional<double> width;  // A robust loss's.
+  std::optional<double> delta;  // A robust loss's.
+  // What was learnt for each component, by its name in the settings.
+  std::map<std::string, std::vector<double>> learnt;
 };
 
 template <class T>
 struct EngineMakers {
   std::function<std::unique_ptr<Engine<T>>()> make;
   // For the first iterations of a large fit in float64. It may be null.
-  std::function<std::unique_ptr<Engine<float>>()> make_narrow = {};
+  std::function<std::unique_ptr<Engine<float>>()> make_float32 = {};
 };
 
 template <class T>

@@ -13,9 +13,8 @@ namespace modeweave::detail {
 // precision that the rule will run in, the solution is the one of least norm.
 std::vector<Matrix<double>> least_squares_steps(Matrix<double> normal, double epsilon);
 
-// Past this fit, or this weight over the tensor's norm, float32's sums cancel too far.
-inline constexpr double kNarrowFit = 0.9;
-inline constexpr double kNarrowWeight = 3;
+// Past this fit, float32's sums cancel too far.
+inline constexpr double kFloat32Fit = 0.9;
 
 struct Penalties {
   double l1 = 0;

@@ -12,7 +12,7 @@ namespace {
 constexpr double kLeastDraws = 256;
 // How many draws a zero share's last value is worth.
 constexpr double kMemory = 2;
-constexpr double kLeastZeroShare = 1e-9;
+constexpr double kLeastZeroFraction = 1e-9;
 
 // Each index as many times as its chance says, to within one, in a random order.
 std::vector<Index> spread_draws(const double* chances, std::size_t size, double total,
@@ -120,7 +120,7 @@ void OddsSampler::draw(const std::vector<Matrix<double>>& factors, std::uint64_t
         double& share = zero_shares[m](r, i);
         if (draws == 0) continue;
         share *= (kMemory + found * sums[m][r] / totals(m, r)) / (kMemory + draws);
-        share = std::clamp(share, kLeastZeroShare, 1.0);
+        share = std::clamp(share, kLeastZeroFraction, 1.0);
       }
     }
   });

@@ -4,9 +4,10 @@
 #include <numeric>
 
 #include "core/host_device.hpp"
+#include "core/memory.hpp"
 #include "core/simd.hpp"
 #include "modeweave/cp_model.hpp"
-#include "rules/losses.hpp"
+#include "objective/losses.hpp"
 #include "sparse/entries.hpp"
 #include "sparse/select.hpp"
 
@@ -23,29 +24,28 @@ Shape shape_of(const CpView<T>& model) {
 // `cells` has one array of indices a mode.
 template <class T>
 void evaluate(const CpView<T>& model, const Batch& cells, T* out) {
-  constexpr std::size_t kLine = 8;
   const std::size_t rank = model.weights.size();
   const bool by_rows = std::ranges::all_of(model.factors, [](auto f) { return f.col_stride == 1; });
-  vectorized([&, rank, lined = by_rows ? rank / kLine * kLine : 0] {
+  vectorized([&, rank, lined = by_rows ? rank / kCacheLineDoubles * kCacheLineDoubles : 0] {
     for (std::size_t i = 0; i < cells.count; ++i) {
-      double sums[kLine] = {};
-      for (std::size_t first = 0; first < lined; first += kLine) {
-        double terms[kLine];
-        for (std::size_t j = 0; j < kLine; ++j) terms[j] = model.weights[first + j];
+      double sums[kCacheLineDoubles] = {};
+      for (std::size_t first = 0; first < lined; first += kCacheLineDoubles) {
+        double terms[kCacheLineDoubles];
+        for (std::size_t j = 0; j < kCacheLineDoubles; ++j) terms[j] = model.weights[first + j];
         for (std::size_t mode = 0; mode < model.factors.size(); ++mode) {
           const T* const row = &model.factors[mode](cells.index[mode][i], first);
           MODEWEAVE_VECTOR_LOOP
-          for (std::size_t j = 0; j < kLine; ++j) terms[j] *= row[j];
+          for (std::size_t j = 0; j < kCacheLineDoubles; ++j) terms[j] *= row[j];
         }
-        for (std::size_t j = 0; j < kLine; ++j) sums[j] += terms[j];
+        for (std::size_t j = 0; j < kCacheLineDoubles; ++j) sums[j] += terms[j];
       }
       for (std::size_t r = lined; r < rank; ++r) {
         double term = model.weights[r];
         for (std::size_t mode = 0; mode < model.factors.size(); ++mode)
           term *= model.factors[mode](cells.index[mode][i], r);
-        sums[r % kLine] += term;
+        sums[r % kCacheLineDoubles] += term;
       }
-      out[i] = static_cast<T>(std::reduce(sums, sums + kLine));
+      out[i] = static_cast<T>(std::reduce(sums, sums + kCacheLineDoubles));
     }
   });
 }

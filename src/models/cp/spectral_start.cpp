@@ -18,12 +18,12 @@ namespace {
 constexpr int kSteps = 12;
 
 // Gives each process whole fibers of the mode, one after another.
-Bitif sorted_by_fiber(const Bitif& share, std::size_t mode, Team& team, int threads) {
-  const std::size_t order = share.order();
+Bitif sorted_by_fiber(const Bitif& shard, std::size_t mode, Team& team, int threads) {
+  const std::size_t order = shard.order();
   ModeOrder modes = natural_order(order);
   std::swap(modes[mode], modes.back());
   const BuildOptions options{Duplicates::sum, Traversal::lexicographic, modes, threads};
-  BitifSource own(share);
+  BitifSource own(shard);
   if (team.size() == 1) return build(own, options);
   const ReceivedEntries::Owners by_fiber = [&](const Batch& entries, Index* owners) {
     Batch fibers = entries;
@@ -67,37 +67,38 @@ struct Fibers {
 
   // Columns are independent, so each task takes a cache line of them.
   [[nodiscard]] Matrix<double> gram_times(const Matrix<double>& basis, int threads) const {
-    static constexpr std::size_t kLine = 8;
     Matrix<double> product(basis.rows(), basis.cols());
-    parallel_chunks(basis.cols(), kLine, threads, [&](auto, std::size_t first, std::size_t end) {
-      Buffer<double> from(basis.rows() * kLine, 0.0);
-      Buffer<double> to(from.size(), 0.0);
-      for (std::size_t i = 0; i < basis.rows(); ++i) {
-        for (std::size_t r = first; r < end; ++r) from[i * kLine + r - first] = basis(i, r);
-      }
-      for (const List& list : lists) {
-        vectorized([in = from.data(), out = to.data(), rows = list.indices.data(),
-                    x = list.values.data(), bounds = std::span(list.starts)] {
-          for (std::size_t f = 0; f + 1 < bounds.size(); ++f) {
-            double sum[kLine] = {};
-            for (std::size_t i = bounds[f]; i < bounds[f + 1]; ++i) {
-              const double* const row = in + rows[i] * kLine;
-              for (std::size_t r = 0; r < kLine; ++r) sum[r] += x[i] * row[r];
-            }
-            for (std::size_t i = bounds[f]; i < bounds[f + 1]; ++i) {
-              double* const row = out + rows[i] * kLine;
-              const double value = x[i];
-              MODEWEAVE_VECTOR_LOOP
-              for (std::size_t r = 0; r < kLine; ++r) row[r] += value * sum[r];
-            }
+    parallel_chunks(
+        basis.cols(), kCacheLineDoubles, threads, [&](auto, std::size_t first, std::size_t end) {
+          Buffer<double> from(basis.rows() * kCacheLineDoubles, 0.0);
+          Buffer<double> to(from.size(), 0.0);
+          for (std::size_t i = 0; i < basis.rows(); ++i) {
+            for (std::size_t r = first; r < end; ++r)
+              from[i * kCacheLineDoubles + r - first] = basis(i, r);
+          }
+          for (const List& list : lists) {
+            vectorized([in = from.data(), out = to.data(), rows = list.indices.data(),
+                        x = list.values.data(), bounds = std::span(list.starts)] {
+              for (std::size_t f = 0; f + 1 < bounds.size(); ++f) {
+                double sum[kCacheLineDoubles] = {};
+                for (std::size_t i = bounds[f]; i < bounds[f + 1]; ++i) {
+                  const double* const row = in + rows[i] * kCacheLineDoubles;
+                  for (std::size_t r = 0; r < kCacheLineDoubles; ++r) sum[r] += x[i] * row[r];
+                }
+                for (std::size_t i = bounds[f]; i < bounds[f + 1]; ++i) {
+                  double* const row = out + rows[i] * kCacheLineDoubles;
+                  const double value = x[i];
+                  MODEWEAVE_VECTOR_LOOP
+                  for (std::size_t r = 0; r < kCacheLineDoubles; ++r) row[r] += value * sum[r];
+                }
+              }
+            });
+          }
+          for (std::size_t i = 0; i < basis.rows(); ++i) {
+            for (std::size_t r = first; r < end; ++r)
+              product(i, r) = to[i * kCacheLineDoubles + r - first] - squares[i] * basis(i, r);
           }
         });
-      }
-      for (std::size_t i = 0; i < basis.rows(); ++i) {
-        for (std::size_t r = first; r < end; ++r)
-          product(i, r) = to[i * kLine + r - first] - squares[i] * basis(i, r);
-      }
-    });
     return product;
   }
 };
@@ -168,23 +169,17 @@ Matrix<double> orthonormal_basis(const Matrix<double>& columns, int threads) {
   constexpr double kLeastPivot = 1e-3;
   const std::size_t count = columns.cols();
   const Matrix<double> gram = gram_of(columns.view(), threads);
-  // Gram-Schmidt, on the coefficients.
-  Matrix<double> weights(count, count, 0);
-  bool is_safe = columns.rows() > 8 * count;
+  // LAPACK's lower triangle is the upper one here.
+  Matrix<double> triangle = gram;
+  Matrix<double> inverse(count, count);
+  bool is_safe = columns.rows() > 8 * count && lapack_cholesky(count, triangle.data());
   for (std::size_t r = 0; is_safe && r < count; ++r) {
-    double left = gram(r, r);
-    weights(r, r) = 1;
-    for (std::size_t s = 0; s < r; ++s) {
-      const double overlap = std::inner_product(&gram(r, 0), &gram(r, s) + 1, &weights(s, 0), 0.0);
-      left -= overlap * overlap;
-      for (std::size_t t = 0; t <= s; ++t) weights(r, t) -= overlap * weights(s, t);
-    }
-    is_safe = left > kLeastPivot * gram(r, r) && left > 1e-200;
-    for (std::size_t t = 0; is_safe && t <= r; ++t) weights(r, t) /= std::sqrt(left);
+    std::fill_n(&triangle(r, 0), r, 0);
+    is_safe = std::pow(triangle(r, r), 2) > std::max(kLeastPivot * gram(r, r), 1e-200);
   }
-  if (is_safe) {
+  if (is_safe && lapack_invert(count, triangle.data(), inverse.data())) {
     Matrix<double> basis(columns.rows(), count);
-    multiply(columns.view(), weights.view().transposed(), basis.data(), count);
+    multiply(columns.view(), inverse.view(), basis.data(), count);
     return basis;
   }
   Matrix<double> reflected = converted<double>(columns.view().transposed());

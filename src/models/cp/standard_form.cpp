@@ -11,17 +11,16 @@
 #include "models/cp/columns.hpp"
 #include "models/cp/least_squares.hpp"
 #include "models/cp/warnings.hpp"
+#include "sparse/padded_rows.hpp"
 
 namespace modeweave::detail {
 namespace {
 
-constexpr std::size_t kGrain = 4096;
-
 // Each column's sum of signed squares: its squared norm if all is positive.
 template <class T>
 std::vector<double> signed_squares(const Matrix<T>& factor, int threads) {
-  Matrix<double> sums(ceil_div(factor.rows(), kGrain), factor.cols(), 0);
-  parallel_chunks(factor.rows(), kGrain, threads, [&](auto chunk, auto begin, auto end) {
+  Matrix<double> sums(ceil_div(factor.rows(), kRowGrain), factor.cols(), 0);
+  parallel_chunks(factor.rows(), kRowGrain, threads, [&](auto chunk, auto begin, auto end) {
     std::vector<double> sum(factor.cols());
     for (std::size_t row = begin; row < end; ++row) {
       for (std::size_t r = 0; r < sum.size(); ++r)
@@ -78,7 +77,7 @@ void put_in_standard_form(CpModel<T>& model, const std::vector<double>& weights,
   const Matrix<double> multipliers = column_multipliers(model, norms, fit);
   for (std::size_t mode = 0; mode < norms.size(); ++mode) {
     Matrix<T>& factor = model.factors[mode];
-    parallel_chunks(factor.rows(), kGrain, threads, [&](auto, auto begin, auto end) {
+    parallel_chunks(factor.rows(), kRowGrain, threads, [&](auto, auto begin, auto end) {
       std::vector<T> scaled(rank);
       for (std::size_t row = begin; row < end; ++row) {
         for (std::size_t r = 0; r < rank; ++r)
@@ -129,11 +128,11 @@ CpModel<Result> in_standard_form(RawModel<T> raw, const Fit& fit) {
     std::ranges::stable_sort(ranking, std::greater{},
                              [&](std::size_t r) { return raw.weights[r]; });
   CpModel<Result> model;
-  model.data = {options.loss,       is_nonnegative(options),
-                options.missing,    raw.noise,
-                options.reg,        options.l1,
-                raw.width,          {},
-                options.constraints};
+  model.data = {options.loss,        is_nonnegative(options),
+                options.missing,     raw.noise,
+                options.reg,         options.l1,
+                raw.delta,           {},
+                options.constraints, options.smoothness};
   const auto free_modes = static_cast<double>(raw.norms.size() - options.frozen.size());
   for (std::size_t mode = 0; is_penalised(options) && mode < raw.norms.size(); ++mode) {
     const double unscale = fit.is_frozen(mode) ? 1 : std::pow(raw.scale, -1 / free_modes);
@@ -159,6 +158,12 @@ CpModel<Result> in_standard_form(RawModel<T> raw, const Fit& fit) {
   }
   model.warnings =
       warnings_about(raw.weights, raw.congruences, ranking, raw.trace, options, raw.data_norm);
+  model.settings = std::move(raw.trace.settings);
+  for (const auto& [name, numbers] : raw.learnt) {
+    std::vector<double> ranked;
+    for (const std::size_t r : ranking) ranked.push_back(numbers[r]);
+    model.settings[name] = std::move(ranked);
+  }
   model.fit = raw.fit;
   model.history = std::move(raw.trace.history);
   model.iterations = model.history.size();

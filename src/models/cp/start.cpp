@@ -5,10 +5,10 @@
 #include "core/random.hpp"
 #include "core/threads.hpp"
 #include "models/cp/arguments.hpp"
+#include "solve/heuristics.hpp"
+#include "sparse/padded_rows.hpp"
 
 namespace modeweave::detail {
-
-constexpr std::size_t kStartGrain = 1024;
 
 // Column by column, the largest magnitude and the norm relative to it, so that neither overflows.
 struct ColumnSizes {
@@ -40,17 +40,17 @@ Matrix<T> starting_factor(std::size_t mode, std::size_t rows, const Fit& fit) {
   const ColumnSizes sizes(given);
   const std::uint64_t stream = mix(mix(fit.seed()) + mode);
   // Positive starts, on data of both signs or with a large mean, tend to stall at one saddle.
-  const double centre = keeps_signs && fit.stage.start % 2 == 1 ? 0.5 : 0;
+  const double offset = keeps_signs && fit.start % 2 == 1 && is_on("signed_starts") ? 0.5 : 0;
   const double random_scale = fit.is_frozen(mode) ? 0 : std::sqrt(3.0 / static_cast<double>(rows));
   Matrix<T> factor(rows, rank);
-  parallel_chunks(rows, kStartGrain, fit.threads, [&](auto, auto begin, auto end) {
+  parallel_chunks(rows, kRowGrain, fit.threads, [&](auto, auto begin, auto end) {
     for (std::size_t row = begin; row < end; ++row) {
       const std::uint64_t row_stream = mix(stream + row);
       for (std::size_t r = 0; r < rank; ++r) {
         // ALS could never revive a zero column, so that starts random too.
         const double number = sizes.largest[r] > 0
                                   ? given(row, r) / sizes.largest[r] / sizes.relative_norm[r]
-                                  : (uniform(row_stream + r) - centre) * random_scale;
+                                  : (uniform(row_stream + r) - offset) * random_scale;
         factor(row, r) = static_cast<T>(keeps_signs ? number : std::abs(number));
       }
     }
@@ -72,7 +72,7 @@ std::vector<Matrix<double>> signed_start(const Shape& shape, std::size_t rank, s
 }
 
 std::vector<double> starting_weights(const Fit& fit) {
-  const bool is_given = !fit.options.init.empty() && fit.stage.start == 0;
+  const bool is_given = !fit.options.init.empty() && fit.start == 0;
   std::vector<double> weights(fit.rank, is_given ? 1 : 0);
   for (const MatrixView<double>& factor : fit.options.init) {
     const ColumnSizes sizes(factor);

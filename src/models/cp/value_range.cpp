@@ -1,7 +1,7 @@
 #include "models/cp/value_range.hpp"
 
 #include "engine/value_scale.hpp"
-#include "rules/losses.hpp"
+#include "objective/losses.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -19,12 +19,12 @@ std::string outside_range(Loss loss, double value) {
                    : concat(needs(loss), "the value is ", value);
 }
 
-void check_range(Loss loss, Missing missing, const Bitif& share, Team& team, int threads) {
+void check_range(Loss loss, Missing missing, const Bitif& shard, Team& team, int threads) {
   if (!is_likelihood(loss)) return;
   const auto count = [&](const auto& is_counted) {
-    const long double own = parallel_sum(share.blocks(), 64, threads, [&](std::size_t number) {
+    const long double own = parallel_sum(shard.blocks(), 64, threads, [&](std::size_t number) {
       double values[kBlockRoom];
-      const BlockReader block = share.block(number);
+      const BlockReader block = shard.block(number);
       block.values(1.0, values);
       return std::count_if(values, values + block.count(), is_counted);
     });
@@ -43,7 +43,7 @@ void check_range(Loss loss, Missing missing, const Bitif& share, Team& team, int
                : "neither; rows that repeat a cell add up, so drop those first");
   }
   if (missing == Missing::zero && !function.accepts(0) &&
-      team.sum(static_cast<double>(share.nnz)) < cells_in(share.shape)) {
+      team.sum(static_cast<double>(shard.nnz)) < cells_in(shard.shape)) {
     refuse(needs(loss),
            "cells that are not stored count as zeros; if they are gaps, give missing='unknown'");
   }

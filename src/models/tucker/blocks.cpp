@@ -1,4 +1,7 @@
-// Block descent, for a bound or for unknown cells. Each factor and then the core takes the step
+// Block coordinate descent (Xu and Yin), for a bound or for unknown cells. It minimises the sum
+// over the known cells of (x - m)^2 / 2, plus a penalty, where M = G x1 U1 x2 U2 ...
+//
+// Each factor and then the core takes the step
 // that would be exact if the known cells were spread evenly, and a line search on the cells
 // corrects its length. With unknown cells, each column has a prior that is learnt with it, as in
 // CP.
@@ -10,7 +13,8 @@
 #include "models/tucker/cell_tree.hpp"
 #include "models/tucker/core_step.hpp"
 #include "models/tucker/standard_form.hpp"
-#include "rules/column_prior.hpp"
+#include "objective/column_prior.hpp"
+#include "solve/heuristics.hpp"
 #include "solve/momentum.hpp"
 
 namespace modeweave::detail {
@@ -32,7 +36,7 @@ double inner(std::span<const double> a, std::span<const double> b) {
   return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
 }
 
-class BlockDescent final : public Method {
+class BlockDescent final : public Solver {
  public:
   BlockDescent(Engine<double>& engine, const TuckerFit& fit)
       : engine_(engine),
@@ -62,8 +66,7 @@ class BlockDescent final : public Method {
     for (const MatrixView<double>& factor : given.factors)
       model_.factors.push_back(converted<double>(factor));
     model_.core = {fit_.ranks, {given.core.begin(), given.core.end()}};
-    model_.core.cells.resize(
-        std::reduce(fit_.ranks.begin(), fit_.ranks.end(), std::size_t{1}, std::multiplies{}));
+    model_.core.cells.resize(core_size());
     for (double& cell : model_.core.cells) cell *= values_.scale;
     for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
       if (!fit_.is_whole(mode)) continue;
@@ -81,50 +84,36 @@ class BlockDescent final : public Method {
     if (mode == fit_.free_modes[0]) extrapolate();
     Matrix<double>& factor = model_.factors[mode];
     const Matrix<double> products = model_.core.slice_products(mode, mean_grams());
-    Matrix<double> pull = tree_.factor_gradient(model_.core, views(), weights(), mode);
-    fit_.team.sum(numbers_of(pull));
+    Matrix<double> negative_gradient = tree_.factor_gradient(model_.core, views(), weights(), mode);
+    fit_.team.sum(numbers_of(negative_gradient));
     const Matrix<double> penalties = row_penalties(mode);
-    Matrix<double> next = solve_rows(mode, products, pull, penalties);
-    if (has_gaps_) search_along(mode, next, pull, penalties);
+    Matrix<double> next = solve_rows(mode, products, negative_gradient, penalties);
+    if (has_gaps_) search_along(mode, next, negative_gradient, penalties);
     factor = std::move(next);
   }
 
-  double end_iteration(std::span<const double> /*history*/) override {
+  Iterate end_iteration() override {
     normalise();
     update_core();
-    momentum_.judge(-squares_);
-    return 1 - std::sqrt(squares_ / values_.squared_norm);
+    momentum_.judge(squares_);
+    return {1 - std::sqrt(squares_ / values_.squared_norm)};
   }
 
-  // One slow iteration may only be a turn of the momentum.
-  [[nodiscard]] std::optional<StopReason> reason_to_stop(std::span<const double> history,
-                                                         double tol) const override {
-    if (history.size() < 3 || !stop_at_change(history.first(history.size() - 1), tol))
-      return std::nullopt;
-    return stop_at_change(history, tol);
-  }
-
-  [[nodiscard]] std::vector<Setting> settings(std::uint32_t /*version*/) const override {
-    return fit_.settings();
-  }
-  [[nodiscard]] SavedModel save_model() override { return {model_.core.cells, model_.factors}; }
-  void restore_model(SavedModel saved) override {
-    saved.require_sizes(
-        shape_, fit_.ranks,
-        std::reduce(fit_.ranks.begin(), fit_.ranks.end(), std::size_t{1}, std::multiplies{}));
-    model_ = {{fit_.ranks, std::move(saved.weights)}, std::move(saved.factors)};
-    reset_priors();
-    find_residuals();
-  }
-  void keep_state(SavedState& state) override {
-    state.keep(&momentum_);
-    state.keep(&squares_);
-    for (std::vector<ColumnPrior>& priors : priors_) state.keep(priors.data(), priors.size());
-    state.keep_resized(previous_.core.cells);
-    state.keep_resized(previous_.factors);
-    if (!previous_.factors.empty())
-      SavedModel{previous_.core.cells, previous_.factors}.require_sizes(shape_, fit_.ranks,
-                                                                        model_.core.cells.size());
+  void serialize(const Archive& archive) override {
+    const Archive cache = archive.cache();
+    if (archive.loads()) {
+      model_ = {{fit_.ranks, std::vector<double>(core_size())}, {}};
+      for (std::size_t mode = 0; mode < shape_.size(); ++mode)
+        model_.factors.emplace_back(shape_[mode], fit_.ranks[mode], 0);
+      previous_ = cache.has("factor 0") ? model_ : Model{};
+      momentum_.restart();
+      reset_priors();
+    }
+    model_.serialize(archive);
+    archive("squared error", squares_);
+    archive.each("priors", priors_);
+    previous_.serialize(cache);
+    momentum_.serialize(cache);
   }
 
   TuckerModel finish(Trace trace) {
@@ -146,7 +135,16 @@ class BlockDescent final : public Method {
   struct Model {
     Core core;
     std::vector<Matrix<double>> factors;
+
+    void serialize(const Archive& archive) {
+      archive("core", core.cells);
+      archive.each("factor", factors);
+    }
   };
+
+  [[nodiscard]] std::size_t core_size() const {
+    return std::reduce(fit_.ranks.begin(), fit_.ranks.end(), std::size_t{1}, std::multiplies{});
+  }
 
   // Of the tensor with zeros in its gaps.
   [[nodiscard]] std::vector<Matrix<double>> leading_subspaces() const {
@@ -194,7 +192,7 @@ class BlockDescent final : public Method {
 
   void extrapolate() {
     const Model last = std::exchange(previous_, model_);
-    if (!last.factors.empty() && fit_.options.tol > 0) {
+    if (!last.factors.empty() && fit_.options.tol > 0 && is_on("extrapolation")) {
       const auto carry_on = [&](std::span<double> now, const double* before) {
         for (double& number : now) {
           number += momentum_.step() * (number - *before++);
@@ -263,7 +261,8 @@ class BlockDescent final : public Method {
   }
 
   Matrix<double> solve_rows(std::size_t mode, const Matrix<double>& products,
-                            const Matrix<double>& pull, const Matrix<double>& penalties) {
+                            const Matrix<double>& negative_gradient,
+                            const Matrix<double>& penalties) {
     Matrix<double> next = model_.factors[mode];
     const std::size_t rank = next.cols();
     const PosteriorStep rule{rank, {}, noise(), nonnegative_, false, penalties.data()};
@@ -275,7 +274,7 @@ class BlockDescent final : public Method {
       std::ranges::fill(equations, 0.0);
       const double count = equations[layout.observations()] = slice_counts_[mode][i];
       for (std::size_t r = 0; r < rank; ++r) {
-        double& right = equations[layout.right_side() + r] = pull(i, r);
+        double& right = equations[layout.right_side() + r] = negative_gradient(i, r);
         for (std::size_t s = 0; s < rank; ++s) {
           equations[r * layout.stride + s] = count * products(r, s);
           if (has_gaps_) right += count * products(r, s) * next(i, s);
@@ -295,7 +294,7 @@ class BlockDescent final : public Method {
   }
 
   // Rows share no cell, so each has a step length of its own.
-  void search_along(std::size_t mode, Matrix<double>& next, const Matrix<double>& pull,
+  void search_along(std::size_t mode, Matrix<double>& next, const Matrix<double>& negative_gradient,
                     const Matrix<double>& penalties) {
     const Matrix<double>& factor = model_.factors[mode];
     Matrix<double> step = next;
@@ -311,7 +310,8 @@ class BlockDescent final : public Method {
     for (std::size_t i = 0; i < step.rows(); ++i) {
       double slope = 0;
       for (std::size_t r = 0; r < step.cols(); ++r) {
-        slope += step(i, r) * (pull(i, r) - penalties(1, r) * (factor(i, r) - penalties(0, r)));
+        slope += step(i, r) *
+                 (negative_gradient(i, r) - penalties(1, r) * (factor(i, r) - penalties(0, r)));
         lengths[i] += penalties(1, r) * step(i, r) * step(i, r);
       }
       lengths[i] = step_length(slope, lengths[i]);
@@ -328,16 +328,16 @@ class BlockDescent final : public Method {
     Core sums = tree_.core_gradient(core, views(), weights());
     fit_.team.sum(sums.cells);
     for (double& sum : sums.cells) sum /= count_;
-    Core pull = sums;
+    Core negative_gradient = sums;
     if (!has_gaps_)
-      std::ranges::transform(sums.cells, times_each_axis(core, grams).cells, pull.cells.begin(),
-                             std::minus{});
-    const Core step =
-        nonnegative_ ? nonnegative_core_step(core, pull, grams) : free_core_step(pull, grams);
+      std::ranges::transform(sums.cells, times_each_axis(core, grams).cells,
+                             negative_gradient.cells.begin(), std::minus{});
+    const Core step = nonnegative_ ? nonnegative_core_step(core, negative_gradient, grams)
+                                   : free_core_step(negative_gradient, grams);
     double length = 1;
     if (has_gaps_) {
       const std::vector<double> changes = tree_.evaluate(step, views());
-      length = step_length(count_ * inner(pull.cells, step.cells),
+      length = step_length(count_ * inner(negative_gradient.cells, step.cells),
                            fit_.team.sum(inner(changes, changes)));
       for (std::size_t cell = 0; cell < changes.size(); ++cell)
         residuals_[cell] -= length * changes[cell];
@@ -373,8 +373,11 @@ class BlockDescent final : public Method {
 
 TuckerModel fit_by_blocks(Engine<double>& engine, const TuckerFit& fit) {
   BlockDescent descent(engine, fit);
-  return descent.finish(
-      solve({[&](Stage) -> Method& { return descent; }}, {fit.free_modes, fit.options}, fit.team));
+  const Search search{fit.free_modes, Plateau::with_momentum(fit.options.tol)};
+  Trace trace =
+      drive([&](std::size_t, bool) -> Solver& { return descent; }, search, fit.control(), fit.team);
+  trace.settings["method"] = "block descent";
+  return descent.finish(std::move(trace));
 }
 
 }  // namespace modeweave::detail

@@ -10,7 +10,7 @@ Core times_each_axis(Core core, const std::vector<Matrix<double>>& matrices) {
   return core;
 }
 
-Core free_core_step(Core pull, std::vector<Matrix<double>> grams) {
+Core free_core_step(Core negative_gradient, std::vector<Matrix<double>> grams) {
   constexpr double kLeastEigenvalue = 1e-10;  // Of the largest.
   for (std::size_t axis = 0; axis < grams.size(); ++axis) {
     Matrix<double>& basis = grams[axis];
@@ -21,14 +21,14 @@ Core free_core_step(Core pull, std::vector<Matrix<double>> grams) {
       for (std::size_t r = 0; r < basis.cols(); ++r)
         scaled(k, r) = counts ? basis(k, r) / eigenvalues[k] : 0;
     }
-    pull.multiply_axis(axis, scaled.view());
-    pull.multiply_axis(axis, basis.view().transposed());
+    negative_gradient.multiply_axis(axis, scaled.view());
+    negative_gradient.multiply_axis(axis, basis.view().transposed());
   }
-  return pull;
+  return negative_gradient;
 }
 
 // Nesterov's projected gradient. H has no negative number, so its row sums bound it from above.
-Core nonnegative_core_step(const Core& core, const Core& pull,
+Core nonnegative_core_step(const Core& core, const Core& negative_gradient,
                            const std::vector<Matrix<double>>& grams) {
   constexpr int kSteps = 60;
   const std::size_t size = core.cells.size();
@@ -36,10 +36,12 @@ Core nonnegative_core_step(const Core& core, const Core& pull,
   Core change{core.sizes, std::vector<double>(size)};
   Core ahead = change;
   for (int step = 0; step < kSteps; ++step) {
-    const Core push = times_each_axis(ahead, grams);
+    const Core hessian_product = times_each_axis(ahead, grams);
     for (std::size_t i = 0; i < size; ++i) {
       const double move =
-          bounds.cells[i] > 0 ? (pull.cells[i] - push.cells[i]) / bounds.cells[i] : 0;
+          bounds.cells[i] > 0
+              ? (negative_gradient.cells[i] - hessian_product.cells[i]) / bounds.cells[i]
+              : 0;
       const double next = std::max(ahead.cells[i] + move, -core.cells[i]);
       ahead.cells[i] = next + (next - change.cells[i]) * step / (step + 3);
       change.cells[i] = next;

@@ -1,4 +1,5 @@
-// Higher-order orthogonal iteration.
+// Higher-order orthogonal iteration (De Lathauwer, De Moor and Vandewalle). Over a core G and
+// orthonormal factors U, it minimises |X - G x1 U1 x2 U2 ...|^2.
 #include <cmath>
 #include <numeric>
 
@@ -10,16 +11,14 @@
 namespace modeweave::detail {
 namespace {
 
-class Hooi final : public Method {
+class Hooi final : public Solver {
  public:
-  Hooi(Engine<double>& engine, const TuckerFit& fit)
-      : engine_(engine),
-        shape_(engine.shape()),
+  Hooi(Engine<double>& engine, const TuckerFit& fit, DType precision)
+      : shape_(engine.shape()),
         values_(engine.value_scale()),
         fit_(fit),
         ranks_(fit.ranks),
-        precision_(fit.options.dtype),
-        subspaces_(subspaces_of(engine, ranks_, precision_)),
+        subspaces_(subspaces_of(engine, ranks_, precision)),
         axes_(subspaces_->axes()) {}
 
   void start() override {
@@ -40,42 +39,30 @@ class Hooi final : public Method {
 
   void update(std::size_t mode) override { subspaces_->improve(mode); }
 
-  double end_iteration(std::span<const double> /*history*/) override {
-    const double share = residual_share();
-    // The residual is a difference of squares. Past this much cancellation, too few digits are
-    // left.
-    if (precision_ == DType::float64 ||
-        share >= 4 * std::sqrt(std::numeric_limits<float>::epsilon()))
-      return 1 - std::sqrt(share);
-    compute_in(DType::float64);
-    return 1 - std::sqrt(residual_share());
+  // The residual is a difference of squares, so float32 soon has too few digits left.
+  Iterate end_iteration() override {
+    const double fraction = residual_fraction();
+    return {.fit = 1 - std::sqrt(fraction),
+            .needs_float64 = fraction < 4 * std::sqrt(std::numeric_limits<float>::epsilon())};
   }
 
-  [[nodiscard]] std::vector<Setting> settings(std::uint32_t /*version*/) const override {
-    return fit_.settings();
-  }
-
-  [[nodiscard]] SavedModel save_model() override {
-    SavedModel saved;
-    for (const Matrix<double>& columns : factors())
-      saved.factors.push_back(converted<double>(columns.view().transposed()));
-    return saved;
-  }
-
-  void restore_model(SavedModel saved) override {
-    saved.require_sizes(shape_, ranks_, 0);
-    for (Matrix<double>& factor : saved.factors)
-      factor = converted<double>(factor.view().transposed());
-    subspaces_->set_factors(std::move(saved.factors));
-  }
-
-  void keep_state(SavedState& state) override {
-    std::uint64_t is_wide = precision_ == DType::float64 ? 1 : 0;
-    state.keep(&is_wide);
-    if (is_wide != 0 && precision_ != DType::float64) compute_in(DType::float64);
-    Core by_mode = core_by_mode();
-    state.keep(by_mode.cells.data(), by_mode.cells.size());
-    subspaces_->set_core(by_mode.permuted(axes_).cells);
+  void serialize(const Archive& archive) override {
+    std::vector<Matrix<double>> rows;
+    for (std::size_t mode = 0; mode < shape_.size(); ++mode)
+      rows.push_back(archive.loads()
+                         ? Matrix<double>(shape_[mode], ranks_[mode], 0)
+                         : converted<double>(subspaces_->factor(mode).view().transposed()));
+    archive.each("factor", rows);
+    Core core =
+        archive.loads()
+            ? Core{ranks_, std::vector<double>(std::reduce(ranks_.begin(), ranks_.end(),
+                                                           std::size_t{1}, std::multiplies{}))}
+            : core_by_mode();
+    archive("core", core.cells);
+    if (!archive.loads()) return;
+    for (Matrix<double>& factor : rows) factor = converted<double>(factor.view().transposed());
+    subspaces_->set_factors(std::move(rows));
+    subspaces_->set_core(core.permuted(axes_).cells);
   }
 
   TuckerModel finish(Trace trace) {
@@ -108,25 +95,16 @@ class Hooi final : public Method {
   }
 
   // The first process's, so that all decide alike.
-  [[nodiscard]] double residual_share() const {
+  [[nodiscard]] double residual_fraction() const {
     const std::vector<double> core = subspaces_->core();
     const double captured = std::inner_product(core.begin(), core.end(), core.begin(), 0.0);
     return fit_.team.gather_one(std::max(1 - captured / values_.squared_norm, 0.0))[0];
   }
 
-  void compute_in(DType precision) {
-    std::vector<Matrix<double>> columns = factors();
-    subspaces_.reset();
-    subspaces_ = subspaces_of(engine_, ranks_, precision_ = precision);
-    subspaces_->set_factors(std::move(columns));
-  }
-
-  Engine<double>& engine_;
   const Shape& shape_;
   ValueScale values_;
   const TuckerFit& fit_;
   const std::vector<std::size_t>& ranks_;
-  DType precision_;
   std::unique_ptr<Subspaces> subspaces_;
   ModeOrder axes_;
 };
@@ -134,9 +112,15 @@ class Hooi final : public Method {
 }  // namespace
 
 TuckerModel fit_by_hooi(Engine<double>& engine, const TuckerFit& fit) {
-  Hooi hooi(engine, fit);
-  return hooi.finish(
-      solve({[&](Stage) -> Method& { return hooi; }}, {fit.free_modes, fit.options}, fit.team));
+  std::optional<Hooi> hooi;
+  const auto make = [&](std::size_t, bool in_float32) -> Solver& {
+    return hooi.emplace(engine, fit, in_float32 ? DType::float32 : DType::float64);
+  };
+  Search search{fit.free_modes, {fit.options.tol}};
+  if (fit.options.dtype == DType::float32) search.precision = Precision::float32_while_it_serves;
+  Trace trace = drive(make, search, fit.control(), fit.team);
+  trace.settings["method"] = "HOOI";
+  return hooi.value().finish(std::move(trace));
 }
 
 }  // namespace modeweave::detail

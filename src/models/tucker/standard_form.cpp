@@ -74,6 +74,7 @@ TuckerModel in_standard_form(Core core, std::vector<Matrix<double>> columns, dou
   model.fit = trace.history.back();
   model.iterations = trace.history.size();
   model.stop_reason = trace.stop_reason;
+  model.settings = std::move(trace.settings);
   model.history = std::move(trace.history);
   return model;
 }

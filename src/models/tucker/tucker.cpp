@@ -40,10 +40,10 @@ void check_init(const Shape& shape, const std::vector<std::size_t>& ranks, const
 
 }  // namespace
 
-TuckerFit::TuckerFit(const Bitif& share, const std::vector<std::size_t>& asked,
+TuckerFit::TuckerFit(const Bitif& shard, const std::vector<std::size_t>& asked,
                      const TuckerOptions& chosen, Team& processes, int thread_count)
-    : cells(share), ranks(asked), options(chosen), team(processes), threads(thread_count) {
-  const Shape& shape = share.shape;
+    : cells(shard), ranks(asked), options(chosen), team(processes), threads(thread_count) {
+  const Shape& shape = shard.shape;
   if (shape.size() < 2) refuse("Tucker needs a tensor of order 2 or more");
   if (ranks.size() != shape.size())
     refuse("there are ", ranks.size(), " ranks, but the tensor has ", shape.size(), " modes");
@@ -64,17 +64,18 @@ TuckerFit::TuckerFit(const Bitif& share, const std::vector<std::size_t>& asked,
   check_stopping(options.max_iters, options.tol);
 }
 
-std::vector<Setting> TuckerFit::settings() const {
-  Setting kind{"kind of model or ranks", {ranks.begin(), ranks.end()}};
-  for (std::size_t mode = 0; mode < ranks.size(); ++mode)
-    kind.values[mode] *= is_whole(mode) ? -1 : 1;
-  if (options.nonnegative) kind.values.push_back(-1);
-  if (options.missing == Missing::unknown) kind.values.push_back(-2);
-  return {{"shape", {cells.shape.begin(), cells.shape.end()}},
-          kind,
-          Setting::of_word("tensor", tensor_fingerprint),
-          Setting::of("dtype", options.dtype),
-          Setting::of_word("seed", options.seed)};
+Control TuckerFit::control() const {
+  std::vector<double> kind(ranks.begin(), ranks.end());
+  for (std::size_t mode = 0; mode < ranks.size(); ++mode) kind[mode] *= is_whole(mode) ? -1 : 1;
+  if (options.nonnegative) kind.push_back(-1);
+  if (options.missing == Missing::unknown) kind.push_back(-2);
+  return Control::of(options, &cells, [this, kind](const Solver&) {
+    return Identity{{"shape", {cells.shape.begin(), cells.shape.end()}},
+                    {"kind of model", kind},
+                    {"tensor's cells", halves(tensor_fingerprint)},
+                    {"dtype", numbers(options.dtype)},
+                    {"seed", halves(options.seed)}};
+  });
 }
 
 TuckerModel fit_tucker(Engine<double>& engine, const TuckerFit& fit) {

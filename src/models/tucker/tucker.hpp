@@ -4,19 +4,19 @@
 #include "engine/support.hpp"
 #include "engine/team.hpp"
 #include "modeweave/tucker.hpp"
-#include "solve/loop.hpp"
+#include "solve/driver.hpp"
 
 namespace modeweave::detail {
 
 // A fit whose arguments have been checked.
 struct TuckerFit {
-  TuckerFit(const Bitif& share, const std::vector<std::size_t>& asked, const TuckerOptions& chosen,
+  TuckerFit(const Bitif& shard, const std::vector<std::size_t>& asked, const TuckerOptions& chosen,
             Team& processes, int thread_count);
 
   [[nodiscard]] bool is_whole(std::size_t mode) const {
     return std::ranges::count(free_modes, mode) == 0;
   }
-  [[nodiscard]] std::vector<Setting> settings() const;
+  [[nodiscard]] Control control() const;
 
   const Bitif& cells;  // This process's.
   std::vector<std::size_t> ranks;

@@ -66,10 +66,11 @@ TEST(Rtl, TheFloatUnitsMatchTheCpuBitForBit) {
   VerilatedContext context;
   context.threads(1);
   Vlane lane(&context);
-  // Each case takes two rounds of one strand: one sets its sum, and the next adds the term.
+  // Each case takes two rounds of one accumulator: one sets its sum, and the next adds the term.
   const auto record_at = [&](std::size_t cycle) {
-    const Inputs x = inputs[(cycle / (2 * kStrands) * kStrands + cycle % kStrands) % inputs.size()];
-    const bool begins = cycle / kStrands % 2 == 0;
+    const Inputs x = inputs[(cycle / (2 * kAccumulators) * kAccumulators + cycle % kAccumulators) %
+                            inputs.size()];
+    const bool begins = cycle / kAccumulators % 2 == 0;
     return std::pair{begins ? Inputs{x.so_far, 1, 1, 0} : x, begins};
   };
   lane.pauses = lane.takes_carry = 0;

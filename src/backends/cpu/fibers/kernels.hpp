@@ -51,7 +51,7 @@ struct Reach {
 };
 
 // Finds each key's first nonzero. Every array needs kBlockRoom items to spare.
-struct Election {
+struct HashGroupBy {
   const std::uint32_t* const* words;
   std::size_t width;
   std::size_t count;
@@ -76,7 +76,7 @@ struct FiberKernels {
   Reach (*reach)(const std::byte* block, std::size_t order, const FiberKey& key,
                  unsigned precision);
   // Returns the number of repeats.
-  std::size_t (*elect)(const Election& election);
+  std::size_t (*group_by_hash)(const HashGroupBy& grouping);
   // Moves the marked items to the front of `out`, which may be `items`.
   void (*keep_words)(const std::uint32_t* items, const std::uint8_t* marks, std::size_t count,
                      std::uint32_t* out);

@@ -74,7 +74,7 @@ void FiberWalk::run(std::size_t number, const std::function<void(const Fibers&)>
   const FiberGroup& group = plan_.groups[task.group];
   key_ = &group.key;
   make_room(0);
-  piles_.open(group, task, columns_);
+  buckets_.open(group, task, columns_);
   auto visit = group.visits.begin();
   for (std::size_t batch = task.first_batch; batch < task.end_batch; ++batch) {
     const auto first_key = static_cast<std::uint32_t>(group.cuts[batch]);
@@ -87,20 +87,20 @@ void FiberWalk::run(std::size_t number, const std::function<void(const Fibers&)>
       std::ranges::fill(dense_, kNoSum);
     }
     if (!streams) make_room(group.estimates[batch]);
-    const auto receive = [&](const Columns& pile, std::size_t count) {
-      if (streams) return add_to_dense_sums(pile, count, first_key);
+    const auto receive = [&](const Columns& bucket, std::size_t count) {
+      if (streams) return add_to_dense_sums(bucket, count, first_key);
       make_room(size_);
-      copy_columns(pile, 0, count, columns_, std::exchange(size_, size_ + count));
+      copy_columns(bucket, 0, count, columns_, std::exchange(size_, size_ + count));
     };
-    piles_.drain(batch, receive);
+    buckets_.drain(batch, receive);
     for (; visit != group.visits.end() && visit->first_batch <= batch; ++visit) {
       if (visit->last_batch < batch) continue;
       const std::size_t begin = size_;
       load(visit->block, visit[visit + 1 != group.visits.end() ? 1 : 0].block);
       if (visit->first_batch != visit->last_batch)
-        size_ = piles_.deal(columns_, begin, size_, batch);
+        size_ = buckets_.deal(columns_, begin, size_, batch);
       if (streams) add_to_dense_sums(columns_, std::exchange(size_, 0), first_key);
-      piles_.drain(batch, receive);
+      buckets_.drain(batch, receive);
     }
     if (group.is_dense(batch)) {
       take(is_summed ? dense_sums(first_key, range) : dense_numbers(first_key, range));
@@ -142,14 +142,14 @@ Fibers FiberWalk::dense_numbers(std::uint32_t first_key, std::size_t range) {
   return numbered(count);
 }
 
-std::size_t FiberWalk::elect(std::uint64_t range) {
+std::size_t FiberWalk::group_by_hash(std::uint64_t range) {
   // Spare slots save later rounds, until the table outgrows the cache.
   const bool is_short = size_ <= kMostShortSlots;
   const unsigned bits = std::clamp(bits_for(size_ * (is_short ? 8 : 2)), 8U, 31U);
   const unsigned table_bits = key_->words == 1 ? std::clamp(bits_for(range), 1U, bits) : bits;
   const std::size_t room = size_ + kBlockRoom;
   std::uint32_t* const lists = grown(arena_, lists_, 3 * room + room / 32);
-  election_ = {columns_.words,
+  grouping_ = {columns_.words,
                key_->words,
                size_,
                range,
@@ -159,37 +159,37 @@ std::size_t FiberWalk::elect(std::uint64_t range) {
                lists + room,
                lists + 2 * room,
                lists};
-  return kernels_.elect(election_);
+  return kernels_.group_by_hash(grouping_);
 }
 
 void FiberWalk::keep_first_keys() {
   for (std::uint32_t* const words : std::span(columns_.words, key_->words))
-    kernels_.keep_words(words, election_.is_first, size_, words);
+    kernels_.keep_words(words, grouping_.is_first, size_, words);
 }
 
 Fibers FiberWalk::hashed_sums(std::uint64_t range) {
-  const std::size_t repeats = elect(range);
+  const std::size_t repeats = group_by_hash(range);
   double* const sums = columns_.values;
 #pragma GCC unroll 4
-  for (std::size_t n = 0; n < repeats; ++n) sums[election_.firsts[n]] += sums[election_.repeats[n]];
+  for (std::size_t n = 0; n < repeats; ++n) sums[grouping_.firsts[n]] += sums[grouping_.repeats[n]];
   if (repeats != 0) {
     keep_first_keys();
-    kernels_.keep_values(sums, election_.is_first, size_, sums);
+    kernels_.keep_values(sums, grouping_.is_first, size_, sums);
   }
   return {*key_, columns_.words, size_ - repeats, sums};
 }
 
 Fibers FiberWalk::hashed_numbers(std::uint64_t range) {
-  const std::size_t repeats = elect(range);
+  const std::size_t repeats = group_by_hash(range);
   if (source_.payload == Payload::none) return numbered(size_ - repeats);
   std::uint32_t* const numbers = lists_.data();
   std::uint32_t count = 0;
   for (std::size_t i = 0; i < size_; i += 8) {
-    const unsigned marks = election_.is_first[i / 8];
+    const unsigned marks = grouping_.is_first[i / 8];
     for (unsigned bit = 0; bit < 8; count += marks >> bit++ & 1U) numbers[i + bit] = count;
   }
   for (std::size_t n = 0; n < repeats; ++n)
-    numbers[election_.repeats[n]] = numbers[election_.firsts[n]];
+    numbers[grouping_.repeats[n]] = numbers[grouping_.firsts[n]];
   keep_first_keys();
   return numbered(count);
 }

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "backends/cpu/fibers/piles.hpp"
+#include "backends/cpu/fibers/buckets.hpp"
 
 namespace modeweave::detail {
 
@@ -38,7 +38,7 @@ class alignas(64) FiberWalk {
   void make_room(std::size_t count);
   void load(std::size_t block, std::size_t next_block);
   void add_to_dense_sums(const Columns& from, std::size_t count, std::uint32_t first_key);
-  std::size_t elect(std::uint64_t range);
+  std::size_t group_by_hash(std::uint64_t range);
   void keep_first_keys();
   Fibers dense_sums(std::uint32_t first_key, std::size_t range);
   Fibers dense_numbers(std::uint32_t first_key, std::size_t range);
@@ -52,15 +52,15 @@ class alignas(64) FiberWalk {
   const FiberKernels& kernels_ = fiber_kernels();
   const FiberKey* key_ = nullptr;
   Arena arena_;
-  Piles piles_{arena_};
+  Buckets buckets_{arena_};
   // The batch so far.
   Columns columns_{};
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
-  // The election's arrays.
+  // The grouping's arrays.
   std::span<std::uint32_t> lists_;
   std::span<std::uint32_t> table_;
-  Election election_{};
+  HashGroupBy grouping_{};
   std::span<double> dense_;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cuda/kernels/block.hpp"
-#include "rules/cell_judge.hpp"
+#include "objective/cell_judge.hpp"
 
 namespace modeweave::detail::cuda {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cuda/kernels/decode.hpp"
-#include "rules/losses/poisson.hpp"
+#include "objective/losses/poisson.hpp"
 
 namespace modeweave::detail::cuda {
 

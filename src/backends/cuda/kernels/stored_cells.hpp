@@ -5,7 +5,7 @@
 
 #include "backends/cuda/kernels/decode.hpp"
 #include "backends/cuda/kernels/update_rows.hpp"
-#include "rules/posterior_step.hpp"
+#include "objective/posterior_step.hpp"
 
 namespace modeweave::detail::cuda {
 
@@ -114,8 +114,9 @@ struct SumNormalEquations {
       if (place < layout.right_side()) {
         other *= means.row<T>(l, cells.row(l, i))[left];
       } else if (place >= layout.spread()) {
-        const T doubt = variances.row<T>(l, cells.row(l, i))[right];
-        variance = variance * (mean * mean + doubt) + product * product * doubt;
+        const T posterior_variance = variances.row<T>(l, cells.row(l, i))[right];
+        variance =
+            variance * (mean * mean + posterior_variance) + product * product * posterior_variance;
       }
       product *= mean;
     }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cuda/kernels/block.hpp"
-#include "rules/row_updates.hpp"
+#include "objective/row_updates.hpp"
 
 namespace modeweave::detail::cuda {
 

@@ -1,0 +1,228 @@
+"""What a CP model holds, and how the engine and a file take it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _core
+from .._common import arguments
+from .._common.arguments import Array
+from .._tensors.labels import Labelling, counts_rows
+from .._tensors.opening import TensorLike
+from .._tensors.tensor import Tensor, engine_data
+from .constraints import ByMode, checked_names, engine_constraints
+from .factor_model import FactorModel, checked_parts
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _stored_constraints(stored: Any, order: int) -> dict[str, Any]:
+    texts = list(map(str, np.ravel(stored.get("constraints", []))))
+    if len(texts) not in (0, order):
+        raise ValueError("its constraints do not match its modes")
+    return {"_constraints": tuple(checked_names(filter(None, text.split(","))) for text in texts)}
+
+
+def _stored_facts(stored: Any) -> dict[str, Any]:
+    arguments.choice("missing", stored["missing"].item(), _core.Missing)
+    noise = arguments.number("noise", stored["noise"].item())
+    if not 0 <= noise < np.inf:
+        raise ValueError(f"its noise is {noise}")
+    return {
+        "loss": arguments.choice("loss", stored["loss"].item(), _core.Loss).name,
+        "_fit": arguments.number("fit", stored["fit"].item()),
+        "_noise": noise,
+    }
+
+
+def _stored_penalties(stored: Any, columns: int) -> dict[str, Any]:
+    """Each is an array, which is empty if the model has none."""
+    sizes = {"reg": 1, "l1": 1, "huber_delta": 1, "column_norms": columns}
+    sizes |= {"smoothness": 1} if "smoothness" in stored else {}
+    arrays = {name: arguments.real_array(name, stored[name], ndim=1) for name in sizes}
+    for name, array in arrays.items():
+        if array.size not in (0, sizes[name]) or not ((array >= 0) & (array < np.inf)).all():
+            raise ValueError(f"its {name} is impossible")
+    norms = tuple(arrays.pop("column_norms").tolist())
+    return {name: float(array[0]) for name, array in arrays.items() if array.size} | {
+        "_column_norms": norms
+    }
+
+
+def _stored_past(stored: Any, shape: list[int]) -> dict[str, Any]:
+    marginals = arguments.real_array("marginals", stored["marginals"], ndim=1).astype(float)
+    if marginals.size not in (0, sum(shape)) or not np.isfinite(marginals).all():
+        raise ValueError("its marginals are impossible")
+    by_mode = np.split(marginals, np.cumsum(shape)[:-1]) if marginals.size else []
+    return {"_marginals": tuple(by_mode), "_sources": tuple(map(str, stored["sources"].ravel()))}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CPParts(FactorModel):
+    _family = "CP"
+    weights: Array
+    """Largest first."""
+    factors: list[Array]
+    """One (shape[mode], rank) matrix a mode, with columns of unit norm, or sum 1 on a simplex."""
+    history: list[float]
+    """The fit after each iteration, with the outliers of Huber's loss clipped. For Poisson,
+    Bernoulli and gamma, it is the log-likelihood."""
+    stop_reason: str
+    """"converged", "max_iters", "validation", "imported" or "updated"."""
+    _labelling: Labelling | None
+    cycles_per_nonzero: float | None = None
+    """From a fit on "fpga-sim": an MTTKRP's mean cycles over the nonzeros. It is not saved."""
+    _: KW_ONLY
+    loss: str = "gaussian"
+    nonnegative: bool = False
+    missing: str = "zero"
+    reg: float | None = None
+    l1: float = 0.0
+    huber_delta: float | None = None
+    """The one that was given, or else the one that the fit ended with."""
+    smoothness: float | None = None
+    _constraints: ByMode = ()
+    _warnings: tuple[str, ...] = ()
+    _settings: str = "{}"
+    _column_norms: tuple[float, ...] = ()
+    _fit: float | None = None
+    _noise: float = 1.0
+    _marginals: tuple[Array, ...] = ()
+    _sources: tuple[str, ...] = ()
+
+    @property
+    def fit(self) -> float:
+        """1 - |X - M| / |X|, in the Frobenius norm; over stored cells if missing="unknown"."""
+        return super().fit if self._fit is None else self._fit
+
+    @property
+    def log_likelihood(self) -> float | None:
+        """For Poisson, Bernoulli and gamma, without the data's own terms. Otherwise None."""
+        if not _core.is_likelihood(_core.Loss[self.loss]):
+            return None
+        return self.history[-1] if self.history else math.nan
+
+    @property
+    def constraints(self) -> dict[int, list[str]]:
+        """Those that it was fitted with, by mode number."""
+        return {mode: list(names) for mode, names in enumerate(self._constraints) if names}
+
+    @property
+    def rank(self) -> int:
+        """The number of components."""
+        return len(self.weights)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def project(
+        self, x_new: TensorLike, mode: int | str, *, threads: int | None = None, device: str = "cpu"
+    ) -> Array:
+        """Rows for `mode` that fit x_new with the other modes frozen, such as new users' rows.
+
+        The result is (x_new.shape[mode], rank), on the scale of `factors[mode]`. Make x_new with
+        `from_frame(df, like=model)`. Its cells with a new label in another mode are passed over.
+        The model's loss, constraints and penalties hold.
+        """
+        mode = self._place(mode)
+        x = self._data(x_new, threads)
+        model = self._engine_model(x, free_mode=mode)
+        rows = model.project(engine_data(x), mode, arguments.resources(threads, device))
+        return arguments.as_dtype(rows, self.weights.dtype)
+
+    def slice_errors(
+        self, x: TensorLike, mode: int | str, *, threads: int | None = None, device: str = "cpu"
+    ) -> Array:
+        """|X - M| within each slice along `mode`; over stored cells if missing="unknown"."""
+        mode = self._place(mode)
+        resources, data = arguments.resources(threads, device), self._data(x, threads)
+        return self._engine_model(data).slice_errors(engine_data(data), mode, resources)
+
+    def _values_at(self, cells: Array, resources: _core.Resources) -> Array:
+        return _core.predict(self.weights, self.factors, _core.Loss[self.loss], cells, resources)
+
+    def _all_values(self, resources: _core.Resources) -> Array:
+        return _core.to_dense(self.weights, self.factors, _core.Loss[self.loss], resources)
+
+    def _stored_arrays(self) -> dict[str, Any]:
+        optional = {"reg": self.reg, "l1": self.l1, "huber_delta": self.huber_delta}
+        optional["smoothness"] = self.smoothness
+        return {
+            "weights": self.weights,
+            "loss": self.loss,
+            "constraints": np.array([",".join(names) for names in self._constraints], str),
+            "fit": self.fit,
+            "noise": self._noise,
+            "column_norms": self._column_norms,
+            "marginals": np.concatenate([[], *self._marginals]),
+            "sources": np.array(self._sources, str),
+        } | {name: [] if number is None else [number] for name, number in optional.items()}
+
+    @classmethod
+    def _stored_fields(cls, stored: Mapping[str, Array], factors: list[Array]) -> dict[str, Any]:
+        weights, factors = checked_parts(stored["weights"], factors, "weights")
+        version, order = stored["format_version"].item(), len(factors)
+        found = {"weights": weights, "factors": factors}
+        found |= _stored_facts(stored) if version > 1 else {}
+        if version > 2:
+            found |= _stored_penalties(stored, order * len(weights))
+            found |= _stored_constraints(stored, order)
+            found |= _stored_past(stored, [len(factor) for factor in factors])
+        return found
+
+    def _own_tables(self, modes: list[str]) -> "dict[str, pd.DataFrame]":
+        import pandas as pd
+
+        numbers = np.arange(self.rank) + 1
+        return {"weights": pd.DataFrame({"component": numbers, "weight": self.weights})}
+
+    @property
+    def _counts_rows(self) -> bool:
+        return counts_rows(self._labelling)
+
+    @cached_property
+    def _scorer(self) -> _core.Scorer:
+        return _core.Scorer(self._engine_model(), list(self._marginals) * (self.missing == "zero"))
+
+    @cached_property
+    def _row_scorer(self) -> _core.Scorer:
+        """Of a rank-one model that holds the labelling's row means."""
+        found = self._labelling and self._labelling.row_means
+        assert found
+        factors = [np.ones((size, 1)) for size in self.shape]
+        added = self.shape[found.mode] - len(found.means)
+        factors[found.mode] = np.pad(found.means, (0, added), "mean")[:, None]
+        plain = CPParts(
+            np.ones(1),
+            factors,
+            [],
+            "",
+            None,
+            loss=self.loss,
+            missing="unknown",
+            _noise=found.deviation,
+        )
+        return plain._scorer
+
+    def _engine_model(self, x: Tensor | None = None, free_mode: int | None = None) -> _core.Model:
+        """With rows of zeros for the labels that x has appended."""
+        factors = [arguments.as_dtype(factor, np.float64) for factor in self.factors]
+        if x is not None and self._is_extended_by(x, free_mode):
+            factors = [
+                factor if mode == free_mode else np.pad(factor, [(0, size - len(factor)), (0, 0)])
+                for mode, (factor, size) in enumerate(zip(factors, x.shape, strict=True))
+            ]
+        loss, missing = _core.Loss[self.loss], _core.Missing[self.missing]
+        # The free mode's rows lie at the new tensor's positions.
+        source: Any = self if free_mode is None or x is None else x
+        limits, l1 = engine_constraints(self._constraints, source._labelling, source.shape, self.l1)
+        penalties = (self.reg, l1, self.huber_delta, self._column_norms, limits, self.smoothness)
+        data = _core.DataModel(loss, self.nonnegative, missing, self._noise, *penalties)
+        return _core.Model(
+            arguments.as_dtype(self.weights, np.float64, contiguous=True), factors, data
+        )

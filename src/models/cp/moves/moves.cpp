@@ -1,0 +1,142 @@
+#include "models/cp/moves/moves.hpp"
+
+#include <bit>
+
+#include "models/cp/arguments.hpp"
+#include "models/cp/moves/large_cells.hpp"
+#include "models/cp/moves/merge_and_split.hpp"
+#include "models/cp/start.hpp"
+
+namespace modeweave::detail {
+namespace {
+
+constexpr double kDominatedFit = 0.9;
+// In a denser tensor, a lone large cell is more likely an outlier than a pattern.
+constexpr double kMostStored = 0.01;
+constexpr std::size_t kSplitsInARow = 3;
+
+std::uint64_t seed_at(const Fit& fit, const Situation& now) { return fit.seed() + now.iterations; }
+bool is_exact(const Situation& now) { return 1 - now.fits.back() < kExactError; }
+bool has_fallen(double fit, double before) {
+  return std::pow(1 - fit, 2) < (1 - kWorthwhile) * std::pow(1 - before, 2);
+}
+
+// If one sweep fits this well, the data is mostly one component, such as a large mean. Every column
+// then chases it, and two that share it never part. So one column converges on it alone, and the
+// others start again on what is left.
+bool isolate_mean(CpSolver& solver, const Fit& fit, const Situation& now) {
+  if (now.iterations != 1 || now.fits.back() <= kDominatedFit || is_exact(now)) return false;
+  const std::vector<double> norms = solver.components().norms;
+  const auto largest = static_cast<std::size_t>(std::ranges::max_element(norms) - norms.begin());
+  std::vector<double> kept(fit.rank);
+  kept[largest] = 1;
+  CpParameters model = solver.parameters();
+  Shape shape;
+  for (Matrix<double>& factor : model.factors) {
+    scale_columns(factor.data(), factor.rows(), fit.rank, kept);
+    shape.push_back(static_cast<Index>(factor.rows()));
+  }
+  solver.set_parameters(std::move(model));
+  solver.sweep();
+  solver.sweep();
+  model = solver.parameters();
+  const std::vector<Matrix<double>> fresh = signed_start(shape, fit.rank, fit.seed());
+  const double missed = (1 - now.fits.back()) * solver.components().norms[largest];
+  for (std::size_t r = 0; r < fit.rank; ++r) {
+    if (r != largest) model.weights[r] = missed / static_cast<double>(fit.rank);
+    for (std::size_t mode = 0; r != largest && mode < shape.size(); ++mode) {
+      const bool is_bounded = is_nonnegative(fit.options, mode);
+      for (std::size_t i = 0; i < shape[mode]; ++i)
+        model.factors[mode](i, r) = (is_bounded ? std::abs(fresh[mode](i, r)) : fresh[mode](i, r)) *
+                                    std::sqrt(12.0 / shape[mode]);
+    }
+  }
+  solver.set_parameters(std::move(model));
+  return true;
+}
+
+// It looks after 3, 6, 12 and so on iterations, and as a descent slows.
+bool take_up_large_cells(CpSolver& solver, const Fit& fit, const Situation& now) {
+  const std::span<const double> fits = now.fits.last(std::min<std::size_t>(now.fits.size(), 3));
+  const double tol = fit.options.tol;
+  const bool slows =
+      fits.size() == 3 && std::abs(fits[2] - fits[1]) < tol && std::abs(fits[1] - fits[0]) >= tol;
+  if (!slows && (now.iterations % 3 != 0 || !std::has_single_bit(now.iterations / 3))) return false;
+  Columns all = solver.components();
+  Pruning pruning(std::move(all.norms), std::move(all.cosines));
+  std::vector<LargeCell> cells = large_cells(fit, pruning.cheapest().second);
+  if (cells.empty()) return false;
+  CpParameters model = solver.parameters();
+  if (!move_to_large_cells(model, std::move(pruning), std::move(cells),
+                           is_nonnegative(fit.options)))
+    return false;
+  solver.set_parameters(std::move(model));
+  return true;
+}
+
+// It waits until the descent has slowed, and is repeated only if the last one paid.
+bool restart_dead(CpSolver& solver, const Fit& fit, const Situation& now) {
+  const std::span<const double> fits = now.fits;
+  if (fits.size() < 2 || has_fallen(fits.back(), fits[fits.size() - 2]) ||
+      !has_fallen(fits.back(), now.fit_at_last_move) || is_exact(now))
+    return false;
+  const std::vector<std::size_t> dead = solver.dead_components();
+  if (!dead.empty()) solver.restart(dead, seed_at(fit, now));
+  return !dead.empty();
+}
+
+// A descent can end with a component missing, and another doing little.
+bool restart_weakest(CpSolver& solver, const Fit& fit, const Situation& now) {
+  if (now.failures != 0 || is_exact(now) || !solver.dead_components().empty()) return false;
+  Columns all = solver.components();
+  solver.restart({Pruning(std::move(all.norms), std::move(all.cosines)).cheapest().first},
+                 seed_at(fit, now));
+  return true;
+}
+
+std::size_t splits_in_a_row(const Fit& fit) { return std::min(kSplitsInARow, fit.rank - 1); }
+
+bool merge_two_and_split_one(CpSolver& solver, const Fit& fit, const Situation& now) {
+  if (now.failures >= splits_in_a_row(fit)) return false;
+  CpParameters model = solver.parameters();
+  merge_and_split(model.factors, now.failures, seed_at(fit, now), fit.threads);
+  solver.set_parameters(std::move(model));
+  return true;
+}
+
+bool perturb_all(CpSolver& solver, const Fit& fit, const Situation& now) {
+  if (now.failures > splits_in_a_row(fit)) return false;
+  CpParameters model = solver.parameters();
+  perturb(model.factors, seed_at(fit, now));
+  solver.set_parameters(std::move(model));
+  return true;
+}
+
+}  // namespace
+
+void add_moves(Search& search, const Shape& shape, const Fit& fit, Method method) {
+  const auto move = [&fit](const char* name,
+                           bool (*apply)(CpSolver&, const Fit&, const Situation&)) {
+    return Move{name, [&fit, apply](Solver& solver, const Situation& now) {
+                  return apply(static_cast<CpSolver&>(solver), fit, now);
+                }};
+  };
+  const CpOptions& options = fit.options;
+  // These two count on the squared error being all that is minimised.
+  const bool is_least_squares = (method == Method::als || method == Method::hals) &&
+                                !is_penalised(options) && options.constraints.empty();
+  if (is_least_squares && options.init.empty()) {
+    if (fit.rank > 1) search.repairs.push_back(move("isolate_mean", isolate_mean));
+    if (fit.cells != nullptr && fit.count(*fit.cells) < kMostStored * cells_in(shape))
+      search.repairs.push_back(move("large_cells", take_up_large_cells));
+  }
+  if (method == Method::variational) {
+    if (!is_penalised(options)) search.repairs.push_back(move("restart_dead", restart_dead));
+    search.escapes.push_back(move("restart_weakest", restart_weakest));
+  }
+  if (method == Method::multiplicative && fit.rank > 1)
+    search.escapes = {move("merge_and_split", merge_two_and_split_one),
+                      move("perturbation", perturb_all)};
+}
+
+}  // namespace modeweave::detail
