@@ -46,7 +46,8 @@ nb::tuple compare_ranks(const SparseTensor& x, const std::vector<std::size_t>& r
     rows.append(
         nb::make_tuple(row.rank, row.fit, row.held_out_error, row.agreement, row.core_consistency));
   }
-  return nb::make_tuple(choice.best, choice.reason, rows);
+  return nb::make_tuple(choice.best, choice.reason, rows, choice.for_components,
+                        choice.for_prediction);
 }
 
 nb::dict fit_tucker(const SparseTensor& x, const std::vector<std::size_t>& ranks, bool float32,
@@ -77,13 +78,16 @@ double consistency(const Model& model, const SparseTensor& x, const Resources& r
 }  // namespace
 
 void bind_analysis(nb::module_& module) {
+  nb::class_<NoiseScales>(module, "NoiseScales")
+      .def(nb::init<std::vector<std::vector<double>>, double, double, double>());
   nb::class_<DataModel>(module, "DataModel")
       .def(nb::init<Loss, bool, Missing, double, std::optional<double>, double,
                     std::optional<double>, std::vector<double>, std::vector<Constraint>,
-                    std::optional<double>>(),
+                    std::optional<double>, NoiseScales>(),
            nb::arg("loss"), nb::arg("nonnegative"), nb::arg("missing"), nb::arg("noise"),
            nb::arg("reg").none(), nb::arg("l1"), nb::arg("huber_delta").none(),
-           nb::arg("column_norms"), nb::arg("constraints"), nb::arg("smoothness").none());
+           nb::arg("column_norms"), nb::arg("constraints"), nb::arg("smoothness").none(),
+           nb::arg("scales"));
   nb::class_<Model>(module, "Model")
       .def(nb::init<InVector<double>, Factors, DataModel>())
       .def("project",

@@ -64,6 +64,9 @@ void bind_cp(nb::module_& module) {
   nb::enum_<Missing>(module, "Missing")
       .value("zero", Missing::zero)
       .value("unknown", Missing::unknown);
+  nb::enum_<Goal>(module, "Goal")
+      .value("components", Goal::components)
+      .value("prediction", Goal::prediction);
   nb::class_<CpOptions>(module, "CpOptions")
       .def(nb::init<>())
       .def_rw("seed", &CpOptions::seed)
@@ -82,6 +85,7 @@ void bind_cp(nb::module_& module) {
       .def_rw("svd_start", &CpOptions::svd_start)
       .def_rw("constraints", &CpOptions::constraints)
       .def_rw("smoothness", &CpOptions::smoothness, nb::for_setter(nb::arg("smoothness").none()))
+      .def_rw("goal", &CpOptions::goal, nb::for_setter(nb::arg("goal").none()))
       .def_rw("resume", &CpOptions::resume)
       .def_rw("huber_delta", &CpOptions::huber_delta, nb::for_setter(nb::arg("delta").none()));
   nb::class_<CpSettings>(module, "CpSettings")

@@ -40,7 +40,8 @@ struct CpSettings {
             float32 ? DType::float32 : DType::float64,
             plain.missing,
             plain.nonnegative,
-            {core, view(init)}};
+            {core, view(init)},
+            plain.validation};
   }
 };
 
@@ -73,6 +74,9 @@ nb::dict fields_of(Model& model) {
   fields["history"] = model.history;
   fields["stop_reason"] = name_of(model.stop_reason);
   fields["_settings"] = model.settings;
+  fields["_warnings"] = nb::tuple(nb::cast(model.warnings));
+  if (const std::optional<Validation>& found = model.validation)
+    fields["_validation"] = nb::make_tuple(found->error, found->baseline);
   return fields;
 }
 
@@ -85,7 +89,12 @@ nb::dict to_python(CpModel<T> model) {
   fields["_fit"] = model.fit;
   fields["_noise"] = model.data.noise;
   fields["_column_norms"] = nb::tuple(nb::cast(model.data.column_norms));
-  fields["_warnings"] = nb::tuple(nb::cast(model.warnings));
+  if (NoiseScales& scales = model.data.scales; !scales.by_label.empty()) {
+    nb::list arrays;
+    arrays.append(to_numpy(std::vector{scales.size, scales.noise, scales.unexplained}));
+    for (std::vector<double>& own : scales.by_label) arrays.append(to_numpy(std::move(own)));
+    fields["_scales"] = nb::tuple(arrays);
+  }
   return fields;
 }
 

@@ -61,13 +61,17 @@ struct RankEvidence {
 };
 
 struct RankChoice {
-  /// The least rank whose held-out error is close to the lowest, or a lower one if that gains
-  /// little and has poor agreement or core consistency.
+  /// One of the two below, by the options' goal.
   std::size_t best = 0;
   /// By rising rank.
   std::vector<RankEvidence> evidence;
   /// Why, in a sentence or two.
   std::string reason = {};
+  /// The highest rank whose components recur in halves of the data, or zero. If the goal is
+  /// prediction, it is only the highest, up to that one, whose starts agree.
+  std::size_t for_components = 0;
+  /// The least rank whose held-out error is close to the lowest.
+  std::size_t for_prediction = 0;
 };
 
 /// Fits each rank from `seeds` starts to part of x, and tests the best on the rest. `options` has

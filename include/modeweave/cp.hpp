@@ -38,7 +38,7 @@ struct CpOptions {
   double l1 = 0;
   /// Modes that keep their factor in `init`.
   std::vector<std::size_t> frozen = {};
-  /// With Missing::unknown, the share of entries held out until it is known when to stop.
+  /// With Missing::unknown, the fraction of cells held out, to check the fit and to stop it.
   double validation = 0.1;
   /// A file to save progress in. With `resume`, the fit continues from that file if it exists.
   std::filesystem::path checkpoint = {};
@@ -55,6 +55,8 @@ struct CpOptions {
   /// The weight of a smooth column's squared second differences, against its squared change.
   /// Unset: each column gets the one that makes its data most likely.
   std::optional<double> smoothness = {};
+  /// Unset: components for a dense array or a mostly known tensor, and otherwise prediction.
+  std::optional<Goal> goal = {};
 };
 
 /// Fits a CP model, one mode at a time. It computes in T, which is float or double. x has order 2

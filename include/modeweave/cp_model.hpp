@@ -30,6 +30,17 @@ struct Constraint {
   double period = 0;
 };
 
+/// A fit that divided each value by a scale for each of its labels.
+struct NoiseScales {
+  /// Mode by mode. It is empty if there were none, and a label past the end has a scale of 1.
+  std::vector<std::vector<double>> by_label = {};
+  /// Of the divided values: their root mean square, their noise as in DataModel, and the fraction
+  /// of their squares that the model left.
+  double size = 1;
+  double noise = 1;
+  double unexplained = 0;
+};
+
 /// How a model was fitted, which scoring and projecting follow too.
 struct DataModel {
   Loss loss = Loss::gaussian;
@@ -46,6 +57,7 @@ struct DataModel {
   std::vector<double> column_norms = {};
   std::vector<Constraint> constraints = {};
   std::optional<double> smoothness = {};
+  NoiseScales scales = {};
 };
 
 /// A sum of rank-one tensors in the caller's memory.
@@ -58,7 +70,7 @@ struct CpView {
 
 template <class T>
 struct CpModel {
-  /// Largest first, unless modes were frozen.
+  /// Largest first, unless modes were frozen. With unknown cells, that goes by the known ones.
   std::vector<T> weights;
   /// One shape[m] by rank matrix a mode, with columns of unit norm or, on the simplex, of sum 1.
   std::vector<Matrix<T>> factors;
@@ -78,6 +90,8 @@ struct CpModel {
   /// Of components that died or cancel, and of running out of iterations.
   std::vector<std::string> warnings = {};
   Settings settings = {};
+  /// Of a fit with unknown cells, unless it held none out.
+  std::optional<Validation> validation = {};
 
   [[nodiscard]] CpView<T> view() const {
     CpView<T> result{weights, {}, data};

@@ -16,6 +16,8 @@ struct FillOptions {
   std::function<void(std::size_t tried, double rmse)> progress = {};
   /// Cells that are never known along this axis, as on land in maps of the sea, stay NaN.
   std::optional<std::size_t> keep_gaps = {};
+  /// For each axis, where its indices lie. An empty list means 0, 1, 2 and so on.
+  std::vector<std::vector<double>> positions = {};
 };
 
 struct FillMethod {
@@ -34,6 +36,8 @@ struct Filled {
   /// All that were tried, by falling weight.
   std::vector<FillMethod> methods;
   std::vector<std::string> warnings;
+  /// Where the true RMSE probably lies, from how much the hidden gaps differ.
+  std::pair<double, double> rmse_interval = {};
 };
 
 /// Fills the cells that are NaN, in an array of order 2 to 4. It hides some known cells in the

@@ -35,6 +35,8 @@ struct TuckerOptions {
   bool nonnegative = false;
   /// The start, if it has factors. Its core may be empty.
   TuckerView init = {};
+  /// As in CpOptions.
+  double validation = 0.1;
 };
 
 struct TuckerModel {
@@ -50,6 +52,8 @@ struct TuckerModel {
   StopReason stop_reason = StopReason::max_iters;
   std::vector<double> history;
   Settings settings = {};
+  std::optional<Validation> validation = {};
+  std::vector<std::string> warnings = {};
 
   [[nodiscard]] TuckerView view() const {
     TuckerView result{core, {}};

@@ -1,9 +1,13 @@
 #include "analysis/blend.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numbers>
 #include <numeric>
 #include <unordered_map>
+
+#include "core/random.hpp"
+#include "core/shape.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -32,15 +36,6 @@ Blend greedy_blend(const std::vector<Errors>& errors) {
   return best;
 }
 
-Errors blended(const std::vector<Errors>& errors, const std::vector<double>& weights) {
-  Errors sum(errors[0].size());
-  for (std::size_t method = 0; method < errors.size(); ++method) {
-    for (std::size_t cell = 0; cell < sum.size(); ++cell)
-      sum[cell] += weights[method] * errors[method][cell];
-  }
-  return sum;
-}
-
 // It must gain three standard errors, as it is the best of many, or else halve the squared error.
 // The cells of one gap err together, so gaps are what is counted.
 bool is_clearly_better(const Errors& challenger, const Errors& usual,
@@ -64,6 +59,50 @@ bool is_clearly_better(const Errors& challenger, const Errors& usual,
 double root_mean_square(const std::vector<double>& errors) {
   return std::sqrt(std::inner_product(errors.begin(), errors.end(), errors.begin(), 0.0) /
                    static_cast<double>(errors.size()));
+}
+
+Errors blended(const std::vector<Errors>& errors, const std::vector<double>& weights) {
+  Errors sum(errors[0].size());
+  for (std::size_t method = 0; method < errors.size(); ++method) {
+    for (std::size_t cell = 0; cell < sum.size(); ++cell)
+      sum[cell] += weights[method] * errors[method][cell];
+  }
+  return sum;
+}
+
+// Gaps err as wholes, so chance moves a sum over them, in the hidden sample and again in the real
+// gaps. And where whole gaps differ more than as many scattered cells would, the real ones may
+// share a cause, such as a holiday. Then no number of them averages that difference away.
+std::pair<double, double> rmse_interval(const Errors& errors,
+                                        const std::vector<std::size_t>& gap_of_cell,
+                                        double real_cells) {
+  constexpr double kStandardErrors = 1.645;  // For nine cases in ten.
+  const double rmse = root_mean_square(errors);
+  if (!(rmse > 0)) return {rmse, rmse};
+  const auto cells = static_cast<double>(errors.size());
+  // The variances of the squared error by chance, and of the logarithm of a gap's.
+  const auto variances = [&](const ModeOrder& order) {
+    std::map<std::size_t, std::pair<double, double>> gaps;  // Their squares and their cells.
+    for (std::size_t cell = 0; cell < errors.size(); ++cell) {
+      gaps[gap_of_cell[cell]].first += std::pow(errors[order[cell]] / rmse, 2);
+      ++gaps[gap_of_cell[cell]].second;
+    }
+    double chance = 0;
+    double logs[2] = {};
+    for (const auto& [gap, own] : gaps) {
+      chance += std::pow((own.first - own.second) / cells, 2) * (1 + cells / real_cells);
+      const double logarithm = std::log(own.first / own.second + 0.01);
+      logs[0] += own.second / cells * logarithm;
+      logs[1] += own.second / cells * logarithm * logarithm;
+    }
+    return std::pair(chance, logs[1] - logs[0] * logs[0]);
+  };
+  ModeOrder order = natural_order(errors.size());
+  const auto [chance, whole] = variances(order);
+  std::ranges::sort(order, {}, [](std::size_t cell) { return mix(cell); });
+  const double between = std::max(whole - variances(order).second, 0.0);
+  const double factor = std::exp(kStandardErrors * (std::sqrt(chance) + std::sqrt(between)) / 2);
+  return {rmse / factor, rmse * factor};
 }
 
 Blend best_blend(const std::vector<Errors>& errors, const std::vector<std::size_t>& usual,

@@ -80,7 +80,8 @@ GappyArray FillRunner::by_cp(const GappyArray& x) const {
                             .max_iters = kIterations,
                             .missing = Missing::unknown,
                             .validation = 0,
-                            .starts = 1};
+                            .starts = 1,
+                            .goal = Goal::prediction};
     const CpModel<double> model = tools_.fit_cp({x.cells.data(), x.shape}, rank, options);
     std::vector<double> terms;
     const std::size_t last = x.shape.size() - 1;

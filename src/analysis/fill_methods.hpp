@@ -61,8 +61,19 @@ class FillRunner {
   std::array<std::optional<Prepared>, 2> prepared_;
 };
 
-// x has a gap and a known cell, and its values are at most 1 in size.
-Filled fill_by_best_blend(const GappyArray& x, const FillTools& tools,
+// A blend's errors on the known cells that were hidden from it.
+struct Tested {
+  Filled filled;
+  HiddenCells hidden;
+  std::vector<double> errors;
+};
+
+// x has a gap and a known cell, and its values are about 1 in size.
+Tested fill_by_best_blend(const GappyArray& x, const FillTools& tools,
                           const std::function<void(std::size_t, double)>& progress);
+
+// The same, but no slice is left to the mercy of others with larger units.
+Filled fill_in_each_unit(const GappyArray& x, const FillTools& tools,
+                         const std::function<void(std::size_t, double)>& progress);
 
 }  // namespace modeweave::detail

@@ -22,7 +22,8 @@ class Trial {
     for (std::size_t fold = 0; is_testable && fold < folds; ++fold) {
       auto [hidden, gaps] = cells_to_hide(x, kMostFolds * tools.seed + fold, tools.keep_gaps);
       if (hidden.empty()) continue;
-      for (const std::size_t gap : gaps) gap_of_cell_.push_back(gap * kMostFolds + fold);
+      for (const std::size_t gap : gaps) hidden_.gaps.push_back(gap * kMostFolds + fold);
+      hidden_.cells.insert(hidden_.cells.end(), hidden.begin(), hidden.end());
       GappyArray rest = x;
       for (const std::size_t cell : hidden) rest.cells[cell] = std::nan("");
       folds_.emplace_back(std::move(hidden), FillRunner(std::move(rest), tools));
@@ -30,7 +31,7 @@ class Trial {
   }
 
   [[nodiscard]] bool is_empty() const { return folds_.empty(); }
-  [[nodiscard]] const std::vector<std::size_t>& gap_of_cell() const { return gap_of_cell_; }
+  [[nodiscard]] const HiddenCells& hidden() const { return hidden_; }
 
   [[nodiscard]] std::vector<double> errors_of(const Filler& method) {
     std::vector<double> errors;
@@ -44,7 +45,7 @@ class Trial {
  private:
   const GappyArray& x_;
   std::vector<std::pair<std::vector<std::size_t>, FillRunner>> folds_;
-  std::vector<std::size_t> gap_of_cell_;
+  HiddenCells hidden_;  // Of all the copies.
 };
 
 // They did well on every kind of real data that was tried.
@@ -80,11 +81,12 @@ std::vector<Filler> costly_candidates(const GappyArray& x, bool has_roots, bool 
 
 }  // namespace
 
-Filled fill_by_best_blend(const GappyArray& x, const FillTools& tools,
+Tested fill_by_best_blend(const GappyArray& x, const FillTools& tools,
                           const std::function<void(std::size_t, double)>& progress) {
   std::vector<Filler> methods;
   std::vector<std::vector<double>> errors;
-  Filled result;
+  Tested tested;
+  Filled& result = tested.filled;
   Blend blend{{1}, std::nan("")};
   if (Trial trial(x, tools); trial.is_empty()) {
     methods = {{Kind::unfoldings}};
@@ -114,7 +116,9 @@ Filled fill_by_best_blend(const GappyArray& x, const FillTools& tools,
       test(method);
     }
     if (usual.size() < defaults.size()) usual.clear();
-    blend = best_blend(errors, usual, trial.gap_of_cell());
+    blend = best_blend(errors, usual, trial.hidden().gaps);
+    tested.hidden = trial.hidden();
+    tested.errors = blended(errors, blend.weights);
   }
 
   FillRunner runner(x, tools);
@@ -129,8 +133,7 @@ Filled fill_by_best_blend(const GappyArray& x, const FillTools& tools,
   std::ranges::stable_sort(result.methods, {}, [](const FillMethod& method) {
     return std::pair(-method.weight, method.rmse);
   });
-  result.expected_rmse = blend.rmse;
-  return result;
+  return tested;
 }
 
 }  // namespace modeweave::detail

@@ -77,16 +77,22 @@ GappyArray GappyArray::middle(std::size_t most) const {
 GappyArray interpolated(GappyArray x, std::size_t axis) {
   const std::size_t step = x.stride(axis);
   const std::size_t size = x.shape[axis];
+  std::vector<double> places =
+      axis < x.positions.size() ? x.positions[axis] : std::vector<double>();
+  ModeOrder order = natural_order(size);
+  if (places.empty()) places.assign(order.begin(), order.end());
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return places[i]; });
+  std::ranges::sort(places);
   x.for_each_fiber(axis, [&](std::size_t first) {
-    const auto at = [&](std::size_t i) -> double& { return x.cells[first + i * step]; };
+    const auto at = [&](std::size_t i) -> double& { return x.cells[first + order[i] * step]; };
     for (std::size_t begin = 0, end = 0; begin < size; begin = end + 1) {
       for (end = begin; end < size && std::isnan(at(end));) ++end;
       if (end - begin == size) return;
-      const double left = at(begin > 0 ? begin - 1 : end);
-      const double right = end < size ? at(end) : left;
+      const std::size_t left = begin > 0 ? begin - 1 : end;
+      const std::size_t right = end < size ? end : left;
+      const double span = places[right] - places[left];
       for (std::size_t i = begin; i < end; ++i)
-        at(i) = std::lerp(
-            left, right, static_cast<double>(i + 1 - begin) / static_cast<double>(end + 1 - begin));
+        at(i) = std::lerp(at(left), at(right), span > 0 ? (places[i] - places[left]) / span : 0.5);
     }
   });
   return x;

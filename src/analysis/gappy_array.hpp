@@ -15,6 +15,7 @@ inline constexpr std::size_t kTrialCells = 300'000;
 struct GappyArray {
   Shape shape;
   std::vector<double> cells;
+  std::vector<std::vector<double>> positions = {};  // As in FillOptions.
 
   [[nodiscard]] bool is_gap(std::size_t cell) const { return std::isnan(cells[cell]); }
   [[nodiscard]] std::size_t gaps() const;

@@ -6,6 +6,7 @@
 #include "models/cp/arguments.hpp"
 #include "models/cp/columns.hpp"
 #include "models/cp/start.hpp"
+#include "models/cp/with_gaps.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -40,7 +41,8 @@ CpOptions frozen_options(const CpView<double>& model, const Shape& shape, std::s
                     .l1 = data.l1,
                     .frozen = natural_order(shape.size()),
                     .validation = 0,
-                    .smoothness = data.smoothness};
+                    .smoothness = data.smoothness,
+                    .goal = Goal::prediction};
   std::erase(options.frozen, mode);
   if (const double deviations = traits_of(data.loss).delta_in_deviations; deviations != 0)
     options.huber_delta = data.huber_delta.value_or(deviations * data.noise);
@@ -56,6 +58,28 @@ CpOptions frozen_options(const CpView<double>& model, const Shape& shape, std::s
                          options.constraints.empty();
   if (is_linear && (data.missing == Missing::unknown || !is_penalised(data))) options.max_iters = 1;
   return options;
+}
+
+// As the fit did, it divides the values by their labels' scales, and multiplies the rows again.
+Matrix<double> project_quotients(const CpView<double>& model, const Bitif& tensor, std::size_t mode,
+                                 const EngineMaker& make_engine, int threads) {
+  const NoiseScales& known = model.data.scales;
+  CpView<double> divided = model;
+  divided.data.scales = {};
+  divided.data.noise = known.noise;
+  std::vector<Matrix<double>> factors(model.factors.size());
+  for (std::size_t m = 0; m < factors.size(); ++m) {
+    std::vector<double> inverses = known.by_label[m];
+    for (double& scale : inverses) scale = 1 / scale;
+    scale_rows(factors[m] = converted<double>(model.factors[m]), inverses);
+    divided.factors[m] = factors[m].view();
+  }
+  Team alone;
+  const LabelScales scales(tensor, mode, known, alone);
+  Matrix<double> rows =
+      project_rows(divided, scales.divide(tensor, threads), mode, make_engine, threads);
+  scale_rows(rows, scales.multipliers(known.unexplained)[mode]);
+  return rows;
 }
 
 }  // namespace
@@ -78,6 +102,8 @@ Matrix<double> row_penalties(const CpView<double>& model, std::size_t mode) {
 
 Matrix<double> project_rows(const CpView<double>& model, const Bitif& tensor, std::size_t mode,
                             const EngineMaker& make_engine, int threads) {
+  if (!model.data.scales.by_label.empty())
+    return project_quotients(model, tensor, mode, make_engine, threads);
   const std::size_t rank = model.weights.size();
   CpOptions options = frozen_options(model, tensor.shape, mode);
   Team alone;
@@ -105,7 +131,7 @@ Matrix<double> project_rows(const CpView<double>& model, const Bitif& tensor, st
   options.init[mode] = {start.data(), tensor.shape[mode], rank, 0};
 
   RawModel<double> raw =
-      fit_cp<double>(tensor.shape, {[&] { return make_engine(tensor, rank); }}, fit);
+      fit_cp<double>(tensor.shape, {[&](const Bitif*) { return make_engine(tensor, rank); }}, fit);
   std::vector<double> scales;
   for (std::size_t r = 0; r < rank; ++r) {
     const bool alive = weights[r] > 0 && raw.norms[mode][r] > 0;

@@ -168,6 +168,7 @@ std::vector<RankEvidence> compare_ranks(const RankEngines& engines, const Bitif&
                                         const std::vector<std::size_t>& ranks, std::size_t seeds,
                                         const CpOptions& options, int threads) {
   CpOptions tested = options;
+  tested.goal = Goal::prediction;
   if (every_cell != nullptr) {
     tested.missing = Missing::unknown;
     tested.validation = 0;

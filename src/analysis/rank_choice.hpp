@@ -21,6 +21,17 @@ std::vector<RankEvidence> compare_ranks(const RankEngines& engines, const Bitif&
                                         const std::vector<std::size_t>& ranks, std::size_t seeds,
                                         const CpOptions& options, int threads);
 
-RankChoice recommend_rank(std::vector<RankEvidence> evidence, Loss loss);
+// The highest of the ranks whose components recur in both halves of the samples, or else zero.
+// It looks no further than the place `predicting`.
+std::size_t recurring_rank(const RankEngines& engines, const Bitif& tensor,
+                           const std::vector<std::size_t>& ranks, std::size_t predicting,
+                           CpOptions options, int threads);
+
+// The place of the least rank whose held-out error is close to the lowest.
+std::size_t first_near_lowest(const std::vector<RankEvidence>& evidence, Loss loss);
+
+// `recurring` is unset if the goal is prediction.
+RankChoice recommend_rank(std::vector<RankEvidence> evidence, Loss loss,
+                          std::optional<std::size_t> recurring);
 
 }  // namespace modeweave::detail

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <utility>
 
 #include "core/blas.hpp"
@@ -63,6 +64,70 @@ class Leaders {
   std::vector<std::pair<double, std::int64_t>> heap_;  // Of negated values, so the worst is on top.
 };
 
+// Adds up the probabilities of a Bernoulli model's cells, over the modes that a query leaves out.
+class SumOfChances {
+ public:
+  SumOfChances(const CpView<double>& model, MatrixView<double> factor, ModeOrder left_out)
+      : model_(model),
+        factor_(factor),
+        left_out_(std::move(left_out)),
+        largest_(factor.cols),
+        small_(factor.cols),
+        sums_(factor.rows) {
+    for (std::size_t i = 0; i < factor.rows; ++i) {
+      for (std::size_t r = 0; r < factor.cols; ++r)
+        largest_[r] = std::max(largest_[r], factor(i, r));
+    }
+  }
+
+  // `terms` has the weights times the rows of the given modes.
+  std::vector<double> of(const std::vector<double>& terms) && {
+    gather(terms, 0);
+    add_waiting();
+    for (std::size_t i = 0; i < sums_.size(); ++i)
+      sums_[i] += std::inner_product(small_.begin(), small_.end(), &factor_(i, 0), 0.0);
+    return std::move(sums_);
+  }
+
+ private:
+  void gather(const std::vector<double>& terms, std::size_t depth) {
+    // Odds below this are as good as probabilities, so their terms can be added up first.
+    constexpr double kSmallOdds = 1e-4;
+    if (depth < left_out_.size()) {
+      const MatrixView<double> rows = model_.factors[left_out_[depth]];
+      std::vector<double> next(terms.size());
+      for (std::size_t i = 0; i < rows.rows; ++i) {
+        for (std::size_t r = 0; r < next.size(); ++r) next[r] = terms[r] * rows(i, r);
+        gather(next, depth + 1);
+      }
+    } else if (std::inner_product(terms.begin(), terms.end(), largest_.begin(), 0.0) < kSmallOdds) {
+      std::ranges::transform(small_, terms, small_.begin(), std::plus{});
+    } else {
+      waiting_.insert(waiting_.end(), terms.begin(), terms.end());
+      if (waiting_.size() == kTileQueries * terms.size()) add_waiting();
+    }
+  }
+
+  void add_waiting() {
+    if (waiting_.empty()) return;
+    Matrix<double> odds(waiting_.size() / factor_.cols, factor_.rows);
+    multiply(MatrixView<double>{waiting_.data(), odds.rows(), factor_.cols}, factor_.transposed(),
+             odds.data(), odds.cols());
+    for (std::size_t k = 0; k < odds.rows(); ++k) {
+      for (std::size_t i = 0; i < odds.cols(); ++i) sums_[i] += odds(k, i) / (1 + odds(k, i));
+    }
+    waiting_.clear();
+  }
+
+  const CpView<double>& model_;
+  MatrixView<double> factor_;
+  ModeOrder left_out_;
+  std::vector<double> largest_;  // In each of the factor's columns.
+  std::vector<double> small_;
+  std::vector<double> waiting_;
+  std::vector<double> sums_;
+};
+
 using GivenIndices = std::array<std::int64_t, kMaxOrder>;
 
 GivenIndices given_indices(CellIndices cells, std::size_t row,
@@ -99,6 +164,14 @@ TopIndices Scorer::top(std::size_t mode, CellIndices queries, std::size_t count,
                  "the answers");
   TopIndices best{{queries.rows, count, -1}, {queries.rows, count, 0}};
   const SerialBlas serial_blas;
+  // A sum of odds is no number of ones, so such a query takes its modes' cells one by one.
+  const auto summed_modes = [&](std::size_t query) {
+    ModeOrder modes;
+    for (std::size_t m = 0; model_.data.loss == Loss::bernoulli && m < modes_.size(); ++m) {
+      if (m != mode && queries(query, m) == kEveryIndex) modes.push_back(m);
+    }
+    return modes;
+  };
   parallel_chunks(queries.rows, kTileQueries, blas_callers(resolve_threads(resources.threads)),
                   [&](auto, auto begin, auto end) {
                     Matrix<double> terms(end - begin, factor.cols);
@@ -122,13 +195,21 @@ TopIndices Scorer::top(std::size_t mode, CellIndices queries, std::size_t count,
                     for (std::size_t i = begin; i < end; ++i)
                       leaders[i - begin].write(&best.indices(i, 0), &best.expected(i, 0));
                   });
-  // A sum of odds over some mode is no odds, and stands for the ones to expect as it is.
-  for (std::size_t i = 0; i < queries.rows; ++i) {
-    bool is_sum = false;
-    for (std::size_t m = 0; m < modes_.size(); ++m)
-      is_sum |= m != mode && queries(i, m) == kEveryIndex;
-    if (!is_sum) make_expected<double>(model_.data.loss, {&best.expected(i, 0), count});
-  }
+  parallel_for(queries.rows, blas_callers(resolve_threads(resources.threads)),
+               [&](std::size_t i, std::size_t) {
+                 const ModeOrder left_out = summed_modes(i);
+                 if (left_out.empty())
+                   return make_expected<double>(model_.data.loss, {&best.expected(i, 0), count});
+                 std::vector<double> terms(model_.weights.begin(), model_.weights.end());
+                 for (std::size_t m = 0; m < modes_.size(); ++m) {
+                   if (m != mode && queries(i, m) != kEveryIndex)
+                     apply_row(m, queries(i, m), terms.data());
+                 }
+                 const std::vector<double> sums = SumOfChances(model_, factor, left_out).of(terms);
+                 Leaders leaders(count, known.at(given_indices(queries, i, given)));
+                 leaders.consider(sums.data(), sums.size(), 0);
+                 leaders.write(&best.indices(i, 0), &best.expected(i, 0));
+               });
   return best;
 }
 

@@ -82,7 +82,8 @@ CpModel<double> refit_sum(const CpView<double>& faded, const Shape& shape, const
   for (const Matrix<double>& factor : start) options.init.push_back(factor.view());
   Team alone;
   const Fit fit{faded.weights.size(), options, threads, alone};
-  return in_standard_form<double>(fit_cp<double>(shape, {make_engine}, fit), fit);
+  return in_standard_form<double>(
+      fit_cp<double>(shape, {[&](const Bitif*) { return make_engine(); }}, fit), fit);
 }
 
 }  // namespace

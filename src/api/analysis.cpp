@@ -118,9 +118,18 @@ RankChoice choose_rank(const SparseTensor& x, std::vector<std::size_t> ranks, st
           return in_float64(cp_of_shard<float>(cells, rank, each, resources, alone, counts));
         return cp_of_shard<double>(cells, rank, each, resources, alone, counts);
       }};
-  return recommend_rank(compare_ranks(engines, tensor, stores_zeros ? &every_cell : nullptr, ranks,
-                                      seeds, options, threads),
-                        options.loss);
+  std::vector<RankEvidence> evidence = compare_ranks(
+      engines, tensor, stores_zeros ? &every_cell : nullptr, ranks, seeds, options, threads);
+  std::optional<std::size_t> recurring;
+  if (options.goal.value_or(is_mostly_stored(tensor) ? Goal::components : Goal::prediction) ==
+      Goal::components) {
+    // The other half's cells must be unknown, if a loss would visit them as zeros.
+    CpOptions halved = options;
+    if (visits_zeros(options)) halved.missing = Missing::unknown;
+    recurring = recurring_rank(engines, visits_zeros(options) ? every_cell : tensor, ranks,
+                               first_near_lowest(evidence, options.loss), halved, threads);
+  }
+  return recommend_rank(std::move(evidence), options.loss, recurring);
 }
 
 template <class T>

@@ -37,7 +37,9 @@ CpModel<T> cp(const DenseView<T>& x, std::size_t rank, const CpOptions& options,
       if (lacks_zeros(options, cells - static_cast<double>(zeros), x.shape))
         left_out = LeftOut::nothing;
     }
-    return cp<T>(Bitif::wrap(from_dense(x, left_out, threads)), rank, options, resources);
+    CpOptions chosen = options;
+    chosen.goal = options.goal.value_or(Goal::components);
+    return cp<T>(Bitif::wrap(from_dense(x, left_out, threads)), rank, chosen, resources);
   }
   Team alone;
   CpOptions chosen = options;
@@ -47,7 +49,8 @@ CpModel<T> cp(const DenseView<T>& x, std::size_t rank, const CpOptions& options,
   if (options.svd_start) start = svd_start(from_dense(x, LeftOut::zeros, threads), fit);
   for (const Matrix<double>& factor : start) chosen.init.push_back(factor.view());
   return in_standard_form<T>(
-      fit_cp<T>(x.shape, {[&] { return make_dense_engine(x, rank, threads); }}, fit), fit);
+      fit_cp<T>(x.shape, {[&](const Bitif*) { return make_dense_engine(x, rank, threads); }}, fit),
+      fit);
 }
 
 template <class T>

@@ -65,7 +65,14 @@ tubal::TubeChoice tubal::choose_tubes(const DenseView<double>& x, const TubeOpti
 
 Filled fill(const DenseView<double>& x, const FillOptions& options, const Resources& resources) {
   const std::unique_ptr<TubalBackend> backend = filling_backend(resources);
-  const ScaledArray checked = checked_and_scaled(x, 2);
+  ScaledArray checked = checked_and_scaled(x, 2);
+  for (std::size_t axis = 0; const std::vector<double>& own : options.positions) {
+    const bool is_finite = std::ranges::all_of(own, [](double at) { return std::isfinite(at); });
+    if (axis >= x.shape.size() || (!own.empty() && own.size() != x.shape[axis]) || !is_finite)
+      refuse("the positions of axis ", axis, " do not match it");
+    ++axis;
+  }
+  checked.x.positions = options.positions;
   const GappyArray& scaled = checked.x;
   const double largest = checked.largest;
   const std::span<const double> given(x.data, scaled.cells.size());
@@ -78,11 +85,10 @@ Filled fill(const DenseView<double>& x, const FillOptions& options, const Resour
   const auto fit = [&](const DenseView<double>& cells, std::size_t rank, const CpOptions& each) {
     return cp<double>(cells, rank, each, resources);
   };
-  Filled result = fill_by_best_blend(scaled, {*backend, fit, options.seed, options.keep_gaps},
-                                     [&](std::size_t tried, double rmse) {
-                                       if (options.progress)
-                                         options.progress(tried, rmse * largest);
-                                     });
+  Filled result = fill_in_each_unit(scaled, {*backend, fit, options.seed, options.keep_gaps},
+                                    [&](std::size_t tried, double rmse) {
+                                      if (options.progress) options.progress(tried, rmse * largest);
+                                    });
 
   for (std::size_t cell = 0; cell < given.size(); ++cell) {
     // If no known value is negative, a gap hardly is.
@@ -91,6 +97,8 @@ Filled fill(const DenseView<double>& x, const FillOptions& options, const Resour
     result.cells[cell] = std::isnan(given[cell]) && !is_kept[cell] ? value * largest : given[cell];
   }
   result.expected_rmse *= largest;
+  result.rmse_interval.first *= largest;
+  result.rmse_interval.second *= largest;
   for (FillMethod& method : result.methods) method.rmse *= largest;
   for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
     if (options.keep_gaps && axis != *options.keep_gaps) continue;  // Its empty slices are kept.

@@ -33,7 +33,7 @@ std::unique_ptr<Engine<T>> make_engine(const Bitif& shard, std::size_t rank,
 template <class T>
 CpModel<T> cp_on_fpga(const Fit& fit, Device device, EngineCounts& counts) {
   const std::unique_ptr<fpga::Card> card = open_fpga(device);
-  const auto make = [&] {
+  const auto make = [&](const Bitif*) {
     return make_fpga_engine(*fit.cells, fit.rank, *card, counts, fit.threads);
   };
   CpModel<T> model = in_standard_form<T>(fit_cp<float>(fit.cells->shape, {make}, fit), fit);
@@ -60,9 +60,9 @@ void check_agreement(const Options& o, const std::string& others, Team& team) {
 }
 
 std::string options_as_text(const CpOptions& o) {
-  std::string text =
-      concat(std::hexfloat, static_cast<int>(o.loss), static_cast<int>(o.missing), o.nonnegative,
-             o.svd_start, o.starts.value_or(0), ' ', fingerprint_of_constraints(o));
+  std::string text = concat(std::hexfloat, static_cast<int>(o.loss), static_cast<int>(o.missing),
+                            o.nonnegative, o.svd_start, o.goal == Goal::components,
+                            o.starts.value_or(0), ' ', fingerprint_of_constraints(o));
   for (const double number : {o.reg.value_or(-1), o.l1, o.validation, o.huber_delta.value_or(-1)})
     text += concat(std::hexfloat, ' ', number);
   for (const std::size_t mode : o.mode_order) text += concat(' ', mode);
@@ -125,7 +125,9 @@ CpModel<T> cp_of_shard(const Bitif& shard, std::size_t rank, const CpOptions& op
   }
   if (is_fpga(resources.device)) return cp_on_fpga<T>(fit, resources.device, counts);
   const auto maker = [&]<class Real>(Real) {
-    return [&] { return make_engine<Real>(*fit.cells, rank, resources, team, counts, threads); };
+    return [&](const Bitif* cells) {
+      return make_engine<Real>(*cells, rank, resources, team, counts, threads);
+    };
   };
   return in_standard_form<T>(fit_cp<T>(shard.shape, {maker(T{}), maker(0.0F)}, fit), fit);
 }
@@ -142,18 +144,21 @@ TuckerModel tucker_of_shard(const Bitif& shard, const std::vector<std::size_t>& 
   const int threads = require_support(work_of(options), resources, team.size());
   TuckerFit fit(shard, ranks, options, team, threads);
   std::string others = concat(static_cast<int>(options.dtype), static_cast<int>(options.missing),
-                              options.nonnegative);
+                              options.nonnegative, options.validation);
   for (const std::size_t rank : ranks) others += concat(' ', rank);
   for (const MatrixView<double>& start : options.init.factors)
     others += concat(';', fingerprint(start));
   others += concat(
       ';', fingerprint(MatrixView<double>{options.init.core.data(), options.init.core.size(), 1}));
   check_agreement(options, others, team);
-  const auto engine = make_engine<double>(shard, 0, resources, team, counts, threads);
   if (!options.checkpoint.empty())
     fit.tensor_fingerprint =
         joint_fingerprint(shard, options.missing == Missing::unknown, team, threads);
-  return fit_tucker(*engine, fit);
+  return fit_tucker(
+      [&](const Bitif& cells) {
+        return make_engine<double>(cells, 0, resources, team, counts, threads);
+      },
+      fit);
 }
 
 }  // namespace modeweave::detail

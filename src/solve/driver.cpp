@@ -35,6 +35,7 @@ struct Run {
   std::size_t search_ending = 0;  // A StopReason.
   std::size_t float32_iterations = 0;
   std::vector<double> move_counts = {};
+  Verdict verdict = {};
 
   void serialize(const Archive& archive) {
     archive("start", start);
@@ -58,6 +59,8 @@ struct Run {
     archive("search ending", search_ending);
     archive("float32 iterations", float32_iterations);
     archive("moves", move_counts);
+    archive("verdict", verdict.score);
+    archive("held-out sums", verdict.sums);
   }
 };
 
@@ -70,7 +73,7 @@ class Driver {
     if (!control_.checkpoint.resumes || !resume()) begin(0);
     do {
       while (run_.is_stale || goes_on()) iterate();
-    } while (begins_another_start());
+    } while (has_more_to_do());
     if (is_unsaved_) save();
     Settings settings{{"starts", static_cast<std::int64_t>(next_start_)},
                       {"float32_iterations", static_cast<std::int64_t>(run_.float32_iterations)}};
@@ -79,7 +82,7 @@ class Driver {
         settings[concat("moves/", move(i).name)] = static_cast<std::int64_t>(run_.move_counts[i]);
     }
     const StopReason reason = reason_to_stop().value_or(StopReason::max_iters);
-    return {std::move(run_.history), reason, std::move(settings)};
+    return {std::move(run_.history), reason, std::move(settings), run_.start, run_.verdict};
   }
 
  private:
@@ -88,16 +91,17 @@ class Driver {
   [[nodiscard]] std::size_t iterations_left() const {
     return control_.max_iters - std::min(run_.history.size(), control_.max_iters);
   }
+  [[nodiscard]] bool holds_out() const { return !search_.splits.empty(); }
+  [[nodiscard]] const SplitTensor* split() const {
+    return holds_out() ? search_.splits[run_.start % search_.splits.size()] : nullptr;
+  }
   [[nodiscard]] std::size_t polish_length() const {
-    return search_.split != nullptr ? kPolishOnAllCells : kPolish;
+    return holds_out() ? kPolishOnAllCells : kPolish;
   }
   [[nodiscard]] bool may_search() const {
-    return (search_.split != nullptr || !search_.escapes.empty()) &&
-           control_.max_iters > 2 * polish_length();
+    return (holds_out() || !search_.escapes.empty()) && control_.max_iters > 2 * polish_length();
   }
-  [[nodiscard]] bool was_held_out() const {
-    return search_.split != nullptr && run_.search_length != 0;
-  }
+  [[nodiscard]] bool was_held_out() const { return holds_out() && run_.search_length != 0; }
   [[nodiscard]] const Move& move(std::size_t i) const {
     return i < search_.repairs.size() ? search_.repairs[i]
                                       : search_.escapes.at(i - search_.repairs.size());
@@ -105,7 +109,7 @@ class Driver {
 
   void make_solver() {
     solver_ = &make_(run_.start, run_.in_float32);
-    if (run_.is_searching && search_.split != nullptr) solver_->train_on(search_.split);
+    if (run_.is_searching) solver_->train_on(split());
   }
 
   void begin(std::size_t start) {
@@ -121,6 +125,8 @@ class Driver {
       solver_->update(mode);
     }
     const Iterate& last = run_.last = solver_->end_iteration();
+    if (std::isnan(last.fit + last.reported))
+      refuse("the fit has diverged; lower the rank, or give a penalty");
     run_.history.push_back(last.reported);
     run_.fits.push_back(last.fit);
     run_.float32_iterations += run_.in_float32 ? 1 : 0;
@@ -151,7 +157,11 @@ class Driver {
       if (const std::optional<StopReason> ending = end_of_attempt()) end_attempt(*ending);
       if (run_.is_searching) return true;
     }
-    const bool ends = !run_.is_stale && (reason_to_stop() || iterations_left() == 0);
+    Plateau last = search_.stop;
+    last.tol *= search_.tightening;
+    const bool has_ended = reason_to_stop() && (!has_winner_ || search_.tightening == 1 ||
+                                                last.is_reached(run_.fits, run_.last.resolution));
+    const bool ends = !run_.is_stale && (has_ended || iterations_left() == 0);
     const bool is_late = ends || iterations_left() <= 1 || was_held_out();
     if (run_.in_float32 && search_.precision == Precision::float32_first && is_late)
       change_to_float64();
@@ -174,8 +184,7 @@ class Driver {
 
   [[nodiscard]] Plateau attempt_stop() const {
     Plateau stop = search_.stop;
-    if (search_.split == nullptr)
-      stop.tol = std::max({stop.tol, kAttemptTol, run_.last.resolution});
+    if (!holds_out()) stop.tol = std::max({stop.tol, kAttemptTol, run_.last.resolution});
     return stop;
   }
 
@@ -184,8 +193,7 @@ class Driver {
     if (attempt_stop().is_reached(fits, run_.last.resolution)) return StopReason::converged;
     if (run_.stall.is_reached()) return StopReason::validation;
     if (iterations_left() <= polish_length()) return StopReason::max_iters;
-    if (search_.split != nullptr || fits.size() < 2 || !is_on("abandon_attempts"))
-      return std::nullopt;
+    if (holds_out() || fits.size() < 2 || !is_on("abandon_attempts")) return std::nullopt;
     const double hope = kCatchUpSteps * std::abs(fits.back() - fits[fits.size() - 2]);
     return run_.last.score() - hope > run_.best_score ? std::optional(StopReason::converged)
                                                       : std::nullopt;
@@ -193,8 +201,8 @@ class Driver {
 
   void end_attempt(StopReason ending) {
     keep_if_best();
-    const double bar = search_.split != nullptr ? (1 - kWorthwhile) * run_.score_to_beat
-                                                : run_.score_to_beat - 10 * attempt_stop().tol;
+    const double bar = holds_out() ? (1 - kWorthwhile) * run_.score_to_beat
+                                   : run_.score_to_beat - 10 * attempt_stop().tol;
     run_.failures = run_.best_score < bar ? 0 : run_.failures + 1;
     run_.score_to_beat = run_.best_score;
     if (run_.best_score < HUGE_VAL) solver_->restore_backup();
@@ -203,6 +211,7 @@ class Driver {
     if (iterations_left() > polish_length() &&
         makes_move(search_.repairs.size(), search_.escapes.size()))
       return;
+    if (search_.judge) run_.verdict = search_.judge(run_.start);
     run_.is_searching = false;
     run_.search_length = run_.history.size();
     run_.search_ending = static_cast<std::size_t>(ending);
@@ -227,10 +236,12 @@ class Driver {
     serialize_solver(Archive::loading(state));
   }
 
-  // If this was the last, goes back to the best.
-  bool begins_another_start() {
+  // Begins another start or, after the last, goes back to the best.
+  bool has_more_to_do() {
     if (has_winner_) return false;
-    const double score = was_held_out() ? run_.best_score : run_.last.objective;
+    const double score = run_.verdict.score < HUGE_VAL ? run_.verdict.score
+                         : was_held_out()              ? run_.best_score
+                                                       : run_.last.objective;
     const bool is_final = run_.last.is_exact && search_.ends_when_exact;
     const bool is_best = best_.empty() || is_final || score < best_score_;
     if (next_start_ < search_.starts && !is_final) {
@@ -241,9 +252,9 @@ class Driver {
     }
     if (!is_best) serialize_run(Archive::loading(best_));
     best_.clear();
-    has_winner_ = search_.starts > 1;
+    has_winner_ = search_.starts > 1 || search_.tightening != 1;
     is_unsaved_ |= has_winner_ && !control_.checkpoint.path.empty();
-    return false;
+    return search_.tightening != 1;
   }
 
   void serialize_solver(const Archive& archive) {
@@ -300,9 +311,10 @@ class Driver {
     if (was_cut_short && run_.best_score < HUGE_VAL && iterations_left() > polish_length() &&
         may_search()) {
       run_.search_length = run_.search_ending = 0;
+      run_.verdict = {};
       run_.is_searching = run_.is_stale = true;
       run_.score_to_beat = HUGE_VAL;
-      solver_->train_on(search_.split);
+      solver_->train_on(split());
       solver_->restore_backup();
     }
     return true;

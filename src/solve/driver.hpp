@@ -33,18 +33,27 @@ enum class Precision {
   float32_while_it_serves,  // It goes on in float64 only if the solver asks.
 };
 
+// What held-out cells say of a start's best model, before it is polished on them too.
+struct Verdict {
+  double score = HUGE_VAL;  // If it is finite, the least wins among the starts.
+  std::vector<double> sums = {};
+};
+
 struct Search {
   ModeOrder modes;  // Those to update, in turn.
   Plateau stop;
   std::size_t starts = 1;
   bool ends_when_exact = true;
   Precision precision = Precision::as_asked;
-  // If it is set, descents go by its held-out cells.
-  const SplitTensor* split = nullptr;
+  // If there are any, the starts take turns to go by their held-out cells.
+  std::vector<const SplitTensor*> splits = {};
+  std::function<Verdict(std::size_t start)> judge = {};
   // These are sure to gain, so they may follow any iteration. The first that applies is used.
   std::vector<Move> repairs = {};
   // These may lose, so each begins an attempt from the best model, once a descent has ended.
   std::vector<Move> escapes = {};
+  // The winner spends its spare iterations on reaching the tolerance times this.
+  double tightening = 1;
 };
 
 // What the caller's options say of a run.
@@ -70,6 +79,8 @@ struct Trace {
   std::vector<double> history;
   StopReason stop_reason = StopReason::max_iters;
   Settings settings = {};
+  std::size_t start = 0;
+  Verdict verdict = {};
 };
 
 // Gives a new solver, which takes the last one's place. The last is left with the winner's model.

@@ -117,7 +117,7 @@ TEST_F(Driving, AMoveThatIsSwitchedOffIsNotMade) {
 
 TEST_F(Driving, GoesBackToTheBestHeldOutLossAndPolishesOnAllCells) {
   const detail::SplitTensor split;
-  search.split = &split;
+  search.splits = {&split};
   held_out_losses = {5, 4, 3, 4, 5, 6};
   const detail::Trace trace = drive();
   EXPECT_EQ(trace.stop_reason, StopReason::validation);

@@ -24,6 +24,7 @@ class MeansModel(FactorModel):
     nonnegative: bool = False
     _warnings: tuple = ()
     _settings: str = "{}"
+    _validation: tuple = ()
 
     def _values_at(self, cells, resources):
         return self.level + sum(f[rows, 0] for f, rows in zip(self.factors, cells.T, strict=True))

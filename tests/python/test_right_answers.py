@@ -208,7 +208,7 @@ def test_choose_rank_passes_over_components_that_gain_little_and_are_unsound():
         -(((axis - axis.T) / 0.1) ** 2)
     )
     choice = mw.choose_rank(x + 0.003 * rng.standard_normal(x.shape), range(2, 7))
-    assert choice.best == 3 and "gains little" in choice.reason
+    assert choice.best == 3 and "predicts better" in choice.reason
     assert choice.table.held_out_error.idxmin() > 1
 
 

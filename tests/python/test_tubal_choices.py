@@ -91,7 +91,7 @@ def test_auto_sparsity_leaves_no_ghosts_in_a_video(on, seed):
         assert info.converged
         return np.sqrt(np.mean((low - scene)[people] ** 2))
 
-    assert ghosts(sparsity="auto") < min(5, ghosts() / 3)
+    assert ghosts() < min(5, ghosts(sparsity=None) / 3)
 
 
 @pytest.mark.parametrize(

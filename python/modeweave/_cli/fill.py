@@ -141,11 +141,13 @@ def _summary(info: FillInfo, gaps: Array, seconds: float) -> Outcome:
 
     facts: dict[str, Any] = {"shape": list(gaps.shape), "missing": int(gaps.sum())}
     facts |= {"method": info.method, "expected_rmse": known(info.expected_rmse)}
+    low, high = info.rmse_interval
+    facts["rmse_interval"] = [known(low), known(high)]
     facts |= {"weights": info.weights, "errors": {n: known(e) for n, e in info.errors.items()}}
     rows = [[n, f"{e:.4g}", f"{info.weights.get(n, 0):.0%}"] for n, e in info.errors.items()]
     return facts | {"seconds": seconds}, [
         f"Filled {facts['missing']:,} of {gaps.size:,} cells in {seconds:.2f} s. "
-        f"Expect an RMSE of {info.expected_rmse:.4g}.",
+        f"Expect an RMSE of {info.expected_rmse:.4g}, or from {low:.3g} to {high:.3g}.",
         "",
         *columns([["Method", "RMSE on hidden cells", "Share"], *rows]),
     ]

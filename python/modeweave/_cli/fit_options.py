@@ -93,6 +93,8 @@ def _add_kind(parser: ArgumentParser) -> None:
         metavar="MODE=A,B",
         help=f"of {', '.join(NAMES)}; repeat it for each mode",
     )
+    goals = list(_core.Goal.__members__)
+    add("--goal", choices=goals, help="(default: components, for an array or a full table)")
     add("--smoothness", type=float, metavar="X", help="its strength (default: from the data)")
     add("--reg", type=float, metavar="X", help="an L2 penalty (learnt with --missing unknown)")
     add("--l1", type=float, default=0.0, metavar="X", help="an L1 penalty")

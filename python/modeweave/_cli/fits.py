@@ -121,8 +121,10 @@ def _fit(family: Family, args: Namespace, comm: Any) -> Outcome:
     facts |= {"modes": mode_names(model._labelling, len(model.factors)), "seconds": seconds}
     ending = f"{model.iterations} iterations in {seconds:.2f} s ({ENDINGS[model.stop_reason]})"
     summary = f"{title}: fit {model.fit:.6f} after {ending}"
+    held_out = [text.capitalize() for text in model._held_out_facts()]
+    facts["validation"] = model.validation and model.validation._asdict()
     facts |= own | {"settings": model.settings}
-    return facts, [describe(x, facts["nnz"]), summary, *exchanges, *lines]
+    return facts, [describe(x, facts["nnz"]), summary, *held_out, *exchanges, *lines]
 
 
 def run_rank(args: Namespace) -> Outcome:
@@ -149,6 +151,8 @@ def run_rank(args: Namespace) -> Outcome:
     fit = table["fit"][table["rank"] == choice.best].iloc[0]
     facts |= {
         "best": choice.best,
+        "for_components": choice.for_components,
+        "for_prediction": choice.for_prediction,
         "reason": choice.reason,
         "fit": fit,
         "processes": 1,

@@ -140,8 +140,6 @@ def run(method: Method, args: Namespace) -> Outcome:
         check_picture_name(args.picture)
     source = DenseInput(args.file, args, (3,) if method is svd else (3, 4))
     a = source.cells
-    if source.pictures and source.pictures.has_frames and method is rpca:
-        args.sparsity = "auto" if args.sparsity is None else args.sparsity
     # The two parts of robust PCA add up to the input, so one of them may take its place.
     is_lossless = len(outputs) == 2 and args.file.suffix.lower() == ".npy"
     inputs = [None if is_lossless else args.file, args.reference, args.mask, Path(args.transform)]

@@ -65,7 +65,8 @@ def add_rpca(parser: ArgumentParser) -> None:
     add(
         "--sparsity",
         type=_number_or_auto(float),
+        default="auto",
         metavar="X",
-        help="a larger weight finds fewer outliers; auto suits video, and is the default for it",
+        help="a larger weight finds fewer outliers (default: auto, from how they clump)",
     )
     add("--sparse-out", type=Path, metavar="FILE", help="save the sparse part on its own")

@@ -13,7 +13,7 @@ from .._common.progress import Report, reporting
 from .._tensors.opening import TensorLike, opened
 from .._tensors.tensor import as_sparse
 from .constraints import Constraints, ModeList
-from .fit_options import fit_options, set_constraints, set_search, working_precision
+from .fit_options import fit_options, set_constraints, set_goal, set_search, working_precision
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,11 +26,15 @@ class RankChoice:
     """What `choose_rank` found."""
 
     best: int
-    """The rank to use."""
+    """The rank to use: one of the two below, by the goal."""
     table: "pd.DataFrame"
     """One row a rank, with its fit, held_out_error, agreement and core_consistency."""
     reason: str = ""
     """Why it chose that rank."""
+    for_components: int = 0
+    """The highest rank whose components recur, or 0 if none does."""
+    for_prediction: int = 0
+    """The lowest rank whose held-out error is close to the best."""
 
     def __repr__(self) -> str:
         table = self.table.to_string(index=False)
@@ -47,6 +51,7 @@ def choose_rank(
     x: TensorLike,
     ranks: Iterable[int] = range(2, 21),
     *,
+    goal: str | None = None,
     seeds: int = 3,
     loss: str = "gaussian",
     nonnegative: ModeList = False,
@@ -70,6 +75,9 @@ def choose_rank(
 ) -> RankChoice:
     """Fits each CP rank from `seeds` starts to part of x, and tests the best start on the rest.
 
+    goal: "components" also fits halves of the samples, to see which components recur. It is the
+        default for an array or a mostly stored tensor, and "prediction" is for any other.
+
     Agreement is the factor match score between starts, and is near 1 if they find the same
     components. Core consistency is near 100 until there are too many. The options are `cp`'s,
     but for those that belong to one fit: a given start, frozen modes and a checkpoint.
@@ -92,10 +100,11 @@ def choose_rank(
     data = opened(x, missing, threads)
     set_constraints(options, data, nonnegative, constraints, smoothness)
     set_search(options, data, init, starts, validation, mode_order)
+    set_goal(options, data, goal)
     tensor = as_sparse(data, missing, threads)._tensor
     with reporting(progress, len(tried), "Ranks", "held-out error {:.4f}") as report:
         settings = _core.CpSettings(options, [], report)
-        best, reason, rows = _core.choose_rank(
+        best, reason, rows, *both = _core.choose_rank(
             tensor, tried, seeds, in_float32, settings, resources
         )
-    return RankChoice(best, pd.DataFrame(rows, columns=COLUMNS), reason)
+    return RankChoice(best, pd.DataFrame(rows, columns=COLUMNS), reason, *both)

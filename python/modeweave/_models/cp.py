@@ -9,10 +9,10 @@ from .._common import arguments
 from .._common.arguments import Array, PathLike
 from .._common.progress import Report, reporting
 from .._tensors import shards
-from .._tensors.labels import counts_rows, listed_places
+from .._tensors.labels import counts_rows, listed_places, mode_names
 from .._tensors.opening import TensorLike
-from .._tensors.tensor import SparseTensor, Tensor
-from .constraints import Constraints, ModeList
+from .._tensors.tensor import DenseTensor, SparseTensor, Tensor
+from .constraints import ByMode, Constraints, ModeList
 from .cp_model import CPModel
 from .families import family
 from .fit_options import (
@@ -23,6 +23,7 @@ from .fit_options import (
     recorded,
     set_checkpoint,
     set_constraints,
+    set_goal,
     set_search,
     working_precision,
 )
@@ -37,6 +38,22 @@ def _marginals(x: object, loss: str, missing: str) -> tuple[Array, ...]:
         return ()
     own = _core.marginals(x._tensor, _core.Missing[missing])
     return tuple(map(x.comm.allreduce, own) if isinstance(x, shards.Shard) else own)
+
+
+def _with_empty_labels(fields: dict[str, Any], x: Tensor, names: ByMode) -> dict[str, Any]:
+    """An array's slices with no known cell get average rows, unless their neighbours give them."""
+    if not isinstance(x, DenseTensor) or "shares" not in fields["_settings"]:
+        return fields
+    gaps, modes = np.isnan(x.cells), mode_names(x._labelling, len(x.shape))
+    for mode, name in enumerate(modes):
+        empty = np.flatnonzero(gaps.all(tuple(np.delete(range(len(modes)), mode)))).tolist()
+        if empty and not (names and {"smooth", "cyclic"} & set(names[mode])):
+            fields["_settings"][f"empty/{mode}"] = empty
+            fields["_warnings"] += (
+                f"{len(empty)} slice(s) along {name} have no known cell, first index {empty[0]}, "
+                "so their loadings are only the others' average",
+            )
+    return fields
 
 
 def _fit(
@@ -75,6 +92,7 @@ def cp(
     huber_delta: float | None = None,
     frozen: Iterable[int | str] = (),
     validation: float = 0.1,
+    goal: str | None = None,
     mode_order: Iterable[int | str] | None = None,
     dtype: DTypeLike | None = None,
     checkpoint: PathLike | None = None,
@@ -97,7 +115,10 @@ def cp(
         and wrapping round) and "l1" (sparse, by the penalty `l1`, or else by the noise).
     smoothness: the penalty on squared second differences. By default each column picks its own.
     missing: "zero" if cells that are not stored are zeros. "unknown" fits only the stored cells,
-        or those that are not NaN, and holds out the fraction `validation` to learn when to stop.
+        or those that are not NaN, and holds out the fraction `validation` to check itself.
+    goal: with missing="unknown", "components" converges on all the known cells, and is the default
+        for an array or a mostly known tensor. "prediction" stops when the held-out cells say so,
+        and lets the noise vary with the labels.
     init: "random", "svd", a list of factors, or a model: ours, TensorLy's or pyttb's. Ours may
         have fewer labels. The modes in `frozen` keep their factors.
     starts: how many to try; the best is kept. By default up to 8, if the problem is small.
@@ -129,6 +150,7 @@ def cp(
         options = fit_options(seed, max_iters, tol, loss, missing, reg, l1, huber_delta)
         names = set_constraints(options, data, nonnegative, constraints, smoothness)
         set_search(options, data, init, starts, validation, mode_order)
+        set_goal(options, data, goal)
         options.frozen = listed_places(data._labelling, len(data.shape), "frozen", frozen)
         set_checkpoint(options, checkpoint, resume)
         start = cp_start(init, data, options.frozen)
@@ -141,7 +163,7 @@ def cp(
     own = {"rank": rank, "constraints": {m: own for m, own in enumerate(names) if own}}
     own |= {"huber_delta": fields["huber_delta"], "frozen": options.frozen}
     return CPModel(
-        **recorded(fields, options, precision, device, kind | own),
+        **recorded(_with_empty_labels(fields, data, names), options, precision, device, kind | own),
         **kind,
         _labelling=data._labelling,
         _constraints=names,

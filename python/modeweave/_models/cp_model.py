@@ -164,7 +164,8 @@ class CPModel(CPParts):
         sizes = [f"weight {rounded(weight)}" for weight in self.weights.tolist()]
         if self.loss == "poisson" and self.missing == "zero":
             sizes = [f"{events:,.0f} events" for events in self._scorer.component_sums()]
-        shares = self._engine_model().shares()[:most]
+        known = self.settings.get("shares") if self.stop_reason != "updated" else None
+        shares = (known or self._engine_model().shares())[:most]
         captions = [f"share {share_text(share)}, {sizes[r]}" for r, share in enumerate(shares)]
         return [model_page.profiles(axes), *model_page.by_component(axes, captions)]
 
@@ -184,7 +185,7 @@ class CPModel(CPParts):
                 facts.append(f"core consistency {rounded(found) if found >= 0 else 'below 0'}")
         return facts, [
             misfits.strangest_cells(axes, coords, figures, reasons[2]),
-            misfits.odd_samples(self._axes(), lambda m: self.slice_errors(x, m, threads=threads)),
+            self._odd_samples(x, self.slice_errors, threads),
         ]
 
     def _outline(self) -> tuple[str, dict[str, Any], list[str]]:

@@ -62,11 +62,19 @@ def _stored_past(stored: Any, shape: list[int]) -> dict[str, Any]:
     return {"_marginals": tuple(by_mode), "_sources": tuple(map(str, stored["sources"].ravel()))}
 
 
+def _stored_scales(stored: Any, shape: list[int]) -> dict[str, Any]:
+    scales = arguments.real_array("scales", stored["scales"], ndim=1).astype(float)
+    is_positive = (np.delete(scales, slice(2, 3)) > 0).all() and np.isfinite(scales).all()
+    if scales.size not in (0, 3 + sum(shape)) or not is_positive:
+        raise ValueError("its scales are impossible")
+    return {"_scales": tuple(np.split(scales, np.cumsum([3, *shape[:-1]])))} if scales.size else {}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class CPParts(FactorModel):
     _family = "CP"
     weights: Array
-    """Largest first."""
+    """Largest first or, with missing="unknown", by their `settings["shares"]` of the known cells."""
     factors: list[Array]
     """One (shape[mode], rank) matrix a mode, with columns of unit norm, or sum 1 on a simplex."""
     history: list[float]
@@ -89,6 +97,9 @@ class CPParts(FactorModel):
     _constraints: ByMode = ()
     _warnings: tuple[str, ...] = ()
     _settings: str = "{}"
+    _validation: tuple[float, ...] = ()
+    # The three numbers of the engine's NoiseScales, and then each mode's scales.
+    _scales: tuple[Array, ...] = ()
     _column_norms: tuple[float, ...] = ()
     _fit: float | None = None
     _noise: float = 1.0
@@ -160,6 +171,7 @@ class CPParts(FactorModel):
             "noise": self._noise,
             "column_norms": self._column_norms,
             "marginals": np.concatenate([[], *self._marginals]),
+            "scales": np.concatenate([[], *self._padded_scales()]),
             "sources": np.array(self._sources, str),
         } | {name: [] if number is None else [number] for name, number in optional.items()}
 
@@ -173,7 +185,12 @@ class CPParts(FactorModel):
             found |= _stored_penalties(stored, order * len(weights))
             found |= _stored_constraints(stored, order)
             found |= _stored_past(stored, [len(factor) for factor in factors])
-        return found
+        return found | (_stored_scales(stored, [len(f) for f in factors]) if version > 3 else {})
+
+    def _padded_scales(self) -> list[Array]:
+        """Labels that came after the fit have a scale of 1."""
+        pairs = zip(self._scales, (3, *self.shape), strict=False)
+        return [np.append(own, np.ones(size - len(own))) for own, size in pairs]
 
     def _own_tables(self, modes: list[str]) -> "dict[str, pd.DataFrame]":
         import pandas as pd
@@ -222,7 +239,9 @@ class CPParts(FactorModel):
         source: Any = self if free_mode is None or x is None else x
         limits, l1 = engine_constraints(self._constraints, source._labelling, source.shape, self.l1)
         penalties = (self.reg, l1, self.huber_delta, self._column_norms, limits, self.smoothness)
-        data = _core.DataModel(loss, self.nonnegative, missing, self._noise, *penalties)
+        numbers, *by_label = [own.tolist() for own in self._scales] or [[1, 1, 0]]
+        scales = _core.NoiseScales(by_label, *numbers)
+        data = _core.DataModel(loss, self.nonnegative, missing, self._noise, *penalties, scales)
         return _core.Model(
             arguments.as_dtype(self.weights, np.float64, contiguous=True), factors, data
         )

@@ -2,10 +2,10 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,11 +15,11 @@ from .._common import arguments
 from .._common.arguments import Array, PathLike
 from .._common.frames import as_pandas, is_frame
 from .._common.paths import replacing
-from .._report import listing, model_page, page
+from .._report import listing, misfits, model_page, page
 from .._report.axes import Axis, axes_of, is_left_whole
 from .._tensors.labels import Labelling, Mode, encode, labels_of, mode_names, mode_place
 from .._tensors.opening import TensorLike, opened
-from .._tensors.tensor import DenseTensor, SparseTensor, Tensor
+from .._tensors.tensor import DenseTensor, SparseTensor, Tensor, as_sparse
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +43,15 @@ def checked_parts(core: Any, factors: list[Any], name: str) -> tuple[Array, list
     return arguments.as_dtype(core, dtype, True), [arguments.as_dtype(f, dtype) for f in factors]
 
 
+class Validation(NamedTuple):
+    """Root mean squares on the same held-out cells or, for Huber's loss, mean absolute errors."""
+
+    error: float
+    """The fit's, before it took in those cells too."""
+    baseline: float
+    """That of the other cells' mean."""
+
+
 class FactorModel:
     """A family's model is a dataclass of these fields and its own. CONTRIBUTING.md has one."""
 
@@ -55,6 +64,7 @@ class FactorModel:
     _labelling: Labelling | None
     _warnings: tuple[str, ...]
     _settings: str  # As JSON.
+    _validation: tuple[float, ...]
 
     @property
     def fit(self) -> float:
@@ -73,6 +83,16 @@ class FactorModel:
         It is empty for a model that was imported, or saved before version 0.2.
         """
         return dict(json.loads(self._settings))
+
+    @property
+    def validation(self) -> Validation | None:
+        """How a fit with unknown cells did on held-out ones: its `error`, and the mean's `baseline`."""
+        return Validation(*self._validation) if self._validation else None
+
+    @property
+    def explained_variance(self) -> float:
+        """The fraction of the known cells' sum of squares that the model accounts for."""
+        return 1 - (1 - self.fit) ** 2
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -119,6 +139,7 @@ class FactorModel:
             "missing": self.missing,
             "warnings": np.array(self._warnings, str),
             "settings": self._settings,
+            "validation": np.array(self._validation, float),
         }
         with replacing(Path(path)) as file:
             np.savez(file, **arrays, **self._stored_arrays())
@@ -202,12 +223,29 @@ class FactorModel:
         return page.fragment(page.TIMES.join(a.name for a in axes), self._facts(), sections)
 
     def _axes(self) -> list[Axis]:
-        return axes_of(self._labelling, self.factors)
+        axes = axes_of(self._labelling, self.factors)
+        for mode, rows in self.settings.get("empty", {}).items() if self.history else ():
+            axes[int(mode)].empty_rows = rows
+        return axes
+
+    def _odd_samples(self, x: Tensor, errors: Callable[..., Array], threads: int | None) -> str:
+        """A sample with few known cells has few errors to add up, so it goes by their mean."""
+        cells: Any = [1] * len(x.shape)
+        if self.missing == "unknown":
+            cells = _core.marginals(as_sparse(x, "unknown", threads)._tensor, _core.Missing.unknown)
+        return misfits.odd_samples(
+            self._axes(), lambda m: errors(x, m, threads=threads) / np.sqrt(np.maximum(cells[m], 1))
+        )
 
     def _facts(self) -> list[str]:
         fit = f"fit {self.fit:.4f}" + " on the known cells" * (self.missing == "unknown")
         shape = page.TIMES.join(f"{size:,}" for size in self.shape)
-        return [*self._description(), shape, *[fit] * (not math.isnan(self.fit))]
+        known = [fit] * (not math.isnan(self.fit))
+        return [*self._description(), shape, *known, *self._held_out_facts()]
+
+    def _held_out_facts(self) -> list[str]:
+        text = "held-out error {:.4g}, against the mean's {:.4g}"
+        return [text.format(*self._validation)] if self._validation else []
 
     def _indexes(self) -> "list[pd.Index]":
         from .._tensors.coordinates import index_of

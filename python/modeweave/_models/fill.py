@@ -27,6 +27,8 @@ class FillInfo:
     """Each method's share of the blend."""
     errors: dict[str, float]
     """The RMSE of every method that was tried, on the same cells."""
+    rmse_interval: tuple[float, float] = (np.nan, np.nan)
+    """Where the true RMSE probably lies, from how much the hidden gaps differ."""
 
 
 def fill(
@@ -87,12 +89,14 @@ def fill_cells(
         raise ValueError(f"{names[kept]} has one label, so every gap would be kept")
     cells = arguments.as_dtype(x.cells, np.float64, contiguous=True).reshape(-1)
     shape = arguments.dimensions([x.shape[axis] for axis in axes])
+    positions = [x._labelling.modes[axis].positions() for axis in axes] if x._labelling else []
     options = (
         arguments.integer("seed", seed, 0, 2**64 - 1),
         None if kept is None else axes.index(kept),
+        [[] if own is None else own.tolist() for own in positions],
     )
     with reporting(progress, 4 * len(shape) + 6, "Methods", "least RMSE {:.4g}") as report:
-        cells, expected_rmse, methods, warnings = _core.fill(
+        cells, expected_rmse, methods, warnings, interval = _core.fill(
             cells, shape, *options, report, resources
         )
     for warning in warnings:
@@ -101,4 +105,4 @@ def fill_cells(
     weights = {named(name): weight for name, _, weight in methods if weight}
     errors = {named(name): error for name, error, _ in methods}
     words = " + ".join(f"{weight:.0%} {name}" for name, weight in weights.items())
-    return filled, FillInfo(words or "none", expected_rmse, weights, errors)
+    return filled, FillInfo(words or "none", expected_rmse, weights, errors, interval)

@@ -15,8 +15,8 @@ from .._common.notes import FitWarning, notify
 from .._common.paths import is_same_file
 from .._tensors.labels import listed_places
 from .._tensors.opening import TensorLike, opened
-from .._tensors.shards import as_shard, thread_shard
-from .._tensors.tensor import Tensor
+from .._tensors.shards import Shard, as_shard, thread_shard
+from .._tensors.tensor import DenseTensor, Tensor
 from .constraints import ByMode, by_mode, engine_constraints
 from .families import settings_text
 
@@ -69,6 +69,12 @@ def set_search(
     options.starts = None if starts is None else arguments.integer("starts", starts, 1, 10_000)
     options.validation = arguments.number("validation", validation)
     options.mode_order = listed_places(x._labelling, len(x.shape), "mode_order", mode_order)
+
+
+def set_goal(options: _core.CpOptions, x: Tensor, goal: str | None) -> None:
+    """The engine gets an array as its known cells, so it could not tell."""
+    if goal is not None or isinstance(x, DenseTensor) or (isinstance(x, Shard) and x.is_of_array):
+        options.goal = arguments.choice("goal", "components" if goal is None else goal, _core.Goal)
 
 
 def set_constraints(
@@ -126,6 +132,6 @@ def recorded(
     """A model's fields from the engine, with all its settings. It gives the fit's warnings."""
     for warning in fields["_warnings"]:
         notify(warning, FitWarning)
-    shared = {name: getattr(options, name) for name in ("seed", "max_iters", "tol")}
+    shared = {name: getattr(options, name) for name in ("seed", "max_iters", "tol", "validation")}
     shared |= {"dtype": precision.name, "device": device}
     return fields | {"_settings": settings_text(own | shared, fields["_settings"])}

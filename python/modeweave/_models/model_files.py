@@ -42,6 +42,11 @@ def _from_arrays(stored: Mapping[str, Array]) -> FactorModel:
     }
     if not isinstance(json.loads(fields["_settings"]), dict):
         raise ValueError("its settings are impossible")
+    if version > 3:
+        errors = arguments.real_array("validation", stored["validation"], ndim=1)
+        if errors.size not in (0, 2):
+            raise ValueError("its validation is impossible")
+        fields["_validation"] = tuple(errors.tolist())
     if "missing" in stored or version > 3:
         fields["nonnegative"] = bool(stored["nonnegative"].item())
         fields["missing"] = arguments.choice(

@@ -28,6 +28,7 @@ def tucker(
     seed: int = 0,
     max_iters: int = 100,
     tol: float = 1e-5,
+    validation: float = 0.1,
     dtype: DTypeLike | None = None,
     checkpoint: PathLike | None = None,
     resume: bool = False,
@@ -62,6 +63,7 @@ def tucker(
         if not isinstance(nonnegative, bool | np.bool_):
             raise ValueError(f"nonnegative must be True or False, not {nonnegative!r}")
         options.nonnegative = bool(nonnegative)
+        options.validation = arguments.number("validation", validation)
         set_checkpoint(options, checkpoint, resume)
         first_core, first_factors = tucker_start(init, tensor)
     with reporting(progress, max_iters, "Tucker", "fit {:.6f}", comm) as report:
@@ -77,9 +79,7 @@ def tucker(
     core = arguments.as_dtype(fields["core"].reshape([f.shape[1] for f in factors]), precision)
     if not np.isfinite(core).all():
         raise ValueError("the model's core overflows float32; scale the values down")
-    warnings = (f"the fit had not converged after {max_iters} iterations; raise max_iters",)
-    is_cut_short = fields["stop_reason"] == "max_iters" and tol > 0
-    fields |= {"core": core, "factors": factors, "_warnings": warnings * is_cut_short}
+    fields |= {"core": core, "factors": factors}
     kind: dict[str, Any] = {"missing": missing, "nonnegative": options.nonnegative}
     fields = recorded(fields, options, precision, device, {"ranks": core.shape} | kind)
     return TuckerModel(**fields, **kind, _labelling=tensor._labelling)

@@ -7,7 +7,7 @@ import numpy as np
 from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
-from .._report import misfits, model_page
+from .._report import model_page
 from .._report.axes import Axis
 from .._report.page import TIMES
 from .._tensors.labels import Labelling
@@ -32,13 +32,14 @@ class TuckerModel(FactorModel):
     history: list[float]
     """The fit after each iteration."""
     stop_reason: str
-    """"converged", "max_iters" or "imported"."""
+    """"converged", "max_iters", "validation" or "imported"."""
     _labelling: Labelling | None
     _: KW_ONLY
     missing: str = "zero"
     nonnegative: bool = False
     _warnings: tuple[str, ...] = ()
     _settings: str = "{}"
+    _validation: tuple[float, ...] = ()
 
     @property
     def ranks(self) -> tuple[int, ...]:
@@ -106,9 +107,7 @@ class TuckerModel(FactorModel):
         return model_page.with_core(axes, self.core, most)
 
     def _checks(self, x: Tensor, threads: int | None) -> tuple[list[str], list[str]]:
-        return [], [
-            misfits.odd_samples(self._axes(), lambda m: self.slice_errors(x, m, threads=threads))
-        ]
+        return [], [self._odd_samples(x, self.slice_errors, threads)]
 
     def _outline(self) -> tuple[str, dict[str, Any], list[str]]:
         title = f"Ranks {' x '.join(map(str, self.ranks))}"

@@ -25,6 +25,7 @@ class Axis:
     def __init__(self, name: str, mode: Mode | None, factor: Array) -> None:
         self.name, self.factor = name, factor
         self.mode = mode or Mode(name, np.arange(len(factor)))
+        self.empty_rows: list[int] = []  # Those with no known cell.
 
     @cached_property
     def _curve(self) -> tuple[Array, Array] | None:
@@ -48,9 +49,12 @@ class Axis:
         return self._curve is not None
 
     def curve(self) -> tuple[Array, Array]:
-        """The rising positions, and the factor's rows in that order."""
+        """The rising positions, and the factor's rows in that order. An empty one is NaN."""
         assert self._curve
-        return self._curve[1], self.factor[self._curve[0]]
+        rows, positions = self._curve
+        return positions, np.where(
+            np.isin(rows, self.empty_rows)[:, None], np.nan, self.factor[rows]
+        )
 
     def ticks(self, most: int = 6) -> list[tuple[float, str]]:
         assert self._curve

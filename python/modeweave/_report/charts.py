@@ -22,7 +22,7 @@ class Frame:
 
     def __init__(self, xs: Array, ys: Array, x_ticks: Ticks, height: int, from_zero: bool) -> None:
         self._first, self._last = float(xs.min()), float(xs.max())
-        ends = [float(ys.min()), float(ys.max()), *[0.0] * from_zero]
+        ends = [float(np.nanmin(ys)), float(np.nanmax(ys)), *[0.0] * from_zero]
         self._low, self._high = min(ends), max(ends)
         self._x_ticks, self._y_ticks = (
             x_ticks,
@@ -77,13 +77,14 @@ def _extremes(values: Array) -> Array:
 
 
 def lines(xs: Array, columns: Array, ticks: Ticks, title: str, from_zero: bool = True) -> str:
-    """One for each column, in the colours of `legend`."""
+    """One for each column, in the colours of `legend`. NaN makes a break."""
     frame, marks = Frame(xs, columns, ticks, 120 if columns.shape[1] == 1 else 170, from_zero), []
     for colour, values in enumerate(columns.T):
         shown = _extremes(values)
-        points = zip(frame.x(xs[shown]), frame.y(values[shown]), strict=True)
-        path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-        marks.append(f'<polyline class="c{colour % COLOURS}" points="{path}"/>')
+        for stretch in np.ma.clump_unmasked(np.ma.masked_invalid(values[shown])):
+            points = zip(frame.x(xs[shown[stretch]]), frame.y(values[shown[stretch]]), strict=True)
+            path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+            marks.append(f'<polyline class="c{colour % COLOURS}" points="{path}"/>')
     return frame.svg(title, marks)
 
 

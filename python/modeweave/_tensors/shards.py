@@ -15,7 +15,7 @@ from .._common.paths import is_gzipped, naming, open_bytes
 from .files import CHUNK_BYTES, is_text, notes_on
 from .labels import Labelling, decode, fingerprint
 from .opening import TensorLike, is_array_file, opened
-from .tensor import SparseTensor, as_sparse
+from .tensor import DenseTensor, SparseTensor, as_sparse
 
 
 @contextmanager
@@ -50,8 +50,9 @@ class Shard(SparseTensor):
     """One process's part of the nonzeros, in the whole shape."""
 
     comm: Any
-    sent: int | None = None  # The bytes of rows, if a fit exchanged any.
-    """The bytes of rows that this process borrowed and gave back, in the last fit."""
+    sent: int | None = None
+    """The bytes of ghost rows that this process exchanged, in the last CP fit."""
+    is_of_array = False
 
     def __init__(self, comm: Any, tensor: _core.Tensor, labelling: Labelling | None):
         self.comm, self._tensor, self._labelling = comm, tensor, labelling
@@ -84,10 +85,13 @@ def as_shard(
     with failing_as_one(comm):
         is_path = isinstance(x, str | os.PathLike) and not is_array_file(Path(x))
         options = arguments.build_options("sum", "auto", None, threads)
-        x = x if is_path else as_sparse(opened(x, missing, threads), missing, threads, keep_zeros)
+        whole = None if is_path else opened(x, missing, threads)
+        x = x if whole is None else as_sparse(whole, missing, threads, keep_zeros)
     labels = fingerprint(x._labelling) if isinstance(x, SparseTensor) else None
     if len(set(comm.allgather(labels))) > 1:
         raise ValueError("the processes must all give a path, or all tensors with the same labels")
     if isinstance(x, SparseTensor):
-        return Shard(comm, _core.shard(comm, x._tensor, None, options, True, notify), x._labelling)
+        shard = Shard(comm, _core.shard(comm, x._tensor, None, options, True, notify), x._labelling)
+        shard.is_of_array = isinstance(whole, DenseTensor)
+        return shard
     return read_shard(comm, Path(x), None, options)  # type: ignore[arg-type]

@@ -133,7 +133,7 @@ def complete(
 def robust_pca(
     a: Tensor,
     *,
-    sparsity: float | str | None = None,
+    sparsity: float | str | None = "auto",
     max_iters: int = 500,
     tol: float | None = None,
     return_info: bool = False,
@@ -142,9 +142,9 @@ def robust_pca(
 ) -> tuple[Any, ...]:
     """Splits an array into a part of low tubal rank and a sparse part, and returns both.
 
-    `sparsity` weighs the sparse part's 1-norm against the other's nuclear norm. The default is
-    1 / sqrt(max(n1, n2) l), for a transform with M^H M = l I. "auto" lowers that as far as the
-    outliers clump, which suits video. NaN or a mask marks a gap, where the low-rank part is filled
+    `sparsity` weighs the sparse part's 1-norm against the other's nuclear norm. None gives the
+    textbook's 1 / sqrt(max(n1, n2) l), for a transform with M^H M = l I. "auto" lowers that as far
+    as the outliers clump, as in video. NaN or a mask marks a gap, where the low-rank part is filled
     in and the sparse part is zero. The rest is as in `complete`.
 
     >>> a = np.ones((20, 20, 4))

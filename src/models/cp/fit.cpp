@@ -4,6 +4,7 @@
 #include "models/cp/arguments.hpp"
 #include "models/cp/constrained_engine.hpp"
 #include "models/cp/moves/moves.hpp"
+#include "models/cp/with_gaps.hpp"
 #include "solve/heuristics.hpp"
 #include "sparse/fingerprint.hpp"
 
@@ -14,8 +15,6 @@ namespace {
 // a fit is over in a moment.
 constexpr double kCheapWork = 8e6;
 constexpr double kMostStarts = 8;
-// Fewer held-out cells than this say too little.
-constexpr double kLeastHeldOut = 100;
 
 // It goes by the problem's size alone, so that a seed gives one answer on any machine.
 double iteration_work(const Shape& shape, const Fit& fit) {
@@ -35,8 +34,7 @@ Method method_for(const Shape& shape, const Fit& fit) {
   return is_likelihood(fit.options.loss) ? Method::newton : Method::variational;
 }
 
-Identity identity_of(const Shape& shape, const Fit& fit, ValueScale values,
-                     std::size_t float_bytes) {
+Identity identity_of(const Shape& shape, const Fit& fit, double norm, std::size_t float_bytes) {
   const CpOptions& options = fit.options;
   std::vector<double> kind = numbers(options.loss, options.nonnegative, options.missing);
   if (!options.constraints.empty()) kind.push_back(halves(fingerprint_of_constraints(options))[0]);
@@ -47,7 +45,7 @@ Identity identity_of(const Shape& shape, const Fit& fit, ValueScale values,
   const ModeOrder modes = fit.free_modes(shape);
   const bool validates = options.missing == Missing::unknown && options.tol > 0;
   return {{"shape", {shape.begin(), shape.end()}},
-          {"tensor", {std::sqrt(values.squared_norm) / values.scale}},
+          {"tensor", {norm}},
           {"rank", numbers(fit.rank)},
           {"kind of model", kind},
           {"dtype", numbers(float_bytes)},
@@ -70,8 +68,12 @@ Search search_for(const Shape& shape, const Fit& fit, Method method, bool may_us
   if (search.modes.size() == 1) search.stop.patience = 1;
   if (options.tol == 0) return search;
   const double affordable = kCheapWork / iteration_work(shape, fit);
+  // A start that is only to converge spends nothing on held-out cells and escapes.
+  const bool converges =
+      options.missing == Missing::unknown && gap_options(fit).goal == Goal::components;
   if (!options.starts && options.init.empty() && is_on("starts"))
-    search.starts = static_cast<std::size_t>(std::clamp(affordable, 1.0, kMostStarts));
+    search.starts =
+        static_cast<std::size_t>(std::clamp((converges ? 3 : 1) * affordable, 1.0, kMostStarts));
   if (may_use_float32 && affordable < 1 && options.max_iters > 2 && search.modes.size() > 1 &&
       is_on("float32"))
     search.precision = Precision::float32_first;
@@ -89,8 +91,8 @@ struct Running {
     engine.reset();
   }
 
-  Solver& start(std::unique_ptr<Engine<T>> made, const Fit& fit, Method method,
-                Strengths& strengths) {
+  CpSolver& start(std::unique_ptr<Engine<T>> made, const Fit& fit, Method method,
+                  Strengths& strengths) {
     engine = with_constraints(
         std::move(made), fit, [this] { return solver->noise_variance(); }, strengths);
     if (!fit.prior) require_nonzero(engine->value_scale());
@@ -111,36 +113,48 @@ RawModel<T> fit_cp(const Shape& shape, const EngineMakers<T>& engines, Fit fit) 
   const SerialBlas serial_blas;
   const Method method = method_for(shape, fit);
   Search search = search_for(shape, fit, method, sizeof(T) == 8 && engines.make_float32);
-  SplitTensor split;
-  if (method == Method::variational && options.missing == Missing::unknown && options.tol > 0 &&
-      options.validation * fit.count(*fit.cells) >= kLeastHeldOut && is_on("hold_out")) {
-    split = hold_out(*fit.cells, options.validation, options.seed, fit.threads);
-    search.split = &split;
-  }
-  if (method == Method::variational && search.split == nullptr) search.escapes.clear();
+  const Fit whole = fit;
+  std::optional<Gaps> gaps;
+  if (options.missing == Missing::unknown && options.tol > 0)
+    gaps.emplace(*fit.cells, gap_options(fit), fit.team, fit.threads);
 
   Running<T> own;
   Running<float> float32;
   Strengths strengths;
-  const auto make = [&](std::size_t start, bool in_float32) -> Solver& {
+  CpSolver* solver = nullptr;
+  const auto make = [&](const Bitif* cells, std::size_t start, bool in_float32) -> Solver& {
     own.stop();
     float32.stop();
+    fit.cells = cells;
     fit.start = start;
-    if (in_float32 && engines.make_float32)
-      return float32.start(engines.make_float32(), fit, method, strengths);
-    return own.start(engines.make(), fit, method, strengths);
+    solver = in_float32 && engines.make_float32
+                 ? &float32.start(engines.make_float32(cells), fit, method, strengths)
+                 : &own.start(engines.make(cells), fit, method, strengths);
+    return *solver;
   };
-  const auto identity = [&](const Solver& solver) {
-    return identity_of(shape, fit, static_cast<const CpSolver&>(solver).values(), sizeof(T));
+  const Control control = Control::of(options, fit.cells, [&](const Solver&) {
+    const ValueScale values = solver->values();
+    const double norm = gaps ? gaps->norm() : std::sqrt(values.squared_norm) / values.scale;
+    return identity_of(shape, whole, norm, sizeof(T));
+  });
+  const auto on_all = [&](std::size_t start, bool in_float32) -> Solver& {
+    return make(whole.cells, start, in_float32);
   };
-  Trace trace = drive(make, search, Control::of(options, fit.cells, identity), fit.team);
+  const auto attempt = [&](const Attempt& next) -> Solver& {
+    fit.converges = next.converges;
+    return make(&next.cells, next.start, next.in_float32);
+  };
+  Trace trace =
+      gaps ? gaps->drive(
+                 attempt, [&] { return evaluator_of(solver->parameters()); }, search, control)
+           : drive(on_all, search, control, fit.team);
   const std::array names{"ALS", "HALS", "multiplicative updates", "damped Newton",
                          "variational Bayes"};
   trace.settings["method"] = names.at(static_cast<std::size_t>(method));
-  trace.settings["validation"] = search.split != nullptr ? options.validation : 0;
   RawModel<T> model = own.solver->finish();
   model.trace = std::move(trace);
   for (auto& [mode, learnt] : strengths) model.learnt[concat("smoothness/", mode)] = learnt;
+  if (gaps) conclude(model, *gaps, whole);
   return model;
 }
 

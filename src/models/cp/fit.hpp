@@ -34,6 +34,7 @@ struct Fit {
   std::vector<double> penalty_scales = {};
   std::optional<KnownPrior> prior = {};
   std::size_t start = 0;
+  bool converges = false;  // As in Attempt.
 
   [[nodiscard]] bool is_frozen(std::size_t mode) const {
     return std::ranges::count(options.frozen, mode) != 0;
@@ -72,13 +73,17 @@ struct RawModel {
   std::optional<double> delta;  // A robust loss's.
   // What was learnt for each component, by its name in the settings.
   std::map<std::string, std::vector<double>> learnt;
+  NoiseScales scales;
+  std::optional<Validation> validation;
+  std::vector<std::string> warnings;
 };
 
 template <class T>
 struct EngineMakers {
-  std::function<std::unique_ptr<Engine<T>>()> make;
+  // They are given the fit's cells, or others in the same places.
+  std::function<std::unique_ptr<Engine<T>>(const Bitif*)> make;
   // For the first iterations of a large fit in float64. It may be null.
-  std::function<std::unique_ptr<Engine<float>>()> make_float32 = {};
+  std::function<std::unique_ptr<Engine<float>>(const Bitif*)> make_float32 = {};
 };
 
 template <class T>

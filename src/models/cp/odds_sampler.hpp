@@ -9,6 +9,9 @@
 
 namespace modeweave::detail {
 
+// A fit stops raising odds about where a zero is this unlikely.
+inline constexpr double kLeastChanceOfZero = 1e-3;
+
 class OddsSampler {
  public:
   using Term = std::function<double(double odds)>;

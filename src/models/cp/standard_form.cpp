@@ -68,6 +68,8 @@ void put_in_standard_form(CpModel<T>& model, const std::vector<double>& weights,
                           const std::vector<std::vector<double>>& norms, const Fit& fit) {
   const int threads = fit.threads;
   const std::size_t rank = weights.size();
+  if (std::isnan(std::reduce(weights.begin(), weights.end())))
+    refuse("the fit has diverged; lower the rank, or give a penalty");
   if (std::ranges::max(weights) > std::numeric_limits<T>::max()) {
     refuse("the model's weights overflow ", sizeof(T) == 4 ? "float32" : "float64",
            "; scale the values down");
@@ -124,15 +126,23 @@ CpModel<Result> in_standard_form(RawModel<T> raw, const Fit& fit) {
     }
   }
   std::vector<std::size_t> ranking = natural_order(raw.weights.size());
+  const std::vector<double>& sizes =
+      raw.learnt.contains("shares") ? raw.learnt["shares"] : raw.weights;
   if (options.frozen.empty())
-    std::ranges::stable_sort(ranking, std::greater{},
-                             [&](std::size_t r) { return raw.weights[r]; });
+    std::ranges::stable_sort(ranking, std::greater{}, [&](std::size_t r) { return sizes[r]; });
   CpModel<Result> model;
-  model.data = {options.loss,        is_nonnegative(options),
-                options.missing,     raw.noise,
-                options.reg,         options.l1,
-                raw.delta,           {},
-                options.constraints, options.smoothness};
+  model.data = {options.loss,
+                is_nonnegative(options),
+                options.missing,
+                raw.noise,
+                options.reg,
+                options.l1,
+                raw.delta,
+                {},
+                options.constraints,
+                options.smoothness,
+                std::move(raw.scales)};
+  model.validation = raw.validation;
   const auto free_modes = static_cast<double>(raw.norms.size() - options.frozen.size());
   for (std::size_t mode = 0; is_penalised(options) && mode < raw.norms.size(); ++mode) {
     const double unscale = fit.is_frozen(mode) ? 1 : std::pow(raw.scale, -1 / free_modes);
@@ -156,8 +166,10 @@ CpModel<Result> in_standard_form(RawModel<T> raw, const Fit& fit) {
     if (has_unit_columns<Result>(options.init[mode]))
       model.factors[mode] = converted<Result>(options.init[mode]);
   }
-  model.warnings =
-      warnings_about(raw.weights, raw.congruences, ranking, raw.trace, options, raw.data_norm);
+  // That a fit has lost to the mean says all that there is to say.
+  model.warnings = !raw.warnings.empty() ? raw.warnings
+                                         : warnings_about(raw.weights, raw.congruences, ranking,
+                                                          raw.trace, options, raw.data_norm);
   model.settings = std::move(raw.trace.settings);
   for (const auto& [name, numbers] : raw.learnt) {
     std::vector<double> ranked;

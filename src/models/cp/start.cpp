@@ -6,6 +6,7 @@
 #include "core/threads.hpp"
 #include "models/cp/arguments.hpp"
 #include "solve/heuristics.hpp"
+#include "solve/label_scales.hpp"
 #include "sparse/padded_rows.hpp"
 
 namespace modeweave::detail {
@@ -88,6 +89,15 @@ std::vector<double> relative_starting_weights(const Fit& fit) {
   const double largest = std::ranges::max(weights);
   for (double& weight : weights) weight = largest > 0 ? std::max(weight / largest, 1e-6) : 1;
   return weights;
+}
+
+std::optional<LargeMean> large_mean(const Fit& fit, const Bitif& cells, double scale) {
+  const CpOptions& options = fit.options;
+  if (options.tol == 0 || !options.init.empty() || fit.rank == 1 || !is_on("isolate_mean"))
+    return std::nullopt;
+  const auto [mean, deviation] = mean_and_deviation(cells, scale, fit.team);
+  return is_large_mean(mean, deviation) ? std::optional<LargeMean>({mean, deviation})
+                                        : std::nullopt;
 }
 
 }  // namespace modeweave::detail

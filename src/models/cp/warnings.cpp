@@ -45,7 +45,8 @@ std::vector<std::string> warnings_about(const std::vector<double>& weights,
     for (std::size_t b = a + 1; b < rank; ++b) {
       const auto [light, heavy] = std::minmax(weights[ranking[a]], weights[ranking[b]]);
       const double cosine = congruences(ranking[a], ranking[b]);
-      if (light > least && 2 * light > heavy && cosine < lowest) {
+      // Parts that are smaller than the whole have not diverged.
+      if (light > data_norm && 2 * light > heavy && cosine < lowest) {
         lowest = cosine;
         worst = {a + 1, b + 1};
       }

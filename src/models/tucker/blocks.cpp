@@ -1,10 +1,9 @@
 // Block coordinate descent (Xu and Yin), for a bound or for unknown cells. It minimises the sum
 // over the known cells of (x - m)^2 / 2, plus a penalty, where M = G x1 U1 x2 U2 ...
 //
-// Each factor and then the core takes the step
-// that would be exact if the known cells were spread evenly, and a line search on the cells
-// corrects its length. With unknown cells, each column has a prior that is learnt with it, as in
-// CP.
+// Each factor and then the core takes the step that would be exact if the known cells were spread
+// evenly, and a line search on the cells corrects its length. With unknown cells, each column has a
+// prior that is learnt with it, as in CP.
 #include <cmath>
 
 #include "core/blas.hpp"
@@ -14,6 +13,7 @@
 #include "models/tucker/core_step.hpp"
 #include "models/tucker/standard_form.hpp"
 #include "objective/column_prior.hpp"
+#include "solve/gaps.hpp"
 #include "solve/heuristics.hpp"
 #include "solve/momentum.hpp"
 
@@ -38,25 +38,28 @@ double inner(std::span<const double> a, std::span<const double> b) {
 
 class BlockDescent final : public Solver {
  public:
-  BlockDescent(Engine<double>& engine, const TuckerFit& fit)
-      : engine_(engine),
+  BlockDescent(const TuckerEngines& engines, const TuckerFit& fit, const Bitif& cells)
+      : engines_(engines),
         fit_(fit),
-        shape_(engine.shape()),
-        values_(engine.value_scale()),
+        cells_(cells),
+        shape_(cells.shape),
+        scale_(joint_scale(measure_values(cells, fit.threads), fit.team).scale),
         has_gaps_(fit.options.missing == Missing::unknown),
         nonnegative_(fit.options.nonnegative),
-        tree_(fit.cells, tree_order(fit), fit.threads),
-        count_(has_gaps_ ? fit.team.sum(static_cast<double>(fit.cells.nnz)) : cells_in(shape_)),
+        tree_(tree_of(cells)),
         priors_(shape_.size()) {
-    for (double& value : tree_.cells.values) value *= values_.scale;
-    for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
-      std::vector<double>& counts =
-          slice_counts_.emplace_back(shape_[mode], has_gaps_ ? 0 : count_ / shape_[mode]);
-      priors_[mode].resize(fit.ranks[mode]);
-      if (!has_gaps_) continue;
-      for (const Index index : tree_.cells.indices[mode]) ++counts[index];
-      fit.team.sum(counts);
-    }
+    for (std::size_t mode = 0; mode < shape_.size(); ++mode) priors_[mode].resize(fit.ranks[mode]);
+    count_cells();
+  }
+
+  void train_on(const SplitTensor* split) override {
+    if (std::exchange(split_, split) == split) return;
+    const double before = count_;
+    tree_ = tree_of(training());
+    count_cells();
+    squares_ *= count_ / before;
+    held_out_.reset();
+    if (split != nullptr) held_out_ = tree_of(split->held_out);
   }
 
   void start() override {
@@ -67,13 +70,14 @@ class BlockDescent final : public Solver {
       model_.factors.push_back(converted<double>(factor));
     model_.core = {fit_.ranks, {given.core.begin(), given.core.end()}};
     model_.core.cells.resize(core_size());
-    for (double& cell : model_.core.cells) cell *= values_.scale;
+    for (double& cell : model_.core.cells) cell *= scale_;
     for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
       if (!fit_.is_whole(mode)) continue;
       model_.core.multiply_axis(mode, model_.factors[mode].view());
       model_.factors[mode] = identity_matrix(shape_[mode]);
     }
     if (nonnegative_) drop_negative_parts();
+    if (given.factors.empty() && has_large_mean()) set_constant(mean_);
     normalise();
     find_residuals();
     for (int step = 0; step < kFirstCoreSteps; ++step) update_core();
@@ -96,7 +100,14 @@ class BlockDescent final : public Solver {
     normalise();
     update_core();
     momentum_.judge(squares_);
-    return {1 - std::sqrt(squares_ / values_.squared_norm)};
+    // With gaps, its progress goes by the spread of the values, which a large mean would hide.
+    Iterate found{.fit = 1 - std::sqrt(squares_ / (has_gaps_ ? spread_ : squared_norm_)),
+                  .reported = 1 - std::sqrt(squares_ / squared_norm_)};
+    if (!held_out_) return found;
+    std::vector<double> errors = held_out_->evaluate(model_.core, views());
+    std::ranges::transform(errors, held_out_->cells.values, errors.begin(), std::minus{});
+    found.held_out = fit_.team.sum(inner(errors, errors));
+    return found;
   }
 
   void serialize(const Archive& archive) override {
@@ -116,6 +127,33 @@ class BlockDescent final : public Solver {
     momentum_.serialize(cache);
   }
 
+  // It is valid until the next iteration.
+  [[nodiscard]] Evaluator evaluator() const {
+    return [this](const Batch& cells, double* values) {
+      evaluate(TuckerView{model_.core.cells, views()}, cells, values);
+      for (double& value : std::span(values, cells.count)) value /= scale_;
+    };
+  }
+
+  // Undoes the labels' scales. A core has no room for a constant beside its other cells, so a model
+  // that has lost becomes that constant.
+  void conclude(const Gaps& gaps) {
+    for (const std::size_t mode : fit_.free_modes) {
+      Matrix<double>& factor = model_.factors[mode];
+      for (std::size_t i = 0; i < factor.rows(); ++i) {
+        for (std::size_t r = 0; !gaps.multipliers.empty() && r < factor.cols(); ++r)
+          factor(i, r) *= gaps.multipliers[mode][i];
+      }
+    }
+    if (gaps.has_lost) {
+      const auto nothing = [](const Batch& cells, double* values) {
+        std::fill_n(values, cells.count, 0);
+      };
+      set_constant(gaps.fallback_for(nothing).constant * scale_);
+    }
+    normalise();
+  }
+
   TuckerModel finish(Trace trace) {
     std::vector<Matrix<double>> columns;
     for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
@@ -127,8 +165,8 @@ class BlockDescent final : public Solver {
       multiply(own.view(), factor.view(), turn.data(), turn.cols());
       model_.core.multiply_axis(mode, turn.view());
     }
-    return in_standard_form(std::move(model_.core), std::move(columns), values_.scale,
-                            std::move(trace), fit_);
+    return in_standard_form(std::move(model_.core), std::move(columns), scale_, std::move(trace),
+                            fit_);
   }
 
  private:
@@ -146,14 +184,62 @@ class BlockDescent final : public Solver {
     return std::reduce(fit_.ranks.begin(), fit_.ranks.end(), std::size_t{1}, std::multiplies{});
   }
 
-  // Of the tensor with zeros in its gaps.
+  [[nodiscard]] const Bitif& training() const { return split_ != nullptr ? split_->kept : cells_; }
+
+  [[nodiscard]] CellTree tree_of(const Bitif& part) const {
+    CellTree tree(part, tree_order(fit_), fit_.threads);
+    for (double& value : tree.cells.values) value *= scale_;
+    return tree;
+  }
+
+  void count_cells() {
+    const std::vector<double>& values = tree_.cells.values;
+    count_ = has_gaps_ ? fit_.team.sum(static_cast<double>(values.size())) : cells_in(shape_);
+    mean_ = fit_.team.sum(std::reduce(values.begin(), values.end())) / count_;
+    squared_norm_ = fit_.team.sum(inner(values, values));
+    spread_ = 0;
+    for (const double value : values) spread_ += (value - mean_) * (value - mean_);
+    spread_ = std::max(fit_.team.sum(spread_), 1e-26 * squared_norm_);
+    slice_counts_.clear();
+    for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+      std::vector<double>& counts =
+          slice_counts_.emplace_back(shape_[mode], has_gaps_ ? 0 : count_ / shape_[mode]);
+      if (!has_gaps_) continue;
+      for (const Index index : tree_.cells.indices[mode]) ++counts[index];
+      fit_.team.sum(counts);
+    }
+  }
+
+  // Of the tensor with zeros in its gaps. Beside a large mean, those would show only where the gaps
+  // are. So the mean then has a column of its own, and the others are of what is left.
   [[nodiscard]] std::vector<Matrix<double>> leading_subspaces() const {
     TuckerFit first = fit_;
     first.options = {.seed = fit_.options.seed,
                      .max_iters = 3,
                      .tol = 0,
                      .check_interrupt = fit_.options.check_interrupt};
-    return fit_by_hooi(engine_, first).factors;
+    if (!has_large_mean()) return fit_by_hooi(*engines_(training()), first).factors;
+    const Bitif centred = select(training(), fit_.threads, [&](Batch& entries, bool* keep) {
+      for (std::size_t i = 0; i < entries.count; ++i) entries.value[i] -= mean_ / scale_;
+      std::fill_n(keep, entries.count, true);
+    });
+    return fit_by_hooi(*engines_(centred), first).factors;
+  }
+
+  [[nodiscard]] bool has_large_mean() const {
+    return has_gaps_ && fit_.options.tol > 0 && is_large_mean(mean_, std::sqrt(spread_ / count_));
+  }
+
+  // The model becomes this constant, by each factor's last column.
+  void set_constant(double level) {
+    std::ranges::fill(model_.core.cells, nonnegative_ ? std::max(level, 0.0) : level);
+    for (const std::size_t mode : fit_.free_modes) {
+      const std::size_t last = fit_.ranks[mode] - 1;
+      Matrix<double> only_last(last + 1, last + 1, 0);
+      only_last(last, last) = 1;
+      model_.core.multiply_axis(mode, only_last.view());
+      for (std::size_t i = 0; i < shape_[mode]; ++i) model_.factors[mode](i, last) = 1;
+    }
   }
 
   // A column that was not allowed keeps its positive part, and a little of every row.
@@ -344,22 +430,29 @@ class BlockDescent final : public Solver {
     }
     for (std::size_t i = 0; i < core.cells.size(); ++i) core.cells[i] += length * step.cells[i];
     const double squares =
-        has_gaps_ ? fit_.team.sum(inner(residuals_, residuals_))
-                  : values_.squared_norm +
-                        count_ * (inner(core.cells, times_each_axis(core, grams).cells) -
-                                  2 * inner(core.cells, sums.cells));
+        has_gaps_
+            ? fit_.team.sum(inner(residuals_, residuals_))
+            : squared_norm_ + count_ * (inner(core.cells, times_each_axis(core, grams).cells) -
+                                        2 * inner(core.cells, sums.cells));
     // The first process's, so that all decide alike.
     squares_ = fit_.team.gather_one(std::max(squares, 0.0))[0];
   }
 
-  Engine<double>& engine_;
+  const TuckerEngines& engines_;
   const TuckerFit& fit_;
+  const Bitif& cells_;
+  const SplitTensor* split_ = nullptr;
   const Shape& shape_;
-  ValueScale values_;
+  double scale_;
   bool has_gaps_;
   bool nonnegative_;
   CellTree tree_;
-  double count_;  // Of the cells that count.
+  std::optional<CellTree> held_out_;
+  // Of the cells that count. The spread is their sum of squares about the mean.
+  double count_ = 0;
+  double mean_ = 0;
+  double squared_norm_ = 0;
+  double spread_ = 0;
   std::vector<std::vector<double>> slice_counts_;
   std::vector<std::vector<ColumnPrior>> priors_;
   Model model_;
@@ -371,13 +464,35 @@ class BlockDescent final : public Solver {
 
 }  // namespace
 
-TuckerModel fit_by_blocks(Engine<double>& engine, const TuckerFit& fit) {
-  BlockDescent descent(engine, fit);
-  const Search search{fit.free_modes, Plateau::with_momentum(fit.options.tol)};
+TuckerModel fit_by_blocks(const TuckerEngines& engines, const TuckerFit& fit) {
+  const TuckerOptions& options = fit.options;
+  std::optional<BlockDescent> descent;
+  const Search search{fit.free_modes, Plateau::with_momentum(options.tol)};
+  const auto finish = [&](Trace trace) {
+    trace.settings["method"] = "block descent";
+    return descent.value().finish(std::move(trace));
+  };
+  if (options.missing == Missing::zero || options.tol == 0) {
+    const auto make = [&](std::size_t, bool) -> Solver& {
+      return descent.emplace(engines, fit, fit.cells);
+    };
+    return finish(drive(make, search, fit.control(), fit.team));
+  }
+  const ModeOrder scalable = options.init.factors.empty() ? fit.free_modes : ModeOrder();
+  Gaps gaps(fit.cells,
+            {Loss::gaussian, Goal::prediction, options.validation, options.seed, scalable, false},
+            fit.team, fit.threads);
+  const auto make = [&](const Attempt& next) -> Solver& {
+    return descent.emplace(engines, fit, next.cells);
+  };
   Trace trace =
-      drive([&](std::size_t, bool) -> Solver& { return descent; }, search, fit.control(), fit.team);
-  trace.settings["method"] = "block descent";
-  return descent.finish(std::move(trace));
+      gaps.drive(make, [&] { return descent.value().evaluator(); }, search, fit.control());
+  descent.value().conclude(gaps);
+  trace.history.back() = gaps.fit_of(descent.value().evaluator()).first;
+  TuckerModel model = finish(std::move(trace));
+  model.validation = gaps.validation;
+  if (gaps.has_lost) model.warnings = {warning_about(gaps.validation.value(), true)};
+  return model;
 }
 
 }  // namespace modeweave::detail

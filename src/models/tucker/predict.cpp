@@ -78,28 +78,31 @@ std::vector<double> slice_errors(const TuckerView& model, Missing missing, const
   return errors;
 }
 
-std::vector<double> evaluate(const TuckerView& model, const Coordinates& coords, int threads) {
-  const Shape shape = checked_shape(model);
-  std::vector<double> values(count_of(coords));
-  for_each_batch(coords, shape, threads, [&](std::size_t first, const Batch& batch) {
-    std::vector<double> rest(model.core.size() / model.factors[0].cols);
-    for (std::size_t i = 0; i < batch.count; ++i) {
-      const double* in = model.core.data();
-      std::size_t size = model.core.size();
-      for (std::size_t mode = 0; mode < shape.size(); ++mode, in = rest.data()) {
-        const MatrixView<double> factor = model.factors[mode];
-        size /= factor.cols;
-        vectorized([=, row = batch.index[mode][i], out = rest.data()] {
-          const double leading = factor(row, 0);
-          for (std::size_t j = 0; j < size; ++j) out[j] = leading * in[j];
-          for (std::size_t r = 1; r < factor.cols; ++r) {
-            const double multiplier = factor(row, r);
-            for (std::size_t j = 0; j < size; ++j) out[j] += multiplier * in[r * size + j];
-          }
-        });
-      }
-      values[first + i] = rest[0];
+void evaluate(const TuckerView& model, const Batch& cells, double* values) {
+  std::vector<double> rest(model.core.size() / model.factors[0].cols);
+  for (std::size_t i = 0; i < cells.count; ++i) {
+    const double* in = model.core.data();
+    std::size_t size = model.core.size();
+    for (std::size_t mode = 0; mode < model.factors.size(); ++mode, in = rest.data()) {
+      const MatrixView<double> factor = model.factors[mode];
+      size /= factor.cols;
+      vectorized([=, row = cells.index[mode][i], out = rest.data()] {
+        const double leading = factor(row, 0);
+        for (std::size_t j = 0; j < size; ++j) out[j] = leading * in[j];
+        for (std::size_t r = 1; r < factor.cols; ++r) {
+          const double multiplier = factor(row, r);
+          for (std::size_t j = 0; j < size; ++j) out[j] += multiplier * in[r * size + j];
+        }
+      });
     }
+    values[i] = rest[0];
+  }
+}
+
+std::vector<double> evaluate(const TuckerView& model, const Coordinates& coords, int threads) {
+  std::vector<double> values(count_of(coords));
+  for_each_batch(coords, checked_shape(model), threads, [&](std::size_t first, const Batch& batch) {
+    evaluate(model, batch, &values[first]);
   });
   return values;
 }

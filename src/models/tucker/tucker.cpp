@@ -62,6 +62,8 @@ TuckerFit::TuckerFit(const Bitif& shard, const std::vector<std::size_t>& asked,
   check_ranks(shape, ranks);
   check_init(shape, ranks, options.init);
   check_stopping(options.max_iters, options.tol);
+  if (!(options.validation >= 0 && options.validation <= 0.5))
+    refuse("validation is ", options.validation, ", but must be 0 to 0.5");
 }
 
 Control TuckerFit::control() const {
@@ -78,13 +80,18 @@ Control TuckerFit::control() const {
   });
 }
 
-TuckerModel fit_tucker(Engine<double>& engine, const TuckerFit& fit) {
+TuckerModel fit_tucker(const TuckerEngines& engines, const TuckerFit& fit) {
   const bool has_gaps = fit.options.missing == Missing::unknown;
   if (has_gaps && fit.team.sum(static_cast<double>(fit.cells.nnz)) == 0)
     refuse("no cell is observed: there is nothing to fit");
-  require_nonzero(engine.value_scale());
+  require_nonzero(joint_scale(measure_values(fit.cells, fit.threads), fit.team));
   const SerialBlas serial_blas;
-  return (work_of(fit.options) == Work::tucker ? fit_by_hooi : fit_by_blocks)(engine, fit);
+  TuckerModel model = work_of(fit.options) == Work::tucker ? fit_by_hooi(*engines(fit.cells), fit)
+                                                           : fit_by_blocks(engines, fit);
+  if (model.warnings.empty() && model.stop_reason == StopReason::max_iters && fit.options.tol > 0)
+    model.warnings = {concat("the fit had not converged after ", model.iterations,
+                             " iterations; raise max_iters")};
+  return model;
 }
 
 }  // namespace modeweave::detail

@@ -32,12 +32,16 @@ inline Work work_of(const TuckerOptions& options) {
                                                                     : Work::tucker;
 }
 
-TuckerModel fit_tucker(Engine<double>& engine, const TuckerFit& fit);
+// It is given the fit's cells, or others in the same places.
+using TuckerEngines = std::function<std::unique_ptr<Engine<double>>(const Bitif&)>;
+
+TuckerModel fit_tucker(const TuckerEngines& engines, const TuckerFit& fit);
 
 // Higher-order orthogonal iteration, which knows no bound and no unknown cells.
 TuckerModel fit_by_hooi(Engine<double>& engine, const TuckerFit& fit);
-TuckerModel fit_by_blocks(Engine<double>& engine, const TuckerFit& fit);
+TuckerModel fit_by_blocks(const TuckerEngines& engines, const TuckerFit& fit);
 
+void evaluate(const TuckerView& model, const Batch& cells, double* values);
 std::vector<double> evaluate(const TuckerView& model, const Coordinates& coords, int threads);
 std::vector<double> dense_values(const TuckerView& model);
 // |X - M| in each slice, over its stored cells if the others are unknown.

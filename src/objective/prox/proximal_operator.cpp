@@ -42,8 +42,7 @@ void ProximalOperator::shape(Column& column, std::span<double> values, double no
   if (smoother_) {
     if (column.smoothing.rows() == 0) {
       column.strength = smoothness_ ? std::min(*smoothness_, kMostStrength)
-                                    : smoother_->likeliest_strength(column.weights, values,
-                                                                    noise / column.mean_curvature);
+                                    : smoother_->likeliest_strength(column.weights, values);
       column.smoothing = smoother_->factorise(column.weights, column.strength);
     }
     smoother_->smooth(column.smoothing, column.weights, values);

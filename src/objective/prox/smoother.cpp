@@ -90,13 +90,17 @@ void Smoother::smooth(const Factors& factors, std::span<const double> weights,
   for (std::size_t i = 0; i < size_; ++i) values[i] = x[place_of(i)];
 }
 
-double Smoother::likeliest_strength(std::span<const double> weights, std::span<const double> values,
-                                    double noise) const {
+double Smoother::likeliest_strength(std::span<const double> weights,
+                                    std::span<const double> values) const {
   constexpr int kLeastPower = -8;
   constexpr int kMostPower = 10;
   const auto penalised = static_cast<double>(size_ - (is_cyclic_ ? 1 : 2));
+  const auto unknown = std::ranges::count_if(weights, [](double weight) { return weight < 1e-9; });
+  const double freedom = std::max(penalised - static_cast<double>(unknown), 0.0);
+  double squares = 1e-300;
+  for (std::size_t i = 0; i < size_; ++i) squares += weights[i] * values[i] * values[i];
   std::vector<double> smoothed;
-  // Minus twice the log of the marginal likelihood, times the noise.
+  // Minus twice the log of the marginal likelihood.
   const auto cost = [&](double power) {
     const Factors factors = factorise(weights, std::pow(10, power));
     smoothed.assign(values.begin(), values.end());
@@ -104,7 +108,8 @@ double Smoother::likeliest_strength(std::span<const double> weights, std::span<c
     double misfit = 0;
     for (std::size_t i = 0; i < size_; ++i)
       misfit += weights[i] * values[i] * (values[i] - smoothed[i]);
-    return misfit + noise * (log_determinant(factors) - penalised * power * std::log(10));
+    return freedom * std::log(std::max(misfit / squares, 1e-14)) + log_determinant(factors) -
+           penalised * power * std::log(10);
   };
   std::pair<double, double> best{HUGE_VAL, kLeastPower};
   for (int power = kLeastPower; power <= kMostPower; power += 2)

@@ -20,9 +20,11 @@ class Smoother {
   [[nodiscard]] Factors factorise(std::span<const double> weights, double strength) const;
   void smooth(const Factors& factors, std::span<const double> weights,
               std::span<double> values) const;
-  // The one that makes the values most likely, if each has a variance of noise over its weight.
+  // The one that makes the values most likely, if each has a variance of some noise over its
+  // weight. That noise is profiled out. The fit's own would be too low, since cells that share a
+  // position, such as the features of one visit, share their errors too.
   [[nodiscard]] double likeliest_strength(std::span<const double> weights,
-                                          std::span<const double> values, double noise) const;
+                                          std::span<const double> values) const;
 
  private:
   // A cycle is folded in two, which keeps neighbours within the band.

@@ -180,9 +180,11 @@ class Multiplicative final : public EngineSolver<T> {
   }
 
   void set_boosts() {
+    const auto least = static_cast<T>(fit_.options.tol > 0 ? kLeastChanceOfZero : 0);
     for (const std::size_t mode : free_) {
       Matrix<T> boosts = converted<T>(zeros_->zero_shares.at(mode).view().transposed());
-      for (T& boost : std::span(boosts.data(), boosts.rows() * rank_)) boost = 1 / boost;
+      for (T& boost : std::span(boosts.data(), boosts.rows() * rank_))
+        boost = 1 / std::max(boost, least);
       engine_.set_factor(mode, boosts.view(), Moment::boost);
     }
   }

@@ -18,7 +18,7 @@ namespace {
 
 constexpr double kLeastDamping = 0.1;
 constexpr double kMostDamping = 0.7;
-// A plain iteration has overshot if it raises the deviance by this share.
+// A plain iteration has overshot if it raises the deviance by this fraction.
 constexpr double kOvershoot = 1e-3;
 
 // Of all the processes' stored values, at the engine's scale.
@@ -28,15 +28,14 @@ struct ValueSummary {
   double least_loss = 0;     // Of a model that is exact.
   double null_deviance = 0;  // Of a model that is constant.
 
-  ValueSummary(const Fit& fit, LossFunction loss) : count(fit.count(*fit.cells)) {
+  ValueSummary(const Fit& fit, const Bitif& cells, LossFunction loss) : count(fit.count(cells)) {
     const auto sum = [&](const auto& term) {
-      const long double own =
-          parallel_sum(fit.cells->blocks(), 64, fit.threads, [&](std::size_t b) {
-            double values[kBlockRoom];
-            const BlockReader block = fit.cells->block(b);
-            block.values(loss.delta, values);
-            return std::transform_reduce(values, values + block.count(), 0.0, std::plus{}, term);
-          });
+      const long double own = parallel_sum(cells.blocks(), 64, fit.threads, [&](std::size_t b) {
+        double values[kBlockRoom];
+        const BlockReader block = cells.block(b);
+        block.values(loss.delta, values);
+        return std::transform_reduce(values, values + block.count(), 0.0, std::plus{}, term);
+      });
       return fit.team.sum(static_cast<double>(own));
     };
     mean = sum(std::identity{}) / count;
@@ -48,13 +47,12 @@ struct ValueSummary {
     const double constant = loss.model_value(mean);
     const double null_loss = std::lerp(loss.terms(0, constant).loss,
                                        loss.terms(loss.delta, constant).loss, mean / loss.delta);
-    null_deviance = std::max(2 * (count * null_loss - least_loss), 1e-6 * count);
+    null_deviance = std::max(2 * (count * null_loss - least_loss), 1e-14 * count);
   }
 };
 
 // Each slice's mean over the whole one, with one more cell at that.
-std::vector<std::vector<double>> relative_means(const Fit& fit, double mean) {
-  const Bitif& cells = *fit.cells;
+std::vector<std::vector<double>> relative_means(const Fit& fit, const Bitif& cells, double mean) {
   std::vector<std::vector<double>> sums;  // And then the counts.
   for (const Index dimension : cells.shape) sums.emplace_back(2 * std::size_t{dimension});
   Batch batch;
@@ -83,19 +81,35 @@ class Newton final : public StoredCellSolver<T> {
   Newton(Engine<T>& engine, const Fit& fit)
       : Base(engine, fit),
         loss_{fit.options.loss, values_.scale},
-        data_(fit, loss_),
+        data_(fit, *fit.cells, loss_),
+        held_out_(data_),
         penalties_(scaled_penalties(fit, values_.scale, free_.size())),
         priors_(shape_.size() * rank_),
         progress_{.deviance = data_.null_deviance} {
     // Those are for a loss that grows with the square of the scale.
     for (Penalties& own : penalties_)
       own = {own.l1 / values_.scale / values_.scale, own.l2 / values_.scale / values_.scale};
+    // Where a one is certain, the odds would grow for ever.
+    if (loss_.kind == Loss::bernoulli && fit.options.tol > 0 && !fit.options.reg &&
+        fit.options.frozen.empty())
+      std::ranges::fill(penalties_, Penalties{0, kLeastChanceOfZero});
+  }
+
+  void train_on(const SplitTensor* split) override {
+    if (split == this->split_) return;
+    Base::train_on(split);
+    const double before = std::exchange(data_, {fit_, this->training(), loss_}).count;
+    progress_.deviance *= data_.count / before;
+    if (split != nullptr) held_out_ = {fit_, split->held_out, loss_};
   }
 
   void start() override {
     // A step can only triple a number, so none starts at zero.
     const std::vector<double> given = starting_weights(fit_);
-    const auto means = relative_means(fit_, data_.mean / values_.scale);
+    const auto means = relative_means(fit_, this->training(), data_.mean / values_.scale);
+    const std::optional<LargeMean> level = loss_.kind == Loss::bernoulli
+                                               ? std::nullopt
+                                               : large_mean(fit_, this->training(), values_.scale);
     std::vector<Matrix<double>> factors;
     std::vector<double> sizes(rank_, 1);  // Each component's mean.
     for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
@@ -104,14 +118,18 @@ class Newton final : public StoredCellSolver<T> {
       for (std::size_t i = 0; !fit_.is_frozen(mode) && i < factor.rows() * rank_; ++i) {
         factor.data()[i] += kEvenFraction / std::sqrt(shape_[mode]);
         if (!fit_.is_given(mode)) factor.data()[i] *= means[mode][i / rank_];
+        if (level && i % rank_ == 0) factor.data()[i] = 1;
       }
       for (std::size_t r = 0; const double sum : column_sums(factor.view()))
         sizes[r++] *= sum / shape_[mode];
     }
     const double constant = std::min(loss_.model_value(data_.mean), 100 * data_.mean);
     for (std::size_t r = 0; r < rank_; ++r) {
+      const double part = !level   ? constant / static_cast<double>(rank_)
+                          : r == 0 ? level->mean - level->deviation
+                                   : level->deviation / static_cast<double>(rank_ - 1);
       const double weight = given[r] > 0   ? given[r] * values_.scale
-                            : sizes[r] > 0 ? constant / static_cast<double>(rank_) / sizes[r]
+                            : sizes[r] > 0 ? part / sizes[r]
                                            : 1;
       sizes[r] = std::pow(weight, 1 / static_cast<double>(free_.size()));
     }
@@ -139,15 +157,18 @@ class Newton final : public StoredCellSolver<T> {
     }
     const PosteriorStep rule{
         rank_, loss_, noise, true, false, coefficients.data(), progress_.damping};
-    engine_.update_later(mode, rule, nullptr, {}, [this, priors](const UpdateSummary& summary) {
-      const std::vector<double>& totals = summary.totals;
-      for (std::size_t r = 0; !fit_.prior && r < rank_; ++r)
-        priors[r] = prior_of(totals[r], totals[rank_ + r], totals[2 * rank_]);
-    });
+    engine_.update_later(mode, rule, this->part(), {},
+                         [this, priors](const UpdateSummary& summary) {
+                           const std::vector<double>& totals = summary.totals;
+                           for (std::size_t r = 0; !fit_.prior && r < rank_; ++r)
+                             priors[r] = prior_of(totals[r], totals[rank_ + r], totals[2 * rank_]);
+                         });
   }
 
   Iterate end_iteration() override {
-    const double loss = engine_.loss_sum(loss_, nullptr).loss;
+    const Bitif* const held_out = this->split_ != nullptr ? &this->split_->held_out : nullptr;
+    if (held_out != nullptr) engine_.expect_loss_sum(loss_, held_out);
+    const double loss = engine_.loss_sum(loss_, this->part()).loss;
     if (!std::isfinite(loss))
       refuse("the values span too many powers of ten for this loss and dtype");
     const double before = std::exchange(progress_.deviance, deviance_at(-loss));
@@ -161,6 +182,10 @@ class Newton final : public StoredCellSolver<T> {
     Iterate found = this->iterate_at(fit_at(-loss));
     found.reported = -loss;
     found.is_exact = false;
+    if (held_out != nullptr)
+      found.held_out =
+          std::max(engine_.loss_sum(loss_, held_out).loss - held_out_.least_loss, 0.0) /
+          held_out_.count;
     return found;
   }
 
@@ -226,7 +251,8 @@ class Newton final : public StoredCellSolver<T> {
   }
 
   LossFunction loss_;
-  ValueSummary data_;
+  ValueSummary data_;  // Of the cells that it fits.
+  ValueSummary held_out_;
   std::vector<Penalties> penalties_;
   std::vector<ColumnPrior> priors_;  // Mode by mode.
   Progress progress_;

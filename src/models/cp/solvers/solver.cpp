@@ -143,9 +143,10 @@ void StoredCellSolver<T>::restore_backup() {
 
 template <class T>
 void StoredCellSolver<T>::serialize_backup(const Archive& archive) {
-  swap_with_backup();
+  // A new engine has no factors to swap.
+  if (!archive.loads()) swap_with_backup();
   this->serialize(archive.in("backup"));
-  swap_with_backup();
+  archive.loads() ? back_up() : swap_with_backup();
 }
 
 template <class T>

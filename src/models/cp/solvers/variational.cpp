@@ -49,13 +49,19 @@ class Variational final : public StoredCellSolver<T> {
     const bool from_data = fit_.options.init.empty() && !fit_.options.nonnegative &&
                            std::ranges::all_of(fit_.options.constraints, allows_both_signs) &&
                            fit_.start < 2 && is_on("spectral_start");
+    const std::optional<LargeMean> level =
+        from_data ? std::nullopt : large_mean(fit_, this->training(), values_.scale);
+    if (level) noise_ = kFirstNoise * (error_ = level->deviation * level->deviation);
     for (double& weight : weights)
-      weight = weight > 0 ? weight * values_.scale
-                          : weight_for(mean_square_ / static_cast<double>(rank_));
+      weight =
+          weight > 0 ? weight * values_.scale : weight_for(error_ / static_cast<double>(rank_));
+    if (level) weights[0] = weight_for(std::pow(std::abs(level->mean) - level->deviation, 2));
     for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
       Matrix<double> factor = from_data
                                   ? leading_columns(this->training(), mode, rank_, fit_.seed())
                                   : starting_factor<double>(mode, shape_[mode], fit_);
+      for (std::size_t i = 0; level && i < factor.rows(); ++i)
+        factor(i, 0) = 1 / std::sqrt(shape_[mode]);
       std::vector<double> sizes;
       for (std::size_t r = 0; r < rank_; ++r) sizes.push_back(size_column(mode, r, weights[r]));
       scale_columns(factor.data(), factor.rows(), rank_, sizes);
@@ -70,7 +76,7 @@ class Variational final : public StoredCellSolver<T> {
     // On noisy data, or once held-out errors are twice the others, it would only hasten
     // overfitting.
     const bool is_close = 1 - std::sqrt(error_ / mean_square_) > kCloseFit;
-    if (!is_close || least_held_out_ > 4 * error_) this->restart_momentum();
+    if (!fit_.converges && (!is_close || least_held_out_ > 4 * error_)) this->restart_momentum();
     if (const std::optional<std::size_t> last = this->lagging_mode(mode))
       this->extrapolate(*last, this->bounded_path(*last), {&sizes_[*last * rank_], rank_},
                         ColumnSize::root_mean_square);
