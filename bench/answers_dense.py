@@ -99,7 +99,7 @@ def gaps() -> str:
     for shape, rank in (((200, 200, 200), 16), ((145, 145, 200), 5), ((64, 12, 10, 60), 4)):
         x = outer([rng.standard_normal((size, rank + 3)) for size in shape])
         few, many = (np.where(rng.random(shape) < share, np.nan, x) for share in (0.004, 0.1))
-        unknown = {"missing": "unknown"}
+        unknown = {"missing": "unknown", "goal": "prediction"}
         cases = [(x, {}), (few, unknown), (many, unknown), (many, unknown | {"tol": 0})]
         rounds = [
             [iteration(a, rank, **{"tol": 1e-12} | kind) for a, kind in cases] for _ in range(3)

@@ -8,7 +8,7 @@ from statistics import median
 import modeweave as mw
 import numpy as np
 from markdown_tables import markdown, number, replace_tables
-from modeweave._tensors.array_files import read_array
+from modeweave._tensors.opening import read_array
 from timing import cpu_name, race
 
 RANK = 3
@@ -68,7 +68,7 @@ def beside_tensorly(x: np.ndarray, name: str) -> list[str]:
 def tensorly(args: argparse.Namespace) -> str:
     header = ["Rank 3", "Our fit", "TensorLy's", "Our ms", "Times sooner", "if it stops early"]
     arrays = {
-        "Amino acids": read_array(args.data / "aminoacids.mat", None),
+        "Amino acids": read_array(args.data / "aminoacids.mat", None, (3,)),
         "Noisy peaks": spectra(0)[0],
     }
     rows = [

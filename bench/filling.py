@@ -152,13 +152,13 @@ def video(path: Path) -> str:
         np.asarray(Image.fromarray(frame).convert("L").resize((80, 60), Image.Resampling.BOX))
         for frame in iio.imiter(path, plugin="FFMPEG")
     ]
-    rows = [["100 frames, taking every", "Ghosts, default", 'Ghosts, `"auto"`', "Times faster"]]
+    rows = [["100 frames, taking every", "Ghosts, textbook", 'Ghosts, `"auto"`', "Times faster"]]
     for step in (8, 4, 1):
         a = np.stack(frames[: 100 * step : step], 2).astype(float)
         background = np.median(a, 2, keepdims=True)
         people = abs(a - background) > 25
         runs = [
-            partial(mw.tubal.robust_pca, a),
+            partial(mw.tubal.robust_pca, a, sparsity=None),
             partial(mw.tubal.robust_pca, a.astype(np.float32), sparsity="auto"),
         ]
         ghosts = [rmse(run()[0], background, people) for run in runs]

@@ -18,12 +18,13 @@ import numpy as np
 LEAST_SQUARES = ["extrapolation", "float32", "starts", "signed_starts", "isolate_mean"]
 COMPLETION = ["extrapolation", "float32", "starts", "hold_out", "overfitting_stop"]
 COMPLETION += ["restart_dead", "restart_weakest", "spectral_start", "weak_penalty_start"]
+COMPLETION += ["signed_starts", "label_scales"]
 POISSON = ["extrapolation", "merge_and_split", "perturbation", "abandon_attempts"]
 SLOWER = 1.2
 
 
 def tasks(path):
-    """Each is a name, its heuristics, a fit that gives a score, and the least change that counts."""
+    """Each is a name, heuristics, a fit that gives a score, and the least change that counts."""
     kind = path.name.split("-")[0]
     x = np.load(path) if kind == "dense" else mw.read(path)
 
@@ -67,6 +68,7 @@ def main():
     helps, harms = defaultdict(set), defaultdict(set)
     for path in sorted(args.folder.iterdir()):
         for task, heuristics, score, least in tasks(path):
+            measure(score, "", 1)  # The first run pays for new pages.
             base, seconds = measure(score, "", args.seeds)
             for name in heuristics:
                 other, spent = measure(score, name, args.seeds)

@@ -84,7 +84,7 @@ def measure_robust_pca(rounds: int) -> str:
     )
     a = clean + rng.choice([-1.0, 1.0], clean.shape) * (rng.random(clean.shape) < 0.1)
     contenders = {
-        "modeweave": partial(tubal.robust_pca, a, threads=THREADS, progress=False),
+        "modeweave": partial(tubal.robust_pca, a, sparsity=None, threads=THREADS, progress=False),
         "NumPy": partial(tubal_numpy.robust_pca, a),
         "NumPy, whole SVDs": partial(tubal_numpy.robust_pca, a, is_partial=False),
     }

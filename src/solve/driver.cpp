@@ -102,6 +102,10 @@ class Driver {
     return (holds_out() || !search_.escapes.empty()) && control_.max_iters > 2 * polish_length();
   }
   [[nodiscard]] bool was_held_out() const { return holds_out() && run_.search_length != 0; }
+  // Held-out cells choose among the starts, so only the winner needs it.
+  [[nodiscard]] bool waits_for_polish() const {
+    return was_held_out() && run_.history.size() == run_.search_length && search_.starts > 1;
+  }
   [[nodiscard]] const Move& move(std::size_t i) const {
     return i < search_.repairs.size() ? search_.repairs[i]
                                       : search_.escapes.at(i - search_.repairs.size());
@@ -156,6 +160,7 @@ class Driver {
     if (run_.is_searching) {
       if (const std::optional<StopReason> ending = end_of_attempt()) end_attempt(*ending);
       if (run_.is_searching) return true;
+      if (waits_for_polish()) return false;
     }
     Plateau last = search_.stop;
     last.tol *= search_.tightening;
@@ -229,11 +234,11 @@ class Driver {
 
   void change_to_float64() {
     State state;
-    serialize_solver(Archive::saving(state, false));
+    serialize_solver(Archive::saving(state, false).spending(state));
     run_.in_float32 = false;
     run_.is_stale = true;
     make_solver();
-    serialize_solver(Archive::loading(state));
+    serialize_solver(Archive::loading(state).spending(state));
   }
 
   // Begins another start or, after the last, goes back to the best.
@@ -254,7 +259,9 @@ class Driver {
     best_.clear();
     has_winner_ = search_.starts > 1 || search_.tightening != 1;
     is_unsaved_ |= has_winner_ && !control_.checkpoint.path.empty();
-    return search_.tightening != 1;
+    if (!waits_for_polish()) return search_.tightening != 1;
+    if (run_.in_float32) change_to_float64();
+    return true;
   }
 
   void serialize_solver(const Archive& archive) {

@@ -128,7 +128,15 @@ Trace Gaps::predict(const Factory& make, const std::function<Evaluator()>& evalu
     if (ways != 1) verdict.score = is_luck ? std::numeric_limits<double>::max() : errors + margin;
     return verdict;
   };
+  // A large fit can afford escapes only once, and the divided values gain more by them.
+  bool may_escape = true;
+  for (Move& escape : search.escapes) {
+    escape.apply = [&, apply = escape.apply](Solver& solver, const Situation& now) {
+      return may_escape && apply(solver, now);
+    };
+  }
   const auto in_turn = [&](std::size_t start, bool in_float32) -> Solver& {
+    may_escape = search.starts != ways || start + 1 == ways;
     return make({start % ways != 0 ? divided_ : cells_, start / ways, in_float32, false});
   };
   Trace trace = detail::drive(in_turn, search, control, team_);

@@ -19,7 +19,12 @@ Archive Archive::in(const std::string& folder) const {
   return inner;
 }
 
-Archive Archive::with_cache() const { return {saved_, loaded_, true, prefix_}; }
+Archive Archive::with_cache() const {
+  Archive whole = *this;
+  whole.with_cache_ = true;
+  whole.spent_ = nullptr;
+  return whole;
+}
 
 Archive Archive::cache() const {
   return with_cache_ ? in("cache") : Archive(nullptr, nullptr, false);
@@ -38,6 +43,18 @@ void Archive::operator()(const std::string& name, Matrix<T>& matrix) const {
 
 template void Archive::operator()(const std::string&, Matrix<float>&) const;
 template void Archive::operator()(const std::string&, Matrix<double>&) const;
+
+void Archive::hand_over(const std::string& name, Matrix<double>& matrix, std::size_t rows,
+                        std::size_t cols) const {
+  if (!loads()) {
+    saved_->insert_or_assign(prefix_ + name, std::move(matrix));
+  } else if (spent_ != nullptr && has(name)) {
+    matrix = std::visit([](auto& stored) { return converted<double>(std::move(stored)); },
+                        spent_->at(prefix_ + name));
+  } else {
+    (*this)(name, matrix = Matrix<double>(rows, cols, 0));
+  }
+}
 
 void Archive::operator()(const std::string& name, std::vector<double>& numbers) const {
   Matrix<double> column = converted<double>(MatrixView<double>{numbers.data(), numbers.size(), 1});

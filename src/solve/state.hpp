@@ -22,6 +22,14 @@ class Archive {
   // A snapshot leaves out the cache.
   static Archive saving(State& state, bool with_cache) { return {&state, nullptr, with_cache}; }
   static Archive loading(const State& state) { return {nullptr, &state, true}; }
+  // For a solver that takes another's place. Neither the old one nor the state is used again, so
+  // their arrays need not be copied.
+  [[nodiscard]] Archive spending(State& state) const {
+    Archive archive = *this;
+    archive.spent_ = &state;
+    return archive;
+  }
+  [[nodiscard]] bool spends() const { return spent_ != nullptr; }
 
   [[nodiscard]] bool loads() const { return saved_ == nullptr; }
   [[nodiscard]] bool has(const std::string& name) const;
@@ -42,6 +50,9 @@ class Archive {
     number =
         static_cast<Number>(scalar(name, static_cast<double>(number), std::is_integral_v<Number>));
   }
+  // Saving takes the matrix away. Loading gives zeros if the state lacks it.
+  void hand_over(const std::string& name, Matrix<double>& matrix, std::size_t rows,
+                 std::size_t cols) const;
   template <class Item>
   void each(const std::string& name, std::vector<Item>& items) const {
     for (std::size_t i = 0; i < items.size(); ++i) (*this)(concat(name, ' ', i), items[i]);
@@ -59,12 +70,13 @@ class Archive {
   }
 
  private:
-  Archive(State* saved, const State* loaded, bool with_cache, std::string prefix = {})
-      : saved_(saved), loaded_(loaded), with_cache_(with_cache), prefix_(std::move(prefix)) {}
+  Archive(State* saved, const State* loaded, bool with_cache)
+      : saved_(saved), loaded_(loaded), with_cache_(with_cache) {}
   [[nodiscard]] double scalar(const std::string& name, double number, bool is_count) const;
 
   State* saved_;  // Neither is set for a cache that is left out.
   const State* loaded_;
+  State* spent_ = nullptr;
   bool with_cache_;
   std::string prefix_;
 };

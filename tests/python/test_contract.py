@@ -31,16 +31,10 @@ KINDS = {
     "tucker-gaps": UNKNOWN,
 }
 CP_KINDS = [kind for kind in KINDS if not kind.startswith("tucker")]
-# The pairs of a promise and a kind that are known to fail, and why.
-KNOWN_FAULTS = {}
 
 
-def each(promise, kinds=KINDS):
-    def marks(kind):
-        reason = KNOWN_FAULTS.get((promise, kind))
-        return [pytest.mark.xfail(reason=reason, strict=True)] if reason else []
-
-    return pytest.mark.parametrize("kind", [pytest.param(k, marks=marks(k)) for k in kinds])
+def each(kinds=KINDS):
+    return pytest.mark.parametrize("kind", kinds)
 
 
 @cache
@@ -69,20 +63,28 @@ def distance(a, b):
     return np.linalg.norm(a - b) / np.linalg.norm(b)
 
 
-@each("saving")
+@each()
 def test_saving_changes_nothing(kind, tmp_path):
     model = model_of(kind)
     model.save(tmp_path / "m.npz")
     opened = mw.load(tmp_path / "m.npz")
     np.testing.assert_array_equal(opened.to_dense(), model.to_dense())
-    for name in ("fit", "history", "stop_reason", "settings", "missing", "nonnegative"):
+    for name in (
+        "fit",
+        "history",
+        "stop_reason",
+        "settings",
+        "validation",
+        "missing",
+        "nonnegative",
+    ):
         assert getattr(opened, name) == getattr(model, name), name
     if kind in CP_KINDS:
         pd.testing.assert_frame_equal(opened.score(data(kind)), model.score(data(kind)))
         np.testing.assert_array_equal(opened.project(data(kind), 2), model.project(data(kind), 2))
 
 
-@each("projecting", CP_KINDS)
+@each(CP_KINDS)
 def test_projecting_the_training_data_gives_the_fitted_rows_within_their_constraints(kind):
     model = model_of(kind)
     for mode in (0, 2):
@@ -94,7 +96,7 @@ def test_projecting_the_training_data_gives_the_fitted_rows_within_their_constra
         assert rows.min() >= 0 if kind == "simplex" else (np.diff(steps, axis=0) <= 0).all()
 
 
-@each("top", CP_KINDS)
+@each(CP_KINDS)
 def test_top_agrees_with_predict(kind):
     best = model_of(kind).top(0, {1: 3, 2: 4}, k=5)
     values = model_of(kind).predict([[row, 3, 4] for row in range(SHAPE[0])])
@@ -102,7 +104,7 @@ def test_top_agrees_with_predict(kind):
     assert best["expected"].tolist() == pytest.approx(values[best.iloc[:, 0]])
 
 
-@each("command")
+@each()
 def test_the_command_agrees_with_python(kind, cli):
     np.save("x.npy", data(kind))
     flags = ["cp", "--rank", 2] if kind in CP_KINDS else ["tucker", "--ranks", 2]
@@ -116,14 +118,14 @@ def test_the_command_agrees_with_python(kind, cli):
     assert facts["settings"] == model_of(kind).settings
 
 
-@each("scaling", [kind for kind in KINDS if not kind.startswith("bernoulli")])
+@each([kind for kind in KINDS if not kind.startswith("bernoulli")])
 def test_scaling_the_values_scales_the_model(kind):
     for scale in (1000, 1e6 if "poisson" in kind else 1e-6):
         scaled = fit(kind, scale * data(kind))
         assert distance(scaled.to_dense() / scale, model_of(kind).to_dense()) < 0.01
 
 
-@each("numbers")
+@each()
 def test_no_result_is_nan_and_the_history_ends_at_the_model(kind):
     model, x = model_of(kind), data(kind)
     results = [model.to_dense(), model.history, model.slice_errors(x, 0), *model.factors]

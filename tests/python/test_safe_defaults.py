@@ -245,3 +245,17 @@ def test_fills_interval_holds_the_error_and_is_narrow_for_scattered_gaps():
     filled, info = mw.fill(x, return_info=True)
     low, high = info.rmse_interval
     assert low < rmse((filled - whole)[gaps]) < high < 1.2 * low
+
+
+def test_a_spectral_start_recovers_a_tensor_from_few_cells():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        x = outer([rng.standard_normal((100, 4)) for _ in range(3)])
+        known = known_cells(x, rng.random(x.shape) > 0.006)
+        assert rmse(mw.cp(known, 4, seed=seed, starts=1, **UNKNOWN).to_dense() - x) < 0.01
+
+
+def test_more_starts_never_give_an_array_a_worse_fit():
+    x = hiding(noisy(planted((20, 18, 12), 6), 0.1), 0.3)[0]
+    fits = [mw.cp(x, 3, nonnegative=True, starts=n, **UNKNOWN).fit for n in (1, 2, 4, 12)]
+    assert (np.diff(fits) > -1e-5).all()

@@ -63,9 +63,8 @@ def _fit(
 ) -> dict[str, Any]:
     if isinstance(x, shards.Shard):
         run = _core.cp_of_shard_float32 if precision == np.float32 else _core.cp_of_shard_float64
-        result: dict[str, Any]
         result, x.sent = run(x.comm, x._tensor, *rest)
-        return result
+        return dict(result)
     if isinstance(x, SparseTensor):
         return (_core.cp_float32 if precision == np.float32 else _core.cp_float64)(x._tensor, *rest)
     cells = arguments.as_dtype(x.cells, precision, contiguous=True).reshape(-1)

@@ -74,7 +74,7 @@ def _stored_scales(stored: Any, shape: list[int]) -> dict[str, Any]:
 class CPParts(FactorModel):
     _family = "CP"
     weights: Array
-    """Largest first or, with missing="unknown", by their `settings["shares"]` of the known cells."""
+    """Largest first or, with missing="unknown", by their shares of the known cells."""
     factors: list[Array]
     """One (shape[mode], rank) matrix a mode, with columns of unit norm, or sum 1 on a simplex."""
     history: list[float]

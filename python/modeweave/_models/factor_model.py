@@ -86,7 +86,7 @@ class FactorModel:
 
     @property
     def validation(self) -> Validation | None:
-        """How a fit with unknown cells did on held-out ones: its `error`, and the mean's `baseline`."""
+        """With unknown cells, the `error` on held-out ones, and the mean's `baseline`."""
         return Validation(*self._validation) if self._validation else None
 
     @property

@@ -90,7 +90,7 @@ def fill_cells(
     cells = arguments.as_dtype(x.cells, np.float64, contiguous=True).reshape(-1)
     shape = arguments.dimensions([x.shape[axis] for axis in axes])
     positions = [x._labelling.modes[axis].positions() for axis in axes] if x._labelling else []
-    options = (
+    options: tuple[int, int | None, list[Any]] = (
         arguments.integer("seed", seed, 0, 2**64 - 1),
         None if kept is None else axes.index(kept),
         [[] if own is None else own.tolist() for own in positions],

@@ -81,8 +81,10 @@ def lines(xs: Array, columns: Array, ticks: Ticks, title: str, from_zero: bool =
     frame, marks = Frame(xs, columns, ticks, 120 if columns.shape[1] == 1 else 170, from_zero), []
     for colour, values in enumerate(columns.T):
         shown = _extremes(values)
-        for stretch in np.ma.clump_unmasked(np.ma.masked_invalid(values[shown])):
-            points = zip(frame.x(xs[shown[stretch]]), frame.y(values[shown[stretch]]), strict=True)
+        for stretch in np.split(shown, np.flatnonzero(np.isnan(values[shown]))):
+            if not len(known := stretch[~np.isnan(values[stretch])]):
+                continue
+            points = zip(frame.x(xs[known]), frame.y(values[known]), strict=True)
             path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
             marks.append(f'<polyline class="c{colour % COLOURS}" points="{path}"/>')
     return frame.svg(title, marks)

@@ -56,7 +56,7 @@ def eye(n: int, n3: int, *, dtype: DTypeLike = float, **options: Unpack[Options]
         _core.Scalar[working_dtype(np.dtype(dtype))],
         engine_transform(options.get("transform", "fft")),
     )
-    return np.moveaxis(identity, 2, tube_axis(options))
+    return np.moveaxis(np.asarray(identity), 2, tube_axis(options))
 
 
 def product(a: Tensor, b: Tensor, **options: Unpack[Options]) -> Tensor:

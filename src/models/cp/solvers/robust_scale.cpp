@@ -46,8 +46,7 @@ double RobustScale::of_values(const Bitif& part) const {
   const double count = fit_.count(part);
   const double found = converged(sum, count, 1);
   // The delta shrinks for ever if the few values that are not zero all pass for outliers.
-  if (traits_.delta_in_deviations != 0 &&
-      !(mean_square(sum(clipping(found)), count) > 0.99 * found)) {
+  if (traits_.delta_in_deviations != 0 && !(mean_square(sum(clipping(1e-200)), count) > 1e-200)) {
     refuse(
         "most values are zero, so all the others would count as outliers; give huber_delta, or "
         "missing='unknown' if cells that are not stored are not zeros");

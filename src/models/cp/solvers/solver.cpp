@@ -27,7 +27,7 @@ CpParameters EngineSolver<T>::parameters() {
   CpParameters model{std::vector(rank_, 1 / values_.scale), {}};
   for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
     Matrix<T> factor = take_factor(mode);
-    engine_.set_factor(mode, factor.view(), Moment::mean);
+    if (!is_spent_) engine_.set_factor(mode, factor.view(), Moment::mean);
     model.factors.push_back(converted<double>(std::move(factor)));
   }
   return model;
@@ -36,7 +36,8 @@ CpParameters EngineSolver<T>::parameters() {
 template <class T>
 void EngineSolver<T>::set_parameters(CpParameters model) {
   for (double& weight : model.weights) weight *= values_.scale;
-  scale_columns(model.factors[free_[0]].data(), shape_[free_[0]], rank_, model.weights);
+  if (std::ranges::count(model.weights, 1.0) != std::ssize(model.weights))
+    scale_columns(model.factors[free_[0]].data(), shape_[free_[0]], rank_, model.weights);
   for (std::size_t mode = 0; mode < shape_.size(); ++mode)
     set_factor(mode, (fit_.is_frozen(mode) ? take_factor(mode)
                                            : converted<T>(std::move(model.factors[mode])))
@@ -54,12 +55,13 @@ void EngineSolver<T>::sweep() {
 
 template <class T>
 void EngineSolver<T>::serialize(const Archive& archive) {
+  is_spent_ = archive.spends() && !archive.loads();
   CpParameters model =
       archive.loads() ? CpParameters{std::vector<double>(rank_), {}} : parameters();
-  for (std::size_t mode = model.factors.size(); mode < shape_.size(); ++mode)
-    model.factors.emplace_back(shape_[mode], rank_, 0);
+  model.factors.resize(shape_.size());
   archive("weights", model.weights);
-  archive.each("factor", model.factors);
+  for (std::size_t mode = 0; mode < shape_.size(); ++mode)
+    archive.hand_over(concat("factor ", mode), model.factors[mode], shape_[mode], rank_);
   if (archive.loads()) set_parameters(std::move(model));
   serialize_estimates(archive);
   const Archive cache = archive.cache();

@@ -94,6 +94,7 @@ class EngineSolver : public CpSolver {
 
  private:
   std::uint64_t updates_ = 0;
+  bool is_spent_ = false;
 };
 
 // A solver that goes by the stored cells, or by a part of them. Its backup stays on the engine.
