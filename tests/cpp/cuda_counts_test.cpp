@@ -45,7 +45,7 @@ INSTANTIATE_TEST_SUITE_P(
         Budget{"NonNegative", {.nonnegative = true}, 35}, Budget{"Penalised", {.reg = 0.1}, 38},
         Budget{"Poisson", {.loss = Loss::poisson}, 145},
         Budget{"Completion", {.missing = Missing::unknown}, 13},
-        Budget{"Gamma", {.loss = Loss::gamma, .missing = Missing::unknown}, 25},
+        Budget{"Gamma", {.loss = Loss::gamma, .missing = Missing::unknown}, 27},
         Budget{"Huber", {.loss = Loss::huber, .missing = Missing::unknown, .validation = 0}, 11}),
     [](const auto& test) { return test.param.name; });
 

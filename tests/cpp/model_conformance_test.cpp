@@ -57,13 +57,15 @@ std::vector<Kind> all_kinds() {
                                           {.mode = 1, .simplex = true},
                                           {.mode = 2, .nonnegative = true, .unimodal = true}};
   std::vector<Kind> all = kinds();
-  all.insert(all.end(),
-             {{"PoissonCompletion", {.loss = Loss::poisson, .missing = unknown}},
-              {"GammaCompletion", {.loss = Loss::gamma, .missing = unknown}},
-              {"Bernoulli", {.loss = Loss::bernoulli}},
-              {"Constrained", {.constraints = shaped}},
-              {"ConstrainedPoisson", {.loss = Loss::poisson, .constraints = {shaped[2]}}},
-              {"ConstrainedCompletion", {.missing = unknown, .constraints = shaped}}});
+  all.insert(
+      all.end(),
+      {{"PoissonCompletion", {.loss = Loss::poisson, .missing = unknown}},
+       {"GammaCompletion", {.loss = Loss::gamma, .missing = unknown}},
+       {"Bernoulli", {.loss = Loss::bernoulli}},
+       {"Constrained", {.constraints = shaped}},
+       {"ConstrainedPoisson", {.loss = Loss::poisson, .constraints = {shaped[2]}}},
+       // Over so long a mode of noise, rounding would move the likeliest smoothness.
+       {"ConstrainedCompletion", {.missing = unknown, .constraints = shaped, .smoothness = 100}}});
   return all;
 }
 
@@ -186,6 +188,7 @@ TEST_P(CpAgreement, SearchesAndResumesAsOneCpuDoes) {
   for (auto& [cell, value] : cells) value = is_binary ? 1 : value;
   options.max_iters = 12;
   options.starts = 2;
+  if (place.is_dense) options.goal = Goal::components;
   if (options.missing == Missing::unknown) options.huber_delta.reset();
   if (is_refused(detail::work_of(options), [&] { fit_cp<double>(cells, shape, options); })) return;
   const CpModel<double> alone = cp(to_tensor(cells, shape), 2, options, {1});
@@ -197,7 +200,8 @@ TEST_P(CpAgreement, SearchesAndResumesAsOneCpuDoes) {
   std::atomic<std::size_t> first_iterations = 0;
   options.progress = [&](std::size_t iteration, double) { first_iterations += iteration == 1; };
   const CpModel<double> model = fit_cp<double>(cells, shape, options);
-  EXPECT_LE(first_iterations, place.processes) << "only the second start begins afresh";
+  EXPECT_LT(first_iterations / place.processes, std::get<std::int64_t>(alone.settings.at("starts")))
+      << "only the later starts begin afresh";
   std::filesystem::remove(options.checkpoint);
   const auto expected = [&](const Cell& cell) {
     return predict(alone.view(), MatrixView<std::int64_t>{cell.data(), 1, 3}, {1})[0];

@@ -100,7 +100,8 @@ double Smoother::likeliest_strength(std::span<const double> weights,
   double squares = 1e-300;
   for (std::size_t i = 0; i < size_; ++i) squares += weights[i] * values[i] * values[i];
   std::vector<double> smoothed;
-  // Minus twice the log of the marginal likelihood.
+  // Minus twice the log of the marginal likelihood. That is flat once the column is a line, so a
+  // weak prior keeps rounding from choosing there.
   const auto cost = [&](double power) {
     const Factors factors = factorise(weights, std::pow(10, power));
     smoothed.assign(values.begin(), values.end());
@@ -109,7 +110,7 @@ double Smoother::likeliest_strength(std::span<const double> weights,
     for (std::size_t i = 0; i < size_; ++i)
       misfit += weights[i] * values[i] * (values[i] - smoothed[i]);
     return freedom * std::log(std::max(misfit / squares, 1e-14)) + log_determinant(factors) -
-           penalised * power * std::log(10);
+           penalised * power * std::log(10) + std::pow(power / kMostPower, 2);
   };
   std::pair<double, double> best{HUGE_VAL, kLeastPower};
   for (int power = kLeastPower; power <= kMostPower; power += 2)
