@@ -30,14 +30,13 @@ def digits_to_tell_apart(numbers: Array) -> int:
 
 def round_ticks(low: float, high: float, most: int) -> Array:
     """At most so many multiples of 1, 2 or 5 times a power of ten, from low to high."""
+    from matplotlib.ticker import MaxNLocator
+
     if not high - low > 1e-12 * abs(high):
         return np.array([low])
-    power = 10.0 ** math.floor(math.log10((high - low) / most))
-    choices = [
-        step * np.arange(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
-        for step in (power, 2 * power, 5 * power, 10 * power, 20 * power)
-    ]
-    return next(ticks for ticks in choices if len(ticks) <= most)
+    ticks = MaxNLocator(most - 1, steps=[1, 2, 5, 10]).tick_values(low, high)
+    slack = 1e-9 * (high - low)
+    return np.array([tick for tick in ticks if low - slack <= tick <= high + slack])
 
 
 def ticks_with_texts(

@@ -8,9 +8,9 @@
 
 #include "core/blas.hpp"
 #include "core/converted.hpp"
-#include "core/random.hpp"
 #include "models/tucker/cell_tree.hpp"
 #include "models/tucker/core_step.hpp"
+#include "models/tucker/parts.hpp"
 #include "models/tucker/standard_form.hpp"
 #include "objective/column_prior.hpp"
 #include "solve/gaps.hpp"
@@ -25,15 +25,6 @@ ModeOrder tree_order(const TuckerFit& fit) {
   ModeOrder modes = shortest_first(fit.cells.shape);
   std::ranges::stable_partition(modes, [&](std::size_t mode) { return fit.is_whole(mode); });
   return modes;
-}
-
-template <class Numbers>
-std::span<double> numbers_of(Numbers& matrix) {
-  return {matrix.data(), matrix.rows() * matrix.cols()};
-}
-
-double inner(std::span<const double> a, std::span<const double> b) {
-  return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
 }
 
 class BlockDescent final : public Solver {
@@ -65,7 +56,10 @@ class BlockDescent final : public Solver {
   void start() override {
     constexpr int kFirstCoreSteps = 3;
     const TuckerView& given = fit_.options.init;
-    model_.factors = given.factors.empty() ? leading_subspaces() : std::vector<Matrix<double>>();
+    model_.factors =
+        given.factors.empty()
+            ? leading_subspaces(engines_, fit_, training(), has_large_mean() ? mean_ / scale_ : 0)
+            : std::vector<Matrix<double>>();
     for (const MatrixView<double>& factor : given.factors)
       model_.factors.push_back(converted<double>(factor));
     model_.core = {fit_.ranks, {given.core.begin(), given.core.end()}};
@@ -76,8 +70,8 @@ class BlockDescent final : public Solver {
       model_.core.multiply_axis(mode, model_.factors[mode].view());
       model_.factors[mode] = identity_matrix(shape_[mode]);
     }
-    if (nonnegative_) drop_negative_parts();
-    if (given.factors.empty() && has_large_mean()) set_constant(mean_);
+    if (nonnegative_) model_.drop_negative_parts(fit_);
+    if (given.factors.empty() && has_large_mean()) model_.set_constant(mean_, fit_);
     normalise();
     find_residuals();
     for (int step = 0; step < kFirstCoreSteps; ++step) update_core();
@@ -116,7 +110,7 @@ class BlockDescent final : public Solver {
       model_ = {{fit_.ranks, std::vector<double>(core_size())}, {}};
       for (std::size_t mode = 0; mode < shape_.size(); ++mode)
         model_.factors.emplace_back(shape_[mode], fit_.ranks[mode], 0);
-      previous_ = cache.has("factor 0") ? model_ : Model{};
+      previous_ = cache.has("factor 0") ? model_ : TuckerParts{};
       momentum_.restart();
       reset_priors();
     }
@@ -149,7 +143,7 @@ class BlockDescent final : public Solver {
       const auto nothing = [](const Batch& cells, double* values) {
         std::fill_n(values, cells.count, 0);
       };
-      set_constant(gaps.fallback_for(nothing).constant * scale_);
+      model_.set_constant(gaps.fallback_for(nothing).constant * scale_, fit_);
     }
     normalise();
   }
@@ -170,16 +164,6 @@ class BlockDescent final : public Solver {
   }
 
  private:
-  struct Model {
-    Core core;
-    std::vector<Matrix<double>> factors;
-
-    void serialize(const Archive& archive) {
-      archive("core", core.cells);
-      archive.each("factor", factors);
-    }
-  };
-
   [[nodiscard]] std::size_t core_size() const {
     return std::reduce(fit_.ranks.begin(), fit_.ranks.end(), std::size_t{1}, std::multiplies{});
   }
@@ -210,51 +194,8 @@ class BlockDescent final : public Solver {
     }
   }
 
-  // Of the tensor with zeros in its gaps. Beside a large mean, those would show only where the gaps
-  // are. So the mean then has a column of its own, and the others are of what is left.
-  [[nodiscard]] std::vector<Matrix<double>> leading_subspaces() const {
-    TuckerFit first = fit_;
-    first.options = {.seed = fit_.options.seed,
-                     .max_iters = 3,
-                     .tol = 0,
-                     .check_interrupt = fit_.options.check_interrupt};
-    if (!has_large_mean()) return fit_by_hooi(*engines_(training()), first).factors;
-    const Bitif centred = select(training(), fit_.threads, [&](Batch& entries, bool* keep) {
-      for (std::size_t i = 0; i < entries.count; ++i) entries.value[i] -= mean_ / scale_;
-      std::fill_n(keep, entries.count, true);
-    });
-    return fit_by_hooi(*engines_(centred), first).factors;
-  }
-
   [[nodiscard]] bool has_large_mean() const {
     return has_gaps_ && fit_.options.tol > 0 && is_large_mean(mean_, std::sqrt(spread_ / count_));
-  }
-
-  // The model becomes this constant, by each factor's last column.
-  void set_constant(double level) {
-    std::ranges::fill(model_.core.cells, nonnegative_ ? std::max(level, 0.0) : level);
-    for (const std::size_t mode : fit_.free_modes) {
-      const std::size_t last = fit_.ranks[mode] - 1;
-      Matrix<double> only_last(last + 1, last + 1, 0);
-      only_last(last, last) = 1;
-      model_.core.multiply_axis(mode, only_last.view());
-      for (std::size_t i = 0; i < shape_[mode]; ++i) model_.factors[mode](i, last) = 1;
-    }
-  }
-
-  // A column that was not allowed keeps its positive part, and a little of every row.
-  void drop_negative_parts() {
-    bool has_changed = std::ranges::min(model_.core.cells) < 0;
-    for (const std::size_t mode : fit_.free_modes) {
-      const std::span numbers = numbers_of(model_.factors[mode]);
-      if (std::ranges::min(numbers) >= 0) continue;
-      has_changed = true;
-      const double little =
-          0.1 * std::sqrt(inner(numbers, numbers) / static_cast<double>(numbers.size()));
-      for (std::uint64_t seed = mix(mix(fit_.options.seed) + mode); double& number : numbers)
-        number = std::max(number, 0.0) + little * uniform(seed++);
-    }
-    if (has_changed) std::ranges::fill(model_.core.cells, 0.0);
   }
 
   // The core takes the columns' norms.
@@ -277,7 +218,7 @@ class BlockDescent final : public Solver {
   }
 
   void extrapolate() {
-    const Model last = std::exchange(previous_, model_);
+    const TuckerParts last = std::exchange(previous_, model_);
     if (!last.factors.empty() && fit_.options.tol > 0 && is_on("extrapolation")) {
       const auto carry_on = [&](std::span<double> now, const double* before) {
         for (double& number : now) {
@@ -455,8 +396,8 @@ class BlockDescent final : public Solver {
   double spread_ = 0;
   std::vector<std::vector<double>> slice_counts_;
   std::vector<std::vector<ColumnPrior>> priors_;
-  Model model_;
-  Model previous_;
+  TuckerParts model_;
+  TuckerParts previous_;
   std::vector<double> residuals_;
   double squares_ = 0;  // Of all the residuals.
   Momentum momentum_{0.3, 0.9};
