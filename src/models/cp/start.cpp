@@ -91,13 +91,12 @@ std::vector<double> relative_starting_weights(const Fit& fit) {
   return weights;
 }
 
-std::optional<LargeMean> large_mean(const Fit& fit, const Bitif& cells, double scale) {
+LargeMean large_mean(const Fit& fit, const Bitif& cells, double scale) {
   const CpOptions& options = fit.options;
   if (options.tol == 0 || !options.init.empty() || fit.rank == 1 || !is_on("isolate_mean"))
-    return std::nullopt;
+    return LargeMean{};
   const auto [mean, deviation] = mean_and_deviation(cells, scale, fit.team);
-  return is_large_mean(mean, deviation) ? std::optional<LargeMean>({mean, deviation})
-                                        : std::nullopt;
+  return is_large_mean(mean, deviation) ? LargeMean{mean, deviation} : LargeMean{};
 }
 
 }  // namespace modeweave::detail

@@ -5,12 +5,14 @@
 namespace modeweave::detail {
 
 // Under a bound, columns that all begin near a large mean never part. So the first component then
-// begins as that mean, and the others at the size of what is left. Unset means that it is not so.
+// begins as that mean, and the others at the size of what is left. It is false if that is not so.
 struct LargeMean {
-  double mean;
-  double deviation;
+  double mean = 0;
+  double deviation = 0;
+
+  explicit operator bool() const { return mean != 0; }
 };
-std::optional<LargeMean> large_mean(const Fit& fit, const Bitif& cells, double scale);
+LargeMean large_mean(const Fit& fit, const Bitif& cells, double scale);
 
 // The given or random start of one mode, with each column scaled to a norm near 1. It has no
 // negative numbers if the model may have none.

@@ -107,9 +107,9 @@ class Newton final : public StoredCellSolver<T> {
     // A step can only triple a number, so none starts at zero.
     const std::vector<double> given = starting_weights(fit_);
     const auto means = relative_means(fit_, this->training(), data_.mean / values_.scale);
-    const std::optional<LargeMean> level = loss_.kind == Loss::bernoulli
-                                               ? std::nullopt
-                                               : large_mean(fit_, this->training(), values_.scale);
+    const LargeMean level = loss_.kind == Loss::bernoulli
+                                ? LargeMean{}
+                                : large_mean(fit_, this->training(), values_.scale);
     std::vector<Matrix<double>> factors;
     std::vector<double> sizes(rank_, 1);  // Each component's mean.
     for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
@@ -126,8 +126,8 @@ class Newton final : public StoredCellSolver<T> {
     const double constant = std::min(loss_.model_value(data_.mean), 100 * data_.mean);
     for (std::size_t r = 0; r < rank_; ++r) {
       const double part = !level   ? constant / static_cast<double>(rank_)
-                          : r == 0 ? level->mean - level->deviation
-                                   : level->deviation / static_cast<double>(rank_ - 1);
+                          : r == 0 ? level.mean - level.deviation
+                                   : level.deviation / static_cast<double>(rank_ - 1);
       const double weight = given[r] > 0   ? given[r] * values_.scale
                             : sizes[r] > 0 ? part / sizes[r]
                                            : 1;

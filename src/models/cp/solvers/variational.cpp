@@ -49,13 +49,13 @@ class Variational final : public StoredCellSolver<T> {
     const bool from_data = fit_.options.init.empty() && !fit_.options.nonnegative &&
                            std::ranges::all_of(fit_.options.constraints, allows_both_signs) &&
                            fit_.start < 2 && is_on("spectral_start");
-    const std::optional<LargeMean> level =
-        from_data ? std::nullopt : large_mean(fit_, this->training(), values_.scale);
-    if (level) noise_ = kFirstNoise * (error_ = level->deviation * level->deviation);
+    const LargeMean level =
+        from_data ? LargeMean{} : large_mean(fit_, this->training(), values_.scale);
+    if (level) noise_ = kFirstNoise * (error_ = level.deviation * level.deviation);
     for (double& weight : weights)
       weight =
           weight > 0 ? weight * values_.scale : weight_for(error_ / static_cast<double>(rank_));
-    if (level) weights[0] = weight_for(std::pow(std::abs(level->mean) - level->deviation, 2));
+    if (level) weights[0] = weight_for(std::pow(std::abs(level.mean) - level.deviation, 2));
     for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
       Matrix<double> factor = from_data
                                   ? leading_columns(this->training(), mode, rank_, fit_.seed())
