@@ -410,7 +410,7 @@ TuckerModel fit_by_blocks(const TuckerEngines& engines, const TuckerFit& fit) {
   std::optional<BlockDescent> descent;
   const Search search{fit.free_modes, Plateau::with_momentum(options.tol)};
   const auto finish = [&](Trace trace) {
-    trace.settings["method"] = "block descent";
+    trace.settings["method"] = std::string("block descent");
     return descent.value().finish(std::move(trace));
   };
   if (options.missing == Missing::zero || options.tol == 0) {

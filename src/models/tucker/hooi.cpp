@@ -119,7 +119,7 @@ TuckerModel fit_by_hooi(Engine<double>& engine, const TuckerFit& fit) {
   Search search{fit.free_modes, {fit.options.tol}};
   if (fit.options.dtype == DType::float32) search.precision = Precision::float32_while_it_serves;
   Trace trace = drive(make, search, fit.control(), fit.team);
-  trace.settings["method"] = "HOOI";
+  trace.settings["method"] = std::string("HOOI");
   return hooi.value().finish(std::move(trace));
 }
 
