@@ -12,12 +12,11 @@ namespace {
 constexpr double kLeastAgreement = 0.9;
 constexpr double kLeastConsistency = 80;
 
-// What could not be measured does not count against it.
+}  // namespace
+
 bool is_sound(const RankEvidence& row) {
   return !(row.agreement < kLeastAgreement) && !(row.core_consistency < kLeastConsistency);
 }
-
-}  // namespace
 
 std::size_t first_near_lowest(const std::vector<RankEvidence>& evidence, Loss loss) {
   const double lowest =

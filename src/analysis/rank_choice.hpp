@@ -30,7 +30,10 @@ std::size_t recurring_rank(const RankEngines& engines, const Bitif& tensor,
 // The place of the least rank whose held-out error is close to the lowest.
 std::size_t first_near_lowest(const std::vector<RankEvidence>& evidence, Loss loss);
 
-// `recurring` is unset if the goal is prediction.
+// Whether its starts agree and its core is consistent. What was not measured does not count.
+bool is_sound(const RankEvidence& row);
+
+// `recurring` is unset if no halves were fitted.
 RankChoice recommend_rank(std::vector<RankEvidence> evidence, Loss loss,
                           std::optional<std::size_t> recurring);
 

@@ -85,8 +85,7 @@ std::size_t recurring_rank(const RankEngines& engines, const Bitif& tensor,
   if (learns_penalty(options)) options.reg = 0;
   CpOptions of_half = options;
   options.starts = options.starts.value_or(4);
-  // A half that stalls would pass for disagreement, so it gets as many starts if they are cheap.
-  of_half.starts = of_half.starts.value_or(tensor.nnz < 100'000 ? 4 : 2);
+  of_half.starts = of_half.starts.value_or(2);
   // A half's samples are scattered, so they have a sign but no shape.
   for (Constraint& own : of_half.constraints) {
     if (own.mode == mode) own = {mode, own.nonnegative || own.simplex};

@@ -121,13 +121,16 @@ RankChoice choose_rank(const SparseTensor& x, std::vector<std::size_t> ranks, st
   std::vector<RankEvidence> evidence = compare_ranks(
       engines, tensor, stores_zeros ? &every_cell : nullptr, ranks, seeds, options, threads);
   std::optional<std::size_t> recurring;
-  if (options.goal.value_or(is_mostly_stored(tensor) ? Goal::components : Goal::prediction) ==
-      Goal::components) {
+  const std::size_t predicting = first_near_lowest(evidence, options.loss);
+  const RankEvidence& row = evidence[predicting];
+  const bool serves_both = is_sound(row) && !std::isnan(row.agreement + row.core_consistency);
+  const Goal usual = is_mostly_stored(tensor) ? Goal::components : Goal::prediction;
+  if (options.goal.value_or(usual) == Goal::components && !serves_both) {
     // The other half's cells must be unknown, if a loss would visit them as zeros.
     CpOptions halved = options;
     if (visits_zeros(options)) halved.missing = Missing::unknown;
     recurring = recurring_rank(engines, visits_zeros(options) ? every_cell : tensor, ranks,
-                               first_near_lowest(evidence, options.loss), halved, threads);
+                               predicting, halved, threads);
   }
   return recommend_rank(std::move(evidence), options.loss, recurring);
 }

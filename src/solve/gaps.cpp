@@ -48,8 +48,8 @@ Gaps::Gaps(const Bitif& cells, GapOptions options, Team& team, int threads)
 
 double Gaps::count(const Bitif& part) const { return team_.sum(static_cast<double>(part.nnz)); }
 
-Trace Gaps::drive(const Factory& make, const std::function<Evaluator()>& evaluator, Search search,
-                  const Control& control) {
+Trace Gaps::drive(const Factory& make, const std::function<Evaluator()>& evaluator,
+                  const Search& search, const Control& control) {
   const double held_out = is_on("hold_out") ? options_.validation * count(cells_) : 0;
   if (held_out >= kLeastHeldOut && options_.goal == Goal::prediction)
     return predict(make, evaluator, search, control);
@@ -140,7 +140,7 @@ Trace Gaps::predict(const Factory& make, const std::function<Evaluator()>& evalu
     return make({start % ways != 0 ? divided_ : cells_, start / ways, in_float32, false});
   };
   Trace trace = detail::drive(in_turn, search, control, team_);
-  if (trace.start % ways != 0) {
+  if (found && trace.start % ways != 0) {
     scales = found->get();
     scales.unexplained = unexplained(evaluator(), divided_);
     multipliers = found->multipliers(scales.unexplained);
@@ -236,12 +236,12 @@ Gaps::Fallback Gaps::fallback_for(const Evaluator& model) const {
   return {slope, loss_.model_value((means[0] - slope * means[1]) / values_.scale)};
 }
 
-std::string warning_about(const Validation& validation, bool fell_back) {
+std::string Gaps::warning(bool fell_back) const {
+  const auto [error, baseline] = validation.value_or(Validation{});
   const std::string cause =
-      validation.error <= validation.baseline
-          ? "the fit was worse than the mean on the known cells"
-          : concat("on held-out cells the fit's error was ", std::setprecision(3), validation.error,
-                   ", and the mean's only ", validation.baseline);
+      error <= baseline ? "the fit was worse than the mean on the known cells"
+                        : concat("on held-out cells the fit's error was ", std::setprecision(3),
+                                 error, ", and the mean's only ", baseline);
   return cause + (fell_back ? ", so the model has fallen back towards the mean"
                             : ", so it predicts nothing");
 }

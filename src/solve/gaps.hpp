@@ -45,13 +45,15 @@ class Gaps {
 
   // `evaluator` is of the last solver that was made. That one is left with the model, which the
   // caller must then change by `multipliers` and, if it has lost, by a fallback.
-  Trace drive(const Factory& make, const std::function<Evaluator()>& evaluator, Search search,
-              const Control& control);
+  Trace drive(const Factory& make, const std::function<Evaluator()>& evaluator,
+              const Search& search, const Control& control);
 
   [[nodiscard]] double norm() const { return std::sqrt(values_.squared_norm) / values_.scale; }
   // On all the known cells: the fit, and minus the loss.
   [[nodiscard]] std::pair<double, double> fit_of(const Evaluator& model) const;
   [[nodiscard]] Fallback fallback_for(const Evaluator& model) const;
+  // Of a model that has lost, and that fell back or could not.
+  [[nodiscard]] std::string warning(bool fell_back) const;
 
   std::optional<Validation> validation;
   NoiseScales scales;
@@ -82,8 +84,5 @@ class Gaps {
   Bitif divided_;
   SplitTensor divided_split_;
 };
-
-// Of a model that lost to the mean, and that fell back or could not.
-std::string warning_about(const Validation& validation, bool fell_back);
 
 }  // namespace modeweave::detail

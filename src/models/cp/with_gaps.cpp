@@ -91,7 +91,7 @@ template <class T>
 void conclude(RawModel<T>& model, const Gaps& gaps, const Fit& fit) {
   model.validation = gaps.validation;
   const bool falls_back = gaps.has_lost && fit.options.frozen.empty();
-  if (gaps.has_lost) model.warnings.push_back(warning_about(gaps.validation.value(), falls_back));
+  if (gaps.has_lost) model.warnings.push_back(gaps.warning(falls_back));
   if (gaps.multipliers.empty() && !falls_back) {
     model.learnt["shares"] = known_shares(model, fit);
     return;

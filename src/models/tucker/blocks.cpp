@@ -407,32 +407,31 @@ class BlockDescent final : public Solver {
 
 TuckerModel fit_by_blocks(const TuckerEngines& engines, const TuckerFit& fit) {
   const TuckerOptions& options = fit.options;
-  std::optional<BlockDescent> descent;
+  std::unique_ptr<BlockDescent> descent;
+  const auto descend_on = [&](const Bitif& cells) -> Solver& {
+    descent.reset();
+    return *(descent = std::make_unique<BlockDescent>(engines, fit, cells));
+  };
   const Search search{fit.free_modes, Plateau::with_momentum(options.tol)};
   const auto finish = [&](Trace trace) {
     trace.settings["method"] = std::string("block descent");
-    return descent.value().finish(std::move(trace));
+    return descent->finish(std::move(trace));
   };
   if (options.missing == Missing::zero || options.tol == 0) {
-    const auto make = [&](std::size_t, bool) -> Solver& {
-      return descent.emplace(engines, fit, fit.cells);
-    };
+    const auto make = [&](std::size_t, bool) -> Solver& { return descend_on(fit.cells); };
     return finish(drive(make, search, fit.control(), fit.team));
   }
   const ModeOrder scalable = options.init.factors.empty() ? fit.free_modes : ModeOrder();
   Gaps gaps(fit.cells,
             {Loss::gaussian, Goal::prediction, options.validation, options.seed, scalable, false},
             fit.team, fit.threads);
-  const auto make = [&](const Attempt& next) -> Solver& {
-    return descent.emplace(engines, fit, next.cells);
-  };
-  Trace trace =
-      gaps.drive(make, [&] { return descent.value().evaluator(); }, search, fit.control());
-  descent.value().conclude(gaps);
-  trace.history.back() = gaps.fit_of(descent.value().evaluator()).first;
+  const auto make = [&](const Attempt& next) -> Solver& { return descend_on(next.cells); };
+  Trace trace = gaps.drive(make, [&] { return descent->evaluator(); }, search, fit.control());
+  descent->conclude(gaps);
+  trace.history.back() = gaps.fit_of(descent->evaluator()).first;
   TuckerModel model = finish(std::move(trace));
   model.validation = gaps.validation;
-  if (gaps.has_lost) model.warnings = {warning_about(gaps.validation.value(), true)};
+  if (gaps.has_lost) model.warnings = {gaps.warning(true)};
   return model;
 }
 

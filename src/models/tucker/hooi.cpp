@@ -112,15 +112,17 @@ class Hooi final : public Solver {
 }  // namespace
 
 TuckerModel fit_by_hooi(Engine<double>& engine, const TuckerFit& fit) {
-  std::optional<Hooi> hooi;
+  std::unique_ptr<Hooi> hooi;
   const auto make = [&](std::size_t, bool in_float32) -> Solver& {
-    return hooi.emplace(engine, fit, in_float32 ? DType::float32 : DType::float64);
+    hooi.reset();
+    return *(hooi =
+                 std::make_unique<Hooi>(engine, fit, in_float32 ? DType::float32 : DType::float64));
   };
   Search search{fit.free_modes, {fit.options.tol}};
   if (fit.options.dtype == DType::float32) search.precision = Precision::float32_while_it_serves;
   Trace trace = drive(make, search, fit.control(), fit.team);
   trace.settings["method"] = std::string("HOOI");
-  return hooi.value().finish(std::move(trace));
+  return hooi->finish(std::move(trace));
 }
 
 }  // namespace modeweave::detail
