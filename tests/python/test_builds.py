@@ -95,7 +95,7 @@ def test_an_optional_part_that_is_old_or_broken_is_left_out_with_a_note(tmp_path
     compiled = (tmp_path / "build/compile_commands.json").read_text()
     assert (
         "cuda_absent" in compiled
-        and "fpga_absent" in compiled
+        and "backends_fpga_cxx" not in compiled
         and "backends_cuda_cxx" not in compiled
     )
     run("cmake", "--build", tmp_path / "build")
