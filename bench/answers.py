@@ -8,7 +8,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import answers_completion
 import answers_dense
 import answers_large
 import datasets
@@ -21,8 +20,8 @@ from timing import cpu_name
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = ROOT / "build/data"
 PAGE = ROOT / "docs/time-to-answer.md"
-RACES = {"least_squares": "Least squares", "poisson": "Poisson"}
-SUITES = [*RACES, "genten", "completion", "traps", "gaps"]
+RACES = {"poisson": "Poisson"}
+SUITES = [*RACES, "genten", "traps", "gaps"]
 Runs = list[dict[str, Any]]
 
 
@@ -36,7 +35,7 @@ def times_sooner(runs: Runs, threads: int) -> float:
 
 
 def race_table(suite: str, results: dict[str, Any], apart: list[str]) -> str:
-    last = "Final fit, over the plain one's" if suite == "least_squares" else "GenTen: s; gap"
+    last = "GenTen: s; gap"
     rows = [[RACES[suite], "Runs that get there", "Times sooner, 1 thread", "2 threads", last]]
     for title, is_apart in (
         ("Geometric mean", False),
@@ -45,12 +44,10 @@ def race_table(suite: str, results: dict[str, Any], apart: list[str]) -> str:
         chosen = {n: runs for n, runs in results[suite].items() if (n in apart) == is_apart}
         for name, runs in chosen.items():
             reached = sum(math.isfinite(seconds_to(run["target"], run["ours"])) for run in runs)
-            note = f"{median(run['ours'][-1][1] / run['theirs'][-1][1] for run in runs):.4f}"
-            if suite == "poisson":
-                seconds, found = results.get("genten", {}).get(name, [math.nan] * 2)
-                target = median(run["target"] for run in runs)
-                gap = f"{number(seconds)}; {(found - target) / abs(target):+.1%}"
-                note = "not run" if math.isnan(seconds) else gap
+            seconds, found = results.get("genten", {}).get(name, [math.nan] * 2)
+            target = median(run["target"] for run in runs)
+            gap = f"{number(seconds)}; {(found - target) / abs(target):+.1%}"
+            note = "not run" if math.isnan(seconds) else gap
             ratios = [number(times_sooner(runs, threads)) for threads in (1, 2)]
             rows.append([name, f"{reached} of {len(runs)}", *ratios, note])
         if chosen:
@@ -60,30 +57,6 @@ def race_table(suite: str, results: dict[str, Any], apart: list[str]) -> str:
             means = [number(geometric_mean(r) if min(r) > 0 else math.nan) for r in ratios]
             rows.append([f"**{title}**", "", *means, ""])
     return markdown(rows)
-
-
-def draw(results: dict[str, Any]) -> None:
-    from matplotlib.figure import Figure
-
-    names = list(results["least_squares"])
-    figure = Figure(figsize=(2.3 * len(names), 4.8), layout="constrained")
-    grid = figure.subplots(len(RACES), len(names), squeeze=False)
-    for row, (suite, title) in zip(grid, RACES.items(), strict=True):
-        row[0].set_ylabel(f"{title}: % past the target")
-        for axes, name in zip(row, names, strict=True):
-            for run in (run for run in results[suite].get(name, []) if run["threads"] == 2):
-                for who, colour in (("ours", "tab:blue"), ("theirs", "tab:orange")):
-                    seconds, figures = zip(*run[who], strict=True)
-                    past = [100 * (f - run["target"]) / abs(run["target"]) for f in figures]
-                    axes.plot(
-                        seconds, past, color=colour, lw=1, marker="o" * (len(past) == 1), ms=4
-                    )
-            axes.axhline(0, color="grey", lw=0.5)
-            axes.set(xscale="log", ylim=(-4, 1.5), title=name, xlabel="seconds")
-    figure.suptitle(
-        "Rank 16 on two threads, a line for each seed: modeweave in blue, ALTO in orange"
-    )
-    figure.savefig(PAGE.with_suffix(".png"), dpi=80)
 
 
 def main() -> None:
@@ -100,10 +73,8 @@ def main() -> None:
     warnings.simplefilter("ignore")
     CACHE.mkdir(parents=True, exist_ok=True)
     results = json.loads(args.json.read_text()) if args.json.exists() else {"apart": []}
-    tensors = {}
     for name in [*args.tensors, *args.apart]:
         tensor = Tensor(datasets.tns_path(name, CACHE), CACHE)
-        tensors[tensor.name] = tensor.x
         results["apart"] += [tensor.name] if name in args.apart else []
         for suite in (suite for suite in RACES if suite in args.suites and args.alto):
             print(f"{tensor.name}: {suite}", flush=True)
@@ -116,11 +87,6 @@ def main() -> None:
     tables = {
         suite: race_table(suite, results, results["apart"]) for suite in RACES if suite in results
     }
-    if RACES.keys() <= results.keys():
-        draw(results)
-    if "completion" in args.suites:
-        small = {name: x for name, x in tensors.items() if x.nnz <= 10**6}
-        tables["completion"] = answers_completion.completion(small, args.seeds)
     if "traps" in args.suites:
         tables["traps"] = answers_dense.traps(args.amino_acids)
     if "gaps" in args.suites:

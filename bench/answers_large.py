@@ -13,8 +13,6 @@ import modeweave as mw
 from contenders import Tensor
 
 RANK = 16
-PLAIN_ITERATIONS = 150
-CLOSE = 0.999
 Curve = list[tuple[float, float]]
 
 
@@ -35,20 +33,6 @@ def curve(x: mw.SparseTensor, stop_at: float = math.inf, **options: Any) -> Curv
 
 def seconds_to(target: float, points: Curve) -> float:
     return next((seconds for seconds, figure in points if figure >= target), math.inf)
-
-
-def least_squares(tensor: Tensor, alto: Path, seeds: int) -> list[dict[str, Any]]:
-    """ALTO's iterations are the textbook's, so it needs as many as tol=0 does from one start."""
-    runs = []
-    for seed in range(seeds):
-        plain = [fit for _, fit in curve(tensor.x, seed=seed, tol=0, max_iters=PLAIN_ITERATIONS)]
-        target = CLOSE * plain[-1]
-        for threads in (1, 2):
-            iteration = contenders.alto_iteration(alto, tensor, RANK, threads)
-            theirs = [(iteration * done, fit) for done, fit in enumerate(plain, 1)]
-            ours = curve(tensor.x, seed=seed, threads=threads)
-            runs.append({"threads": threads, "target": target, "ours": ours, "theirs": theirs})
-    return runs
 
 
 def alto_apr(tensor: Tensor, alto: Path, seed: int, threads: int) -> list[float]:

@@ -33,12 +33,12 @@ nb::list strange_cells(const Model& model, const SparseOrDense& x, std::size_t c
   return rows;
 }
 
-nb::tuple compare_ranks(const SparseTensor& x, const std::vector<std::size_t>& ranks,
+nb::tuple compare_ranks(const SparseOrDense& x, const std::vector<std::size_t>& ranks,
                         std::size_t seeds, bool float32, const CpSettings& settings,
                         const Resources& resources) {
   const CpOptions options = settings.options();
-  const RankChoice choice = without_gil([&] {
-    return choose_rank(x, ranks, seeds, options, resources,
+  const RankChoice choice = with_tensor(x, [&](const auto& t) {
+    return choose_rank(t, ranks, seeds, options, resources,
                        float32 ? DType::float32 : DType::float64);
   });
   nb::list rows;
@@ -50,10 +50,11 @@ nb::tuple compare_ranks(const SparseTensor& x, const std::vector<std::size_t>& r
                         choice.for_prediction);
 }
 
-nb::dict fit_tucker(const SparseTensor& x, const std::vector<std::size_t>& ranks, bool float32,
+nb::dict fit_tucker(const SparseOrDense& x, const std::vector<std::size_t>& ranks, bool float32,
                     const CpSettings& settings, const Resources& resources) {
   const TuckerOptions options = settings.tucker_options(float32);
-  return to_python(without_gil([&] { return tucker(x, ranks, options, resources); }));
+  return to_python(
+      with_tensor(x, [&](const auto& t) { return tucker(t, ranks, options, resources); }));
 }
 
 NumpyArray tucker_errors(const InVector<double>& core, const Factors& factors, Missing missing,

@@ -79,5 +79,10 @@ struct RankChoice {
 RankChoice choose_rank(const SparseTensor& x, std::vector<std::size_t> ranks, std::size_t seeds = 3,
                        const CpOptions& options = {}, const Resources& resources = {},
                        DType precision = DType::float64);
+/// The same for a dense tensor. Where it pays, all the fits share one compression of it.
+template <class T>
+RankChoice choose_rank(const DenseView<T>& x, std::vector<std::size_t> ranks, std::size_t seeds = 3,
+                       const CpOptions& options = {}, const Resources& resources = {},
+                       DType precision = DType::float64);
 
 }  // namespace modeweave

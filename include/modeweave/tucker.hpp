@@ -67,6 +67,11 @@ struct TuckerModel {
 TuckerModel tucker(const SparseTensor& x, const std::vector<std::size_t>& ranks,
                    const TuckerOptions& options = {}, const Resources& resources = {});
 
+/// The same for a dense tensor, whose cells must be finite or, with Missing::unknown, NaN.
+template <class T>
+TuckerModel tucker(const DenseView<T>& x, const std::vector<std::size_t>& ranks,
+                   const TuckerOptions& options = {}, const Resources& resources = {});
+
 /// The model's value at each row of `coords`.
 std::vector<double> predict(const TuckerView& model, const Coordinates& coords,
                             const Resources& resources = {});

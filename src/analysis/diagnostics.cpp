@@ -56,12 +56,22 @@ std::vector<double> component_shares(const CpView<double>& model) {
 
 double core_consistency(const EngineMaker& make_engine, const Bitif& tensor,
                         const CpView<double>& model, int threads) {
-  const std::size_t rank = model.weights.size();
-  const auto order = static_cast<double>(tensor.order());
   const auto nnz = static_cast<double>(tensor.nnz);
-  const double core_cells = std::pow(rank, order);
-  if (core_cells > kMostCoreCells || core_cells / static_cast<double>(rank) * nnz > kMostCoreWork ||
-      std::ranges::min(model.weights) <= 0 || model.data.loss == Loss::bernoulli)
+  if (std::pow(model.weights.size(), tensor.order() - 1) * nnz > kMostCoreWork) return std::nan("");
+  if (model.data.missing == Missing::zero)
+    return core_consistency(*make_engine(tensor, 0), 1, false, model, threads);
+  // The stored cells' residuals stand for all, and give the core less its diagonal of ones.
+  const Bitif residuals = residuals_of(tensor, model, threads);
+  return core_consistency(*make_engine(residuals, 0), cells_in(tensor.shape) / nnz, true, model,
+                          threads);
+}
+
+double core_consistency(Engine<double>& engine, double scale, bool are_residuals,
+                        const CpView<double>& model, int threads) {
+  const std::size_t rank = model.weights.size();
+  const auto order = static_cast<double>(model.factors.size());
+  if (std::pow(rank, order) > kMostCoreCells || std::ranges::min(model.weights) <= 0 ||
+      model.data.loss == Loss::bernoulli)
     return std::nan("");
 
   std::vector<double> shares;
@@ -71,14 +81,10 @@ double core_consistency(const EngineMaker& make_engine, const Bitif& tensor,
     for (std::size_t r = 0; const double norm : norms.emplace_back(column_norms(factor)))
       shares[r++] *= std::pow(norm, -1 / order);
   }
-  // The stored cells' residuals stand for all, and give the core less its diagonal of ones.
-  const bool sampled = model.data.missing == Missing::unknown;
-  const Bitif residuals = sampled ? residuals_of(tensor, model, threads) : Bitif{};
-  const std::unique_ptr<Engine<double>> engine = make_engine(sampled ? residuals : tensor, 0);
-  const auto chain = engine->ttm_chain(std::vector(tensor.order(), rank), DType::float64);
-  const double scale = (sampled ? cells_in(tensor.shape) / nnz : 1) / engine->value_scale().scale;
+  const auto chain = engine.ttm_chain(std::vector(model.factors.size(), rank), DType::float64);
+  scale /= engine.value_scale().scale;
   for (double& share : shares) share *= std::pow(scale, 1 / order);
-  for (std::size_t mode = 0; mode < tensor.order(); ++mode) {
+  for (std::size_t mode = 0; mode < model.factors.size(); ++mode) {
     Matrix<double> inverse = pseudo_inverse(converted<double>(model.factors[mode]), threads);
     scale_columns(inverse.data(), inverse.rows(), rank, norms[mode]);
     scale_columns(inverse.data(), inverse.rows(), rank, shares);
@@ -87,7 +93,7 @@ double core_consistency(const EngineMaker& make_engine, const Bitif& tensor,
   chain->leave_out(chain->mode_order()[0], false);
   Matrix<double> core = chain->core();
   const std::size_t size = core.rows() * core.cols();
-  for (std::size_t r = 0; !sampled && r < rank; ++r)
+  for (std::size_t r = 0; !are_residuals && r < rank; ++r)
     core.data()[r == 0 ? 0 : r * ((size - 1) / (rank - 1))] -= 1;
   const double squares = std::inner_product(core.data(), core.data() + size, core.data(), 0.0);
   return 100 * (1 - squares / static_cast<double>(rank));

@@ -10,6 +10,10 @@ namespace modeweave::detail {
 double core_consistency(const EngineMaker& make_engine, const Bitif& tensor,
                         const CpView<double>& model, int threads);
 
+// The same from an engine whose values, times `scale`, are the tensor's or else the residuals'.
+double core_consistency(Engine<double>& engine, double scale, bool are_residuals,
+                        const CpView<double>& model, int threads);
+
 // The diagonal of the projection onto the factor's columns.
 std::vector<double> leverages(MatrixView<double> factor, int threads);
 

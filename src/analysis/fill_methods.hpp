@@ -17,6 +17,7 @@ struct FillTools {
       fit_cp;
   std::uint64_t seed;
   std::optional<std::size_t> keep_gaps;  // As in FillOptions.
+  int cpu_threads;                       // Zero if the back end is a GPU.
 };
 
 struct Filler {
@@ -35,30 +36,42 @@ struct Filler {
   std::size_t axis = 0;
   // Square roots steady the variance of counts.
   bool takes_roots = false;
+  // It is rough, and shows if the whole method is worth its time.
+  bool is_quick = false;
 
   [[nodiscard]] std::string name() const;
   bool operator==(const Filler&) const = default;
 };
 
-// Runs methods on one array, and keeps what they share.
+// What methods found on nearly the same cells, from which they can go on.
+struct FillMemory {
+  std::map<std::string, std::vector<float>> cells;
+  std::map<std::string, std::vector<CpModel<double>>> models;
+};
+
+// Runs methods on an array, less some hidden cells, and keeps what they share.
 class FillRunner {
  public:
-  FillRunner(GappyArray x, const FillTools& tools) : x_(std::move(x)), tools_(tools) {}
+  FillRunner(const GappyArray& x, std::vector<std::size_t> hidden, const FillTools& tools,
+             FillMemory earlier = {})
+      : x_(x), hidden_(std::move(hidden)), tools_(tools), memory_(std::move(earlier)) {}
 
   [[nodiscard]] GappyArray run(const Filler& method);
+  [[nodiscard]] const std::vector<std::size_t>& hidden() const { return hidden_; }
+  // For the same array with no cell hidden.
+  [[nodiscard]] FillMemory take_memory() { return std::move(memory_); }
 
  private:
-  struct Prepared {
-    GappyArray x;
-    GappyArray by_unfoldings;  // Empty until it is needed.
-  };
+  [[nodiscard]] GappyArray visible() const;
+  [[nodiscard]] GappyArray by_unfoldings(const GappyArray& x, const Filler& method);
+  // x with the values that this method found.
+  [[nodiscard]] GappyArray recalled(GappyArray x, const Filler& method) const;
+  [[nodiscard]] GappyArray by_cp(const GappyArray& x, const Filler& method);
 
-  Prepared& prepared(bool takes_roots);
-  [[nodiscard]] GappyArray by_cp(const GappyArray& x) const;
-
-  GappyArray x_;
+  const GappyArray& x_;
+  std::vector<std::size_t> hidden_;
   const FillTools& tools_;
-  std::array<std::optional<Prepared>, 2> prepared_;
+  FillMemory memory_;
 };
 
 // A blend's errors on the known cells that were hidden from it.

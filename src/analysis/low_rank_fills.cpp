@@ -11,11 +11,6 @@
 namespace modeweave::detail {
 namespace {
 
-constexpr int kFillSteps = 50;
-// As shares of the largest singular value.
-constexpr double kFirstThreshold = 0.3;
-constexpr double kLastThreshold = 3e-4;
-
 Tensor held_by(TubalBackend& backend, const std::vector<double>& cells) {
   return backend.copy(View::of(cells.data(), {1, 1, cells.size()}), Scalar::float64, Mirror::none);
 }
@@ -59,13 +54,8 @@ class Arrangement {
     const double cut = share * share * largest_;
     Matrix<double> kept =
         leading_columns(gram.values, std::max<std::size_t>(count_above(gram.values, cut), 1));
-    for (std::size_t i = 0; i < kept.rows() * kept.cols(); ++i) {
-      const double ratio = cut / std::max(kept.data()[i], cut);
-      const bool is_spared = 5 * (i % kept.cols()) < extents_[0] && ratio < 1;
-      kept.data()[i] = 1 - (shrinkage_ == Shrinkage::weighted ? ratio
-                            : is_spared                       ? 0
-                                                              : std::sqrt(ratio));
-    }
+    for (std::size_t i = 0; i < kept.rows() * kept.cols(); ++i)
+      kept.data()[i] = kept_fraction(shrinkage_, kept.data()[i], cut, i % kept.cols(), extents_[0]);
     const Slices shrunk =
         backend.multiply(recombine(backend, gram.u, kept, gram.u), slices, Adjoint::neither);
     cells = backend.to_tubes(shrunk, basis_);
@@ -85,8 +75,7 @@ class Arrangement {
 };
 
 GappyArray agree(TubalBackend& backend, const GappyArray& x, GappyArray guess,
-                 std::vector<Arrangement> arrangements) {
-  const double decay = std::pow(kLastThreshold / kFirstThreshold, 1.0 / (kFillSteps - 1));
+                 std::vector<Arrangement> arrangements, Thresholds thresholds) {
   const Tensor data = held_by(backend, x.cells);
   const Tensor current = held_by(backend, guess.cells);
   const Tensor local_estimates = backend.allocate(Scalar::float64, data.shape);
@@ -101,12 +90,11 @@ GappyArray agree(TubalBackend& backend, const GappyArray& x, GappyArray guess,
                          nullptr,
                          nullptr};
   };
-  for (int step = 0; step < kFillSteps; ++step) {
+  for (int step = 0; step < thresholds.steps; ++step) {
     for (Arrangement& arrangement : arrangements) {
       check_interrupt();
-      arrangement.shrink(backend, step_of(ConsensusStep::Phase::gather, decay),
-                         kFirstThreshold * std::pow(decay, step),
-                         &arrangement == arrangements.data());
+      arrangement.shrink(backend, step_of(ConsensusStep::Phase::gather, thresholds.decay()),
+                         thresholds.at(step), &arrangement == arrangements.data());
     }
     backend.take_step(
         step_of(ConsensusStep::Phase::merge, static_cast<double>(arrangements.size())));
@@ -129,22 +117,22 @@ Matrix<std::complex<double>> principal_axes(const std::vector<double>& tubes, st
 }
 
 GappyArray fill_by_unfoldings(TubalBackend& backend, const GappyArray& x, GappyArray guess,
-                              Shrinkage shrinkage) {
+                              Shrinkage shrinkage, Thresholds thresholds) {
   std::vector<Arrangement> unfoldings;
   // A matrix's two unfoldings are one.
   for (std::size_t axis = x.shape.size() == 2 ? 1 : 0; axis < x.shape.size(); ++axis)
     unfoldings.emplace_back(backend, x, axis, std::nullopt, shrinkage);
-  return agree(backend, x, std::move(guess), std::move(unfoldings));
+  return agree(backend, x, std::move(guess), std::move(unfoldings), thresholds);
 }
 
 GappyArray fill_by_tubes(TubalBackend& backend, const GappyArray& x, GappyArray guess,
-                         std::size_t axis, tubal::TubeBasis basis) {
+                         std::size_t axis, tubal::TubeBasis basis, Thresholds thresholds) {
   ModeOrder others = shortest_first(x.shape);
   std::erase(others, axis);
   std::vector<Arrangement> slices;
   slices.emplace_back(backend, x, others.back(), axis, Shrinkage::weighted,
                       basis == tubal::TubeBasis::learnt ? &guess : nullptr);
-  return agree(backend, x, std::move(guess), std::move(slices));
+  return agree(backend, x, std::move(guess), std::move(slices), thresholds);
 }
 
 }  // namespace modeweave::detail

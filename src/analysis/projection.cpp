@@ -130,8 +130,8 @@ Matrix<double> project_rows(const CpView<double>& model, const Bitif& tensor, st
     return converted<double>(MatrixView<double>{means.data(), tensor.shape[mode], rank, 0});
   options.init[mode] = {start.data(), tensor.shape[mode], rank, 0};
 
-  RawModel<double> raw =
-      fit_cp<double>(tensor.shape, {[&](const Bitif*) { return make_engine(tensor, rank); }}, fit);
+  RawModel<double> raw = fit_cp<double>(
+      tensor.shape, {[&](const Bitif*, std::size_t) { return make_engine(tensor, rank); }}, fit);
   std::vector<double> scales;
   for (std::size_t r = 0; r < rank; ++r) {
     const bool alive = weights[r] > 0 && raw.norms[mode][r] > 0;

@@ -115,53 +115,71 @@ class HeldOut {
   ValueScale values_;
 };
 
-// Every fit of one search.
-class Fitter {
+class StoredData final : public RankData {
  public:
-  Fitter(const RankEngines& engines, std::size_t seeds, int threads)
-      : engines_(engines), seeds_(seeds), threads_(threads) {}
+  StoredData(const RankEngines& engines, Bitif cells, int threads)
+      : engines_(engines), cells_(std::move(cells)), threads_(threads) {}
 
-  // The best comes first.
-  [[nodiscard]] std::vector<CpModel<double>> from_each_seed(const Bitif& cells, std::size_t rank,
-                                                            CpOptions options) const {
-    options.progress = {};
-    // On dense data, a lone start often stalls, which would pass for disagreement. Elsewhere the
-    // seeds take turns at the two kinds of start.
-    const bool is_dense = work_of(options) == Work::least_squares && is_mostly_stored(cells);
-    options.starts = options.starts.value_or(is_dense ? 2 : 1);
-    std::vector<CpModel<double>> models;
-    for (std::size_t start = 0; start < seeds_; ++start, ++options.seed) {
-      const bool signs = start != 0 && !is_dense && work_of(options) == Work::least_squares;
-      const auto factors = signed_start(signs ? cells.shape : Shape{}, rank, options.seed);
-      options.svd_start &= start == 0;
-      options.init.clear();
-      for (const Matrix<double>& factor : factors) options.init.push_back(factor.view());
-      models.push_back(engines_.fit(cells, rank, options));
-    }
-    std::ranges::stable_sort(models, {}, [](const CpModel<double>& model) {
-      return is_likelihood(model.data.loss) ? -model.log_likelihood : model.data.noise;
-    });
-    return models;
+  [[nodiscard]] const Shape& shape() const override { return cells_.shape; }
+  [[nodiscard]] CpModel<double> fit(std::size_t rank, const CpOptions& options) const override {
+    return engines_.fit(cells_, rank, options);
+  }
+  [[nodiscard]] double core_consistency(const CpModel<double>& model) const override {
+    return detail::core_consistency(engines_.make, cells_, model.view(), threads_);
   }
 
-  [[nodiscard]] RankEvidence evidence(const Bitif& cells,
-                                      const std::vector<CpModel<double>>& models) const {
-    const CpModel<double>& best = models.front();
-    double agreement = 0;
-    for (std::size_t other = 1; other < seeds_; ++other)
-      agreement += match(best.view(), models[other].view()).score;
-    return {best.weights.size(), best.fit, 0,
-            seeds_ > 1 ? agreement / static_cast<double>(seeds_ - 1) : std::nan(""),
-            core_consistency(engines_.make, cells, best.view(), threads_)};
+  [[nodiscard]] std::unique_ptr<RankData> part(std::size_t mode,
+                                               const std::vector<bool>& is_kept) const override {
+    Bitif kept = select(cells_, threads_, [&](Batch& entries, bool* keep) {
+      for (std::size_t i = 0; i < entries.count; ++i) keep[i] = is_kept[entries.index[mode][i]];
+    });
+    if (measure_values(kept, threads_).squared_norm == 0) return nullptr;
+    return stored_data(engines_, std::move(kept), threads_);
   }
 
  private:
   const RankEngines& engines_;
-  std::size_t seeds_;
+  Bitif cells_;
   int threads_;
 };
 
 }  // namespace
+
+std::unique_ptr<RankData> stored_data(const RankEngines& engines, Bitif cells, int threads) {
+  return std::make_unique<StoredData>(engines, std::move(cells), threads);
+}
+
+std::vector<CpModel<double>> fits_from_seeds(const RankData& data, bool is_dense, std::size_t rank,
+                                             std::size_t seeds, CpOptions options) {
+  options.progress = {};
+  // On dense data, a lone start often stalls, which would pass for disagreement. Elsewhere the
+  // seeds take turns at the two kinds of start.
+  const bool is_least_squares = work_of(options) == Work::least_squares;
+  options.starts = options.starts.value_or(is_dense && is_least_squares ? 2 : 1);
+  std::vector<CpModel<double>> models;
+  for (std::size_t start = 0; start < seeds; ++start, ++options.seed) {
+    const bool signs = start != 0 && !is_dense && is_least_squares;
+    const auto factors = signed_start(signs ? data.shape() : Shape{}, rank, options.seed);
+    options.svd_start &= start == 0;
+    options.init.clear();
+    for (const Matrix<double>& factor : factors) options.init.push_back(factor.view());
+    models.push_back(data.fit(rank, options));
+  }
+  std::ranges::stable_sort(models, {}, [](const CpModel<double>& model) {
+    return is_likelihood(model.data.loss) ? -model.log_likelihood : model.data.noise;
+  });
+  return models;
+}
+
+RankEvidence evidence_of(const RankData& data, const std::vector<CpModel<double>>& models) {
+  const CpModel<double>& best = models.front();
+  double agreement = 0;
+  for (const CpModel<double>& other : std::span(models).subspan(1))
+    agreement += match(best.view(), other.view()).score;
+  return {best.weights.size(), best.fit, 0,
+          models.size() > 1 ? agreement / static_cast<double>(models.size() - 1) : std::nan(""),
+          data.core_consistency(best)};
+}
 
 std::vector<RankEvidence> compare_ranks(const RankEngines& engines, const Bitif& tensor,
                                         const Bitif* every_cell,
@@ -176,17 +194,19 @@ std::vector<RankEvidence> compare_ranks(const RankEngines& engines, const Bitif&
     if (visits_zeros(options) && !is_likelihood(options.loss)) tested.reg = options.reg.value_or(0);
   }
   const HeldOut held_out(every_cell != nullptr ? *every_cell : tensor, tested, threads);
-  const Fitter fitter(engines, seeds, threads);
+  const StoredData whole(engines, tensor, threads);
+  const StoredData training(engines, held_out.training, threads);
   std::vector<RankEvidence> evidence;
   for (const std::size_t rank : ranks) {
-    const std::vector<CpModel<double>> models =
-        fitter.from_each_seed(held_out.training, rank, tested);
     // A learnt penalty keeps the held-out error smooth, but hides what a plain fit does with
     // components that it does not need.
     const bool is_plain = every_cell != nullptr && traits_of(options.loss).is_quadratic;
+    const std::vector<CpModel<double>> models =
+        fits_from_seeds(training, is_mostly_stored(held_out.training), rank, seeds, tested);
     RankEvidence& row = evidence.emplace_back(
-        is_plain ? fitter.evidence(tensor, fitter.from_each_seed(tensor, rank, options))
-                 : fitter.evidence(held_out.training, models));
+        is_plain ? evidence_of(whole, fits_from_seeds(whole, is_mostly_stored(tensor), rank, seeds,
+                                                      options))
+                 : evidence_of(training, models));
     row.held_out_error = held_out.error(models.front(), engines.make);
     if (options.progress) options.progress(evidence.size(), row.held_out_error);
   }

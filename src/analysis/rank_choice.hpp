@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/projection.hpp"
+#include "analysis/rank_data.hpp"
 #include "modeweave/analysis.hpp"
 
 namespace modeweave::detail {
@@ -9,6 +10,15 @@ struct RankEngines {
   EngineMaker make;
   std::function<CpModel<double>(const Bitif&, std::size_t rank, const CpOptions&)> fit;
 };
+
+// The engines must outlive it.
+std::unique_ptr<RankData> stored_data(const RankEngines& engines, Bitif cells, int threads);
+
+// Fits from each seed, of which the best comes first.
+std::vector<CpModel<double>> fits_from_seeds(const RankData& data, bool is_dense, std::size_t rank,
+                                             std::size_t seeds, CpOptions options);
+// All but the held-out error.
+RankEvidence evidence_of(const RankData& data, const std::vector<CpModel<double>>& models);
 
 inline bool is_mostly_stored(const Bitif& tensor) {
   return 2 * static_cast<double>(tensor.nnz) > cells_in(tensor.shape);
@@ -23,9 +33,8 @@ std::vector<RankEvidence> compare_ranks(const RankEngines& engines, const Bitif&
 
 // The highest of the ranks whose components recur in both halves of the samples, or else zero.
 // It looks no further than the place `predicting`.
-std::size_t recurring_rank(const RankEngines& engines, const Bitif& tensor,
-                           const std::vector<std::size_t>& ranks, std::size_t predicting,
-                           CpOptions options, int threads);
+std::size_t recurring_rank(const RankData& data, const std::vector<std::size_t>& ranks,
+                           std::size_t predicting, CpOptions options);
 
 // The place of the least rank whose held-out error is close to the lowest.
 std::size_t first_near_lowest(const std::vector<RankEvidence>& evidence, Loss loss);

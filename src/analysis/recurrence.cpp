@@ -1,12 +1,10 @@
 // Each component of the whole fit must turn up in both halves of the data, at some rank. And either
 // the halves agree at this very rank, or the core is consistent, since components of like size take
 // turns to enter a half's model. The weakest component decides.
-#include "analysis/diagnostics.hpp"
 #include "analysis/rank_choice.hpp"
 #include "core/random.hpp"
 #include "models/cp/arguments.hpp"
 #include "models/cp/columns.hpp"
-#include "sparse/select.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -42,42 +40,56 @@ std::vector<double> best_congruences(const CpModel<double>& a, const CpModel<dou
   return best;
 }
 
-struct Half {
-  Bitif cells;
-  std::map<std::size_t, CpModel<double>> models = {};  // By their ranks' places.
+// It is fitted at a rank only when that is asked for.
+class Half {
+ public:
+  Half(std::unique_ptr<RankData> data, const std::vector<std::size_t>& ranks, CpOptions options)
+      : data_(std::move(data)), ranks_(ranks), options_(std::move(options)) {}
 
-  [[nodiscard]] double recurrence(const CpModel<double>& whole, std::size_t mode) const {
-    std::vector<double> best(whole.weights.size());
-    for (const auto& [place, model] : models)
-      std::ranges::transform(best, best_congruences(whole, model, mode), best.begin(),
-                             std::ranges::max);
-    return std::ranges::min(best);
+  // By its rank's place.
+  const CpModel<double>& model(std::size_t place) {
+    if (const auto found = models_.find(place); found != models_.end()) return found->second;
+    CpOptions own = options_;
+    own.seed += place;
+    return models_[place] = data_->fit(ranks_[place], own);
   }
+
+  // Whether each of the whole's components is in its model at that place, at one a little further,
+  // or at any that it has fitted.
+  bool has_all_of(const CpModel<double>& whole, std::size_t place, std::size_t mode) {
+    for (std::size_t next = place; next < std::min(place + kLookAhead, ranks_.size()); ++next) {
+      model(next);
+      std::vector<double> best(whole.weights.size());
+      for (const auto& [own, fitted] : models_)
+        std::ranges::transform(best, best_congruences(whole, fitted, mode), best.begin(),
+                               std::ranges::max);
+      if (std::ranges::min(best) >= kRecurs) return true;
+    }
+    return false;
+  }
+
+ private:
+  std::unique_ptr<RankData> data_;
+  const std::vector<std::size_t>& ranks_;
+  CpOptions options_;
+  std::map<std::size_t, CpModel<double>> models_;
 };
 
-std::vector<Half> halves_of(const Bitif& tensor, std::size_t mode, std::uint64_t seed,
-                            int threads) {
-  std::vector<Half> halves;
-  for (std::size_t split = 0; split < kSplits; ++split) {
-    ModeOrder places = natural_order(tensor.shape[mode]);
-    std::ranges::sort(places, {}, [&](std::size_t i) { return mix(mix(mix(seed) + split) + i); });
-    for (const std::size_t side : {0, 1}) {
-      halves.push_back({select(tensor, threads, [&](Batch& entries, bool* keep) {
-        for (std::size_t i = 0; i < entries.count; ++i)
-          keep[i] = places[entries.index[mode][i]] % 2 == side;
-      })});
-    }
-  }
-  return halves;
+// It asks no more splits than it must.
+template <class Holds>
+bool in_most_splits(const Holds& holds) {
+  std::size_t votes[2] = {};
+  for (std::size_t split = 0; 2 * std::max(votes[0], votes[1]) < kSplits; ++split)
+    ++votes[holds(split) ? 1 : 0];
+  return votes[1] > votes[0];
 }
 
 }  // namespace
 
-std::size_t recurring_rank(const RankEngines& engines, const Bitif& tensor,
-                           const std::vector<std::size_t>& ranks, std::size_t predicting,
-                           CpOptions options, int threads) {
-  const std::size_t mode =
-      tensor.shape[0] >= kEnoughSamples ? 0 : shortest_first(tensor.shape).back();
+std::size_t recurring_rank(const RankData& data, const std::vector<std::size_t>& ranks,
+                           std::size_t predicting, CpOptions options) {
+  const Shape& shape = data.shape();
+  const std::size_t mode = shape[0] >= kEnoughSamples ? 0 : shortest_first(shape).back();
   options.progress = {};
   options.validation = 0;
   options.goal = Goal::components;
@@ -90,36 +102,33 @@ std::size_t recurring_rank(const RankEngines& engines, const Bitif& tensor,
   for (Constraint& own : of_half.constraints) {
     if (own.mode == mode) own = {mode, own.nonnegative || own.simplex};
   }
-  std::vector<Half> halves = halves_of(tensor, mode, options.seed, threads);
-  if (std::ranges::any_of(halves, [&](const Half& half) {
-        return measure_values(half.cells, threads).squared_norm == 0;
-      }))
-    return 0;
+  std::vector<Half> halves;
+  for (std::size_t half = 0; half < 2 * kSplits; ++half) {
+    ModeOrder places = natural_order(shape[mode]);
+    std::ranges::sort(places, {},
+                      [&](std::size_t i) { return mix(mix(mix(options.seed) + half / 2) + i); });
+    std::vector<bool> is_kept;
+    for (const std::size_t place : places) is_kept.push_back(place % 2 == half % 2);
+    std::unique_ptr<RankData> part = data.part(mode, is_kept);
+    if (!part) return 0;
+    of_half.seed += ranks.size();
+    halves.emplace_back(std::move(part), ranks, of_half);
+  }
   const auto passes = [&](std::size_t n) {
-    for (Half& half : halves) {
-      for (std::size_t k = n; k < std::min(n + kLookAhead, ranks.size()); ++k) {
-        ++of_half.seed;
-        if (!half.models.contains(k)) half.models[k] = engines.fit(half.cells, ranks[k], of_half);
-      }
-    }
-    const CpModel<double> whole = engines.fit(tensor, ranks[n], options);
-    std::size_t agree = 0;
-    std::size_t recur = 0;
-    for (std::size_t first = 0; first < halves.size(); first += 2) {
-      const Half& a = halves[first];
-      const Half& b = halves[first + 1];
-      agree += std::min(std::ranges::min(best_congruences(a.models.at(n), b.models.at(n), mode)),
-                        std::ranges::min(best_congruences(b.models.at(n), a.models.at(n), mode))) >=
-                       kSame
-                   ? 1
-                   : 0;
-      recur += std::min(a.recurrence(whole, mode), b.recurrence(whole, mode)) >= kRecurs ? 1 : 0;
-    }
+    const bool agree = in_most_splits([&](std::size_t split) {
+      const CpModel<double>& a = halves[2 * split].model(n);
+      const CpModel<double>& b = halves[2 * split + 1].model(n);
+      return std::min(std::ranges::min(best_congruences(a, b, mode)),
+                      std::ranges::min(best_congruences(b, a, mode))) >= kSame;
+    });
     // Filling gaps from the model would flatter its core.
-    return 2 * recur > kSplits &&
-           (2 * agree > kSplits ||
-            (options.missing == Missing::zero &&
-             core_consistency(engines.make, tensor, whole.view(), threads) >= 100 * kRecurs));
+    if (!agree && options.missing != Missing::zero) return false;
+    const CpModel<double> whole = data.fit(ranks[n], options);
+    return (agree || data.core_consistency(whole) >= 100 * kRecurs) &&
+           in_most_splits([&](std::size_t split) {
+             return halves[2 * split].has_all_of(whole, n, mode) &&
+                    halves[2 * split + 1].has_all_of(whole, n, mode);
+           });
   };
   if (passes(predicting)) return ranks[predicting];
   std::size_t found = 0;

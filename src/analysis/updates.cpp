@@ -83,7 +83,7 @@ CpModel<double> refit_sum(const CpView<double>& faded, const Shape& shape, const
   Team alone;
   const Fit fit{faded.weights.size(), options, threads, alone};
   return in_standard_form<double>(
-      fit_cp<double>(shape, {[&](const Bitif*) { return make_engine(); }}, fit), fit);
+      fit_cp<double>(shape, {[&](const Bitif*, std::size_t) { return make_engine(); }}, fit), fit);
 }
 
 }  // namespace

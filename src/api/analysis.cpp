@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "analysis/rank_choice.hpp"
 #include "analysis/scores.hpp"
 #include "api/checks.hpp"
 #include "api/fit.hpp"
@@ -39,17 +38,6 @@ void check_model_of(const CpView<double>& model, const Shape& shape,
 template <class T>
 SparseTensor cells_of(const DenseView<T>& x, LeftOut left_out, const Resources& resources) {
   return Bitif::wrap(from_dense(x, left_out, require_support(Work::analysis, resources)));
-}
-
-CpModel<double> in_float64(const CpModel<float>& float32) {
-  CpModel<double> model;
-  model.weights.assign(float32.weights.begin(), float32.weights.end());
-  for (const Matrix<float>& factor : float32.factors)
-    model.factors.push_back(converted<double>(factor.view()));
-  model.fit = float32.fit;
-  model.data = float32.data;
-  model.log_likelihood = float32.log_likelihood;
-  return model;
 }
 
 }  // namespace
@@ -90,49 +78,6 @@ std::vector<StrangeCell> strangest(const CpView<double>& model, const SparseTens
   const int threads = require_support(Work::analysis, resources);
   check_model_of(model, x.shape());
   return strangest_cells(model, Bitif::of(x), count, threads);
-}
-
-RankChoice choose_rank(const SparseTensor& x, std::vector<std::size_t> ranks, std::size_t seeds,
-                       const CpOptions& options, const Resources& resources, DType precision) {
-  const int threads = require_support(Work::analysis, resources);
-  if (ranks.empty()) refuse("ranks must name at least one rank");
-  if (seeds < 1) refuse("seeds must be at least 1");
-  if (!options.init.empty() || !options.checkpoint.empty())
-    refuse("choosing a rank takes no init or checkpoint");
-  for (const std::size_t rank : ranks) check_cp_arguments(x.shape(), rank, options);
-  std::ranges::sort(ranks);
-  ranks.erase(std::ranges::unique(ranks).begin(), ranks.end());
-  Team alone;
-  EngineCounts counts;
-  const Bitif& tensor = Bitif::of(x);
-  const bool is_dense = needs_only_mttkrp(work_of(options)) && is_mostly_stored(tensor);
-  check_range(options.loss, options.missing, tensor, alone, threads);
-  const bool stores_zeros =
-      is_dense || visits_zeros(options) ||
-      (samples_zeros(options) &&
-       OddsSampler::is_needless(static_cast<double>(tensor.nnz), cells_in(tensor.shape)));
-  const Bitif every_cell = stores_zeros ? with_every_cell(tensor, alone, threads) : Bitif{};
-  const RankEngines engines{
-      on_cpu(threads), [&](const Bitif& cells, std::size_t rank, const CpOptions& each) {
-        if (precision == DType::float32)
-          return in_float64(cp_of_shard<float>(cells, rank, each, resources, alone, counts));
-        return cp_of_shard<double>(cells, rank, each, resources, alone, counts);
-      }};
-  std::vector<RankEvidence> evidence = compare_ranks(
-      engines, tensor, stores_zeros ? &every_cell : nullptr, ranks, seeds, options, threads);
-  std::optional<std::size_t> recurring;
-  const std::size_t predicting = first_near_lowest(evidence, options.loss);
-  const RankEvidence& row = evidence[predicting];
-  const bool serves_both = is_sound(row) && !std::isnan(row.agreement + row.core_consistency);
-  const Goal usual = is_mostly_stored(tensor) ? Goal::components : Goal::prediction;
-  if (options.goal.value_or(usual) == Goal::components && !serves_both) {
-    // The other half's cells must be unknown, if a loss would visit them as zeros.
-    CpOptions halved = options;
-    if (visits_zeros(options)) halved.missing = Missing::unknown;
-    recurring = recurring_rank(engines, visits_zeros(options) ? every_cell : tensor, ranks,
-                               predicting, halved, threads);
-  }
-  return recommend_rank(std::move(evidence), options.loss, recurring);
 }
 
 template <class T>

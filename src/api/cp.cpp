@@ -1,13 +1,10 @@
 #include "modeweave/cp.hpp"
 
 #include "api/checks.hpp"
+#include "api/dense_fits.hpp"
 #include "api/fit.hpp"
-#include "backends/cpu/engines.hpp"
 #include "models/cp/arguments.hpp"
 #include "models/cp/predict.hpp"
-#include "models/cp/spectral_start.hpp"
-#include "models/cp/standard_form.hpp"
-#include "sparse/fingerprint.hpp"
 #include "sparse/from_dense.hpp"
 
 namespace modeweave {
@@ -41,16 +38,7 @@ CpModel<T> cp(const DenseView<T>& x, std::size_t rank, const CpOptions& options,
     chosen.goal = options.goal.value_or(Goal::components);
     return cp<T>(Bitif::wrap(from_dense(x, left_out, threads)), rank, chosen, resources);
   }
-  Team alone;
-  CpOptions chosen = options;
-  const Fit fit{rank,  chosen,  threads,
-                alone, nullptr, options.checkpoint.empty() ? 0 : fingerprint(x, threads)};
-  std::vector<Matrix<double>> start;
-  if (options.svd_start) start = svd_start(from_dense(x, LeftOut::zeros, threads), fit);
-  for (const Matrix<double>& factor : start) chosen.init.push_back(factor.view());
-  return in_standard_form<T>(
-      fit_cp<T>(x.shape, {[&](const Bitif*) { return make_dense_engine(x, rank, threads); }}, fit),
-      fit);
+  return DenseFits<T>(x, threads).cp(rank, options);
 }
 
 template <class T>

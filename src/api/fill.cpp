@@ -9,6 +9,7 @@
 #include "backends/cuda/backends.hpp"
 #include "core/blas.hpp"
 #include "core/memory.hpp"
+#include "core/threads.hpp"
 
 namespace modeweave {
 
@@ -23,7 +24,7 @@ struct ScaledArray {
 };
 
 ScaledArray checked_and_scaled(const DenseView<double>& x, std::size_t least_order) {
-  constexpr double kCopies = 30;
+  constexpr double kCopies = 16;
   check_shape(x.shape);
   if (x.shape.size() < least_order || x.shape.size() > 4)
     refuse("the array has ", x.shape.size(), " dimension(s), but filling needs ", least_order,
@@ -85,10 +86,12 @@ Filled fill(const DenseView<double>& x, const FillOptions& options, const Resour
   const auto fit = [&](const DenseView<double>& cells, std::size_t rank, const CpOptions& each) {
     return cp<double>(cells, rank, each, resources);
   };
-  Filled result = fill_in_each_unit(scaled, {*backend, fit, options.seed, options.keep_gaps},
-                                    [&](std::size_t tried, double rmse) {
-                                      if (options.progress) options.progress(tried, rmse * largest);
-                                    });
+  const int cpu_threads = resources.device == Device::cpu ? resolve_threads(resources.threads) : 0;
+  Filled result =
+      fill_in_each_unit(scaled, {*backend, fit, options.seed, options.keep_gaps, cpu_threads},
+                        [&](std::size_t tried, double rmse) {
+                          if (options.progress) options.progress(tried, rmse * largest);
+                        });
 
   for (std::size_t cell = 0; cell < given.size(); ++cell) {
     // If no known value is negative, a gap hardly is.

@@ -1,6 +1,7 @@
 #include "api/fit.hpp"
 
 #include "api/checks.hpp"
+#include "backends/cpu/engines.hpp"
 #include "backends/cpu/sparse_engine.hpp"
 #include "backends/cuda/backends.hpp"
 #include "backends/distributed/engine.hpp"
@@ -33,7 +34,7 @@ std::unique_ptr<Engine<T>> make_engine(const Bitif& shard, std::size_t rank,
 template <class T>
 CpModel<T> cp_on_fpga(const Fit& fit, Device device, EngineCounts& counts) {
   const std::unique_ptr<fpga::Card> card = open_fpga(device);
-  const auto make = [&](const Bitif*) {
+  const auto make = [&](const Bitif*, std::size_t) {
     return make_fpga_engine(*fit.cells, fit.rank, *card, counts, fit.threads);
   };
   CpModel<T> model = in_standard_form<T>(fit_cp<float>(fit.cells->shape, {make}, fit), fit);
@@ -124,12 +125,19 @@ CpModel<T> cp_of_shard(const Bitif& shard, std::size_t rank, const CpOptions& op
     fit.cells = &filled;
   }
   if (is_fpga(resources.device)) return cp_on_fpga<T>(fit, resources.device, counts);
+  fit.may_widen = true;
   const auto maker = [&]<class Real>(Real) {
-    return [&](const Bitif* cells) {
-      return make_engine<Real>(*cells, rank, resources, team, counts, threads);
+    return [&](const Bitif* cells, std::size_t columns) {
+      return make_engine<Real>(*cells, columns, resources, team, counts, threads);
     };
   };
-  return in_standard_form<T>(fit_cp<T>(shard.shape, {maker(T{}), maker(0.0F)}, fit), fit);
+  EngineMakers<T> engines{maker(T{}), maker(0.0F)};
+  if (resources.device == Device::cpu) {
+    engines.make_core = [](const Compression& core, ValueScale values, std::size_t columns) {
+      return make_core_engine(core, values, false, columns, 1);
+    };
+  }
+  return in_standard_form<T>(fit_cp<T>(shard.shape, engines, fit), fit);
 }
 
 template CpModel<float> cp_of_shard(const Bitif&, std::size_t, const CpOptions&, const Resources&,
@@ -142,7 +150,7 @@ TuckerModel tucker_of_shard(const Bitif& shard, const std::vector<std::size_t>& 
                             EngineCounts& counts) {
   const Resources resources = beside(shard, work_of(options), asked);
   const int threads = require_support(work_of(options), resources, team.size());
-  TuckerFit fit(shard, ranks, options, team, threads);
+  TuckerFit fit(shard.shape, &shard, ranks, options, team, threads);
   std::string others = concat(static_cast<int>(options.dtype), static_cast<int>(options.missing),
                               options.nonnegative, options.validation);
   for (const std::size_t rank : ranks) others += concat(' ', rank);

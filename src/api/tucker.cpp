@@ -1,7 +1,9 @@
 #include "models/tucker/tucker.hpp"
 
 #include "api/checks.hpp"
+#include "api/dense_fits.hpp"
 #include "api/fit.hpp"
+#include "sparse/from_dense.hpp"
 
 namespace modeweave {
 
@@ -13,6 +15,22 @@ TuckerModel tucker(const SparseTensor& x, const std::vector<std::size_t>& ranks,
   EngineCounts counts;
   return tucker_of_shard(Bitif::of(x), ranks, options, resources, alone, counts);
 }
+
+template <class T>
+TuckerModel tucker(const DenseView<T>& x, const std::vector<std::size_t>& ranks,
+                   const TuckerOptions& options, const Resources& resources) {
+  const int threads = require_support(work_of(options), resources);
+  check_shape(x.shape);
+  if (work_of(options) == Work::tucker && resources.device == Device::cpu)
+    return DenseFits<T>(x, threads).tucker(ranks, options);
+  const LeftOut left_out = options.missing == Missing::unknown ? LeftOut::nans : LeftOut::zeros;
+  return tucker(Bitif::wrap(from_dense(x, left_out, threads)), ranks, options, resources);
+}
+
+template TuckerModel tucker(const DenseView<float>&, const std::vector<std::size_t>&,
+                            const TuckerOptions&, const Resources&);
+template TuckerModel tucker(const DenseView<double>&, const std::vector<std::size_t>&,
+                            const TuckerOptions&, const Resources&);
 
 std::vector<double> predict(const TuckerView& model, const Coordinates& coords,
                             const Resources& resources) {

@@ -14,8 +14,8 @@ void MODEWEAVE_BLAS(dgemm_)(const char*, const char*, const int*, const int*, co
                             const double*, double*, const int*, std::size_t, std::size_t);
 void MODEWEAVE_BLAS(dpotrf_)(const char*, const int*, double*, const int*, int*, std::size_t);
 void MODEWEAVE_BLAS(dpotri_)(const char*, const int*, double*, const int*, int*, std::size_t);
-void MODEWEAVE_BLAS(dsyev_)(const char*, const char*, const int*, double*, const int*, double*,
-                            double*, const int*, int*, std::size_t, std::size_t);
+void MODEWEAVE_BLAS(dsyevd_)(const char*, const char*, const int*, double*, const int*, double*,
+                             double*, const int*, int*, const int*, int*, std::size_t, std::size_t);
 #ifdef MODEWEAVE_OPENBLAS
 int MODEWEAVE_BLAS(openblas_get_num_threads)();
 void MODEWEAVE_BLAS(openblas_set_num_threads)(int);
@@ -95,13 +95,16 @@ bool invert_positive_definite(Matrix<double>& a) {
 
 std::vector<double> diagonalize(Matrix<double>& a) {
   const int n = blas_int(a.rows());
-  const int work_size = 66 * n;  // (block size + 2) n, for LAPACK's usual block size.
+  // LAPACK's least, and room for its usual block size.
+  const int work_size = blas_int(2 * a.rows() * (a.rows() + 36) + 1);
+  const int integer_size = 5 * n + 3;
   std::vector<double> values(a.rows());
-  std::vector<double> work(static_cast<std::size_t>(work_size));
+  Buffer<double> work(static_cast<std::size_t>(work_size));
+  Buffer<int> integers(static_cast<std::size_t>(integer_size));
   int info = 0;
-  MODEWEAVE_BLAS(dsyev_)("V", "L", &n, a.data(), &n, values.data(), work.data(), &work_size, &info,
-                         1, 1);
-  if (info != 0) throw std::runtime_error(concat("LAPACK's dsyev failed with code ", info));
+  MODEWEAVE_BLAS(dsyevd_)("V", "L", &n, a.data(), &n, values.data(), work.data(), &work_size,
+                          integers.data(), &integer_size, &info, 1, 1);
+  if (info != 0) throw std::runtime_error(concat("LAPACK's dsyevd failed with code ", info));
   return values;
 }
 

@@ -27,6 +27,13 @@ template <class T>
 void multiply(MatrixView<T> a, MatrixView<T> b, T* c, std::size_t c_stride, T scale = 1,
               T keep = 0);
 
+template <class T>
+Matrix<T> product_of(MatrixView<T> a, MatrixView<T> b) {
+  Matrix<T> product(a.rows, b.cols);
+  multiply(a, b, product.data(), b.cols);
+  return product;
+}
+
 // Inverts a symmetric matrix in place. False, and garbage left, if it is not positive definite.
 bool invert_positive_definite(Matrix<double>& a);
 

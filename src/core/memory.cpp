@@ -25,6 +25,15 @@ bool is_mapped(std::size_t bytes) {
 #endif
 }
 
+// The heap's own alignment bypasses its quick lists, which small fits lean on.
+bool is_small([[maybe_unused]] std::size_t bytes) {
+#ifdef MODEWEAVE_SANITIZE
+  return false;
+#else
+  return bytes <= 1 << 16;
+#endif
+}
+
 double memory_limit() {
   double limit =
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
@@ -38,6 +47,12 @@ double memory_limit() {
 }  // namespace
 
 void* allocate(std::size_t bytes) {
+  if (is_small(bytes)) {
+    auto* const block = static_cast<std::uint8_t*>(::operator new(bytes + kCacheLine));
+    const std::size_t lead = kCacheLine - reinterpret_cast<std::uintptr_t>(block) % kCacheLine;
+    block[lead - 1] = static_cast<std::uint8_t>(lead);
+    return block + lead;
+  }
   if (!is_mapped(bytes)) return ::operator new(bytes, std::align_val_t{kCacheLine});
   const std::size_t size = round_up(bytes, kHugePage);
   void* mapping =
@@ -57,7 +72,10 @@ void* allocate(std::size_t bytes) {
 }
 
 void deallocate(void* memory, std::size_t bytes) noexcept {
-  if (is_mapped(bytes)) {
+  if (is_small(bytes)) {
+    auto* const aligned = static_cast<std::uint8_t*>(memory);
+    ::operator delete(aligned - aligned[-1]);
+  } else if (is_mapped(bytes)) {
     munmap(memory, round_up(bytes, kHugePage));
   } else {
     ::operator delete(memory, std::align_val_t{kCacheLine});

@@ -107,9 +107,14 @@ class Driver {
     return was_held_out() && run_.history.size() == run_.search_length && search_.starts > 1;
   }
   [[nodiscard]] const Move& move(std::size_t i) const {
+    if (i >= first_opening()) return search_.openings.at(i - first_opening());
     return i < search_.repairs.size() ? search_.repairs[i]
-                                      : search_.escapes.at(i - search_.repairs.size());
+                                      : search_.escapes[i - search_.repairs.size()];
   }
+  [[nodiscard]] std::size_t first_opening() const {
+    return search_.repairs.size() + search_.escapes.size();
+  }
+  [[nodiscard]] bool races() const { return search_.race_length != 0 && search_.starts > 1; }
 
   void make_solver() {
     solver_ = &make_(run_.start, run_.in_float32);
@@ -120,7 +125,7 @@ class Driver {
     run_ = {start, search_.precision != Precision::as_asked, may_search()};
     next_start_ = start + 1;
     make_solver();
-    solver_->start();
+    if (!makes_move(first_opening(), search_.openings.size())) solver_->start();
   }
 
   void iterate() {
@@ -155,6 +160,7 @@ class Driver {
   // Makes any move that is due. It goes by the run alone, so a resumed fit decides alike.
   bool goes_on() {
     if (run_.in_float32 && run_.last.needs_float64 && iterations_left() != 0) change_to_float64();
+    if (races() && !has_winner_ && run_.history.size() >= search_.race_length) return false;
     const bool may_repair = run_.search_length == 0 && iterations_left() > Stall::kPatience;
     if (may_repair && makes_move(0, search_.repairs.size())) return true;
     if (run_.is_searching) {
@@ -177,9 +183,9 @@ class Driver {
     const Situation now{run_.history.size(), run_.fits, run_.fit_at_last_move, run_.failures};
     for (std::size_t i = first; i < first + count; ++i) {
       if (!is_on(move(i).name) || !move(i).apply(*solver_, now)) continue;
-      run_.move_counts.resize(search_.repairs.size() + search_.escapes.size());
+      run_.move_counts.resize(first_opening() + search_.openings.size());
       ++run_.move_counts[i];
-      run_.fit_at_last_move = run_.fits.back();
+      run_.fit_at_last_move = run_.fits.empty() ? 0 : run_.fits.back();
       run_.fits.clear();
       run_.stall = {};
       return true;
@@ -259,7 +265,7 @@ class Driver {
     best_.clear();
     has_winner_ = search_.starts > 1 || search_.tightening != 1;
     is_unsaved_ |= has_winner_ && !control_.checkpoint.path.empty();
-    if (!waits_for_polish()) return search_.tightening != 1;
+    if (!waits_for_polish()) return search_.tightening != 1 || races();
     if (run_.in_float32) change_to_float64();
     return true;
   }
@@ -277,7 +283,7 @@ class Driver {
                             run_.search_ending <= static_cast<std::size_t>(StopReason::validation);
       if (!is_whole) refuse("the file is corrupt: it has no history");
       run_.is_searching &= may_search();
-      run_.move_counts.resize(search_.repairs.size() + search_.escapes.size());
+      run_.move_counts.resize(first_opening() + search_.openings.size());
       make_solver();
     }
     serialize_solver(archive);

@@ -52,6 +52,10 @@ struct Search {
   std::vector<Move> repairs = {};
   // These may lose, so each begins an attempt from the best model, once a descent has ended.
   std::vector<Move> escapes = {};
+  // One of these may take the place of the solver's own start.
+  std::vector<Move> openings = {};
+  // Unless it is zero, the starts race for this many iterations, and only the leader goes on.
+  std::size_t race_length = 0;
   // The winner spends its spare iterations on reaching the tolerance times this.
   double tightening = 1;
 };

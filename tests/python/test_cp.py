@@ -121,7 +121,7 @@ def test_a_component_that_sees_no_data_gets_weight_zero():
 def test_a_random_start_is_the_same_for_any_storage_and_thread_count():
     dense = random_dense((6000, 5, 7), 0.01)
     fits = [
-        mw.cp(x, 4, seed=3, max_iters=4, threads=threads).fit
+        mw.cp(x, 4, seed=3, max_iters=4, tol=0, threads=threads).fit
         for x, threads in [
             (dense, 1),
             (dense, 128),
@@ -130,7 +130,7 @@ def test_a_random_start_is_the_same_for_any_storage_and_thread_count():
         ]
     ]
     assert np.ptp(fits) < 1e-12
-    assert abs(mw.cp(dense, 4, seed=4, max_iters=4).fit - fits[0]) > 1e-8
+    assert abs(mw.cp(dense, 4, seed=4, max_iters=4, tol=0).fit - fits[0]) > 1e-8
 
 
 def test_the_same_seed_and_threads_give_the_same_bits():

@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 
 from helpers import ROOT
 
-SHARED = ["core", "sparse", "io", "objective", "engine"]
+SHARED = ["core", "dense", "sparse", "io", "objective", "engine"]
 # What each folder may include, besides itself. Models and back ends do not know each other.
 ALLOWED = {name: SHARED[:place] for place, name in enumerate(SHARED)} | {
     "backends/cpu": SHARED,

@@ -11,7 +11,7 @@ from .._common import arguments
 from .._common.arguments import PathLike
 from .._common.progress import Report, reporting
 from .._tensors.opening import TensorLike, opened
-from .._tensors.tensor import as_sparse
+from .._tensors.tensor import engine_data
 from .constraints import Constraints, ModeList
 from .fit_options import fit_options, set_constraints, set_goal, set_search, working_precision
 
@@ -101,7 +101,7 @@ def choose_rank(
     set_constraints(options, data, nonnegative, constraints, smoothness)
     set_search(options, data, init, starts, validation, mode_order)
     set_goal(options, data, goal)
-    tensor = as_sparse(data, missing, threads)._tensor
+    tensor = engine_data(data)
     with reporting(progress, len(tried), "Ranks", "held-out error {:.4f}") as report:
         settings = _core.CpSettings(options, [], report)
         best, reason, rows, *both = _core.choose_rank(

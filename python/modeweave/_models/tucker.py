@@ -10,7 +10,7 @@ from .._common.arguments import PathLike
 from .._common.progress import Report, reporting
 from .._tensors.opening import TensorLike
 from .._tensors.shards import Shard, failing_as_one
-from .._tensors.tensor import as_sparse
+from .._tensors.tensor import engine_data
 from .families import family
 from .fit_options import fit_options, open_input, recorded, set_checkpoint, working_precision
 from .starts import tucker_start
@@ -49,11 +49,10 @@ def tucker(
     >>> core.round(6)
     array([[[4.]]])
     """
-    data, threads = open_input(x, checkpoint, comm, threads, missing)
+    tensor, threads = open_input(x, checkpoint, comm, threads, missing)
     with failing_as_one(comm):
         resources = arguments.resources(threads, device)
         options = fit_options(seed, max_iters, tol, missing=missing)
-        tensor = as_sparse(data, missing, threads)
         precision = working_precision(dtype, tensor.dtype)
         listed = ranks if isinstance(ranks, Iterable) else [ranks] * len(tensor.shape)
         sizes = [
@@ -69,11 +68,11 @@ def tucker(
     with reporting(progress, max_iters, "Tucker", "fit {:.6f}", comm) as report:
         settings = _core.CpSettings(options, first_factors, report)
         settings.core = first_core
-        call = (tensor._tensor, sizes, precision == np.float32, settings, resources)
+        call = (sizes, precision == np.float32, settings, resources)
         fields = (
-            _core.tucker_of_shard(tensor.comm, *call)
+            _core.tucker_of_shard(tensor.comm, tensor._tensor, *call)
             if isinstance(tensor, Shard)
-            else _core.tucker(*call)
+            else _core.tucker(engine_data(tensor), *call)
         )
     factors = [arguments.as_dtype(factor, precision) for factor in fields["factors"]]
     core = arguments.as_dtype(fields["core"].reshape([f.shape[1] for f in factors]), precision)

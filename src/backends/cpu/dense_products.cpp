@@ -2,6 +2,8 @@
 
 #include "core/errors.hpp"
 #include "core/flush_subnormals.hpp"
+#include "core/simd.hpp"
+#include "core/thin_product.hpp"
 #include "engine/value_scale.hpp"
 
 namespace modeweave::detail {
@@ -33,17 +35,24 @@ std::size_t DenseProducts<T>::cells_of(std::size_t begin, std::size_t end) const
 template <class T>
 Matrix<T> DenseProducts<T>::khatri_rao(Factors factors, std::size_t begin, std::size_t end,
                                        const std::vector<T>& weights) const {
-  Matrix<T> product(1, rank_);
+  Matrix<T> product(1, stride_, T{0});
   std::ranges::copy(weights, product.data());
   for (std::size_t mode = begin; mode < end; ++mode) {
     const std::size_t rows = shape_[mode];
-    Matrix<T> longer(product.rows() * rows, rank_);
+    Matrix<T> longer(product.rows() * rows, stride_);
     parallel_chunks(longer.rows(), kRowGrain, threads_, [&](auto, auto first, auto last) {
-      for (std::size_t row = first; row < last; ++row) {
-        const T* slow = &product(row / rows, 0);
-        const T* fast = factors[mode] + row % rows * stride_;
-        for (std::size_t r = 0; r < rank_; ++r) longer(row, r) = slow[r] * fast[r];
-      }
+      vectorized(
+          [=, stride = stride_, slow = product.data(), fast = factors[mode], out = longer.data()] {
+            for (std::size_t row = first, i = first / rows, j = first % rows; row < last; ++row) {
+              for (std::size_t line = 0; line < stride; line += kLine) {
+#pragma omp simd
+                for (std::size_t r = 0; r < kLine; ++r)
+                  out[row * stride + line + r] =
+                      slow[i * stride + line + r] * fast[j * stride + line + r];
+              }
+              if (++j == rows) j = 0, ++i;
+            }
+          });
     });
     product = std::move(longer);
   }
@@ -57,12 +66,14 @@ void DenseProducts<T>::contract(std::size_t side, Factors factors) {
       khatri_rao(factors, other.begin, other.end, std::vector<T>(rank_, static_cast<T>(scale_)));
   const MatrixView<T> array = side == 0 ? matrix_ : matrix_.transposed();
   Matrix<T>& out = groups_[side].contracted;
-  if (out.rows() == 0) out = Matrix<T>(array.rows, rank_);
-  parallel_chunks(array.rows, share_of(array.rows), threads_, [&](auto, auto begin, auto end) {
+  if (out.rows() == 0) out = Matrix<T>(array.rows, stride_);
+  // A band's sums stay in the cache.
+  const std::size_t rows = std::min<std::size_t>(960, round_up(share_of(array.rows), 8));
+  parallel_chunks(array.rows, rows, threads_, [&](auto, auto begin, auto end) {
     MatrixView<T> band = array;
     band.data = &array(begin, 0);
     band.rows = end - begin;
-    multiply(band, product.view(), &out(begin, 0), rank_);
+    multiply_thin(band, product.view(), &out(begin, 0), stride_);
   });
   groups_[side].is_current = true;
 }
@@ -77,16 +88,24 @@ void DenseProducts<T>::mttkrp(std::size_t mode, Factors factors, T* result,
   const std::size_t rows = shape_[mode];
   parallel_chunks(rows, share_of(rows), threads_, [&](auto slot, auto begin, auto end) {
     const FlushSubnormals flush;
-    for (std::size_t row = begin; row < end; ++row) {
-      T* const out = result + row * stride_;
-      std::fill_n(out, rank_, T{0});
-      for (std::size_t b = 0; b < before.rows(); ++b) {
-        for (std::size_t a = 0; a < after.rows(); ++a) {
-          const T* sums = &group.contracted((b * rows + row) * after.rows() + a, 0);
-          for (std::size_t r = 0; r < rank_; ++r) out[r] += sums[r] * before(b, r) * after(a, r);
+    vectorized([=, stride = stride_, sums = group.contracted.data(), slow = before.view(),
+                fast = after.view()] {
+      for (std::size_t row = begin; row < end; ++row) {
+        for (std::size_t line = 0; line < stride; line += kLine) {
+          T total[kLine] = {};
+          for (std::size_t b = 0; b < slow.rows; ++b) {
+            const T* const fiber = sums + (b * rows + row) * fast.rows * stride + line;
+            for (std::size_t a = 0; a < fast.rows; ++a) {
+#pragma omp simd
+              for (std::size_t r = 0; r < kLine; ++r)
+                total[r] += fiber[a * stride + r] * slow.data[b * stride + line + r] *
+                            fast.data[a * stride + line + r];
+            }
+          }
+          std::copy_n(total, kLine, result + row * stride + line);
         }
       }
-    }
+    });
     if (finish) finish(slot, result + begin * stride_, end - begin);
   });
 }
@@ -102,8 +121,9 @@ double DenseProducts<T>::squared_residual(Factors factors, std::span<const doubl
     const std::size_t row = tile / across * kTile;
     const std::size_t col = tile % across * kTile;
     Matrix<T> model(std::min(kTile, matrix_.rows - row), std::min(kTile, matrix_.cols - col));
-    multiply<T>({&left(row, 0), model.rows(), rank_},
-                MatrixView<T>{&right(col, 0), model.cols(), rank_}.transposed(), model.data(),
+    const auto step = static_cast<std::ptrdiff_t>(stride_);
+    multiply<T>({&left(row, 0), model.rows(), rank_, step},
+                MatrixView<T>{&right(col, 0), model.cols(), rank_, step}.transposed(), model.data(),
                 model.cols());
     double sum = 0;
     for (std::size_t i = 0; i < model.rows(); ++i) {

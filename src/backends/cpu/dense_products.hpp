@@ -28,6 +28,8 @@ class DenseProducts {
   [[nodiscard]] double squared_residual(Factors factors, std::span<const double> weights) const;
 
  private:
+  static constexpr std::size_t kLine = kCacheLine / sizeof(T);
+
   struct Group {
     std::size_t begin = 0;
     std::size_t end = 0;
@@ -43,7 +45,7 @@ class DenseProducts {
     return ceil_div(rows, static_cast<std::size_t>(threads_));
   }
   [[nodiscard]] std::size_t cells_of(std::size_t begin, std::size_t end) const;
-  // Of the modes [begin, end), times `weights`.
+  // Of the modes [begin, end), times `weights`, in padded rows.
   [[nodiscard]] Matrix<T> khatri_rao(Factors factors, std::size_t begin, std::size_t end,
                                      const std::vector<T>& weights) const;
   void contract(std::size_t side, Factors factors);

@@ -28,6 +28,11 @@ template <class Options>
 bool is_nonnegative(const Options& options) {
   return options.nonnegative || is_likelihood(options.loss);
 }
+// Whether the squared error over all cells is all that is minimised, perhaps under a bound.
+inline bool is_plain_least_squares(const CpOptions& options) {
+  return needs_only_mttkrp(work_of(options)) && !is_penalised(options) &&
+         options.constraints.empty();
+}
 // Null if the mode has none.
 template <class Options>
 const Constraint* constraint_on(const Options& options, std::size_t mode) {

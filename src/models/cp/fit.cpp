@@ -2,8 +2,9 @@
 
 #include "core/blas.hpp"
 #include "models/cp/arguments.hpp"
-#include "models/cp/constrained_engine.hpp"
 #include "models/cp/moves/moves.hpp"
+#include "models/cp/moves/widening.hpp"
+#include "models/cp/running.hpp"
 #include "models/cp/with_gaps.hpp"
 #include "solve/heuristics.hpp"
 #include "sparse/fingerprint.hpp"
@@ -65,7 +66,7 @@ Search search_for(const Shape& shape, const Fit& fit, Method method, bool may_us
                 options.starts.value_or(1), !options.starts};
   // A multiplicative iteration has several sweeps, and its fit is a log-likelihood per event.
   if (method == Method::multiplicative) search.stop = {options.tol};
-  if (search.modes.size() == 1) search.stop.patience = 1;
+  if (search.modes.size() == 1 || fit.is_polish) search.stop.patience = 1;
   if (options.tol == 0) return search;
   const double affordable = kCheapWork / iteration_work(shape, fit);
   // A start that is only to converge spends nothing on held-out cells and escapes.
@@ -77,31 +78,10 @@ Search search_for(const Shape& shape, const Fit& fit, Method method, bool may_us
   if (may_use_float32 && affordable < 1 && options.max_iters > 2 && search.modes.size() > 1 &&
       is_on("float32"))
     search.precision = Precision::float32_first;
+  search.race_length = fit.race_length;
   if (options.frozen.empty()) add_moves(search, shape, fit, method);
   return search;
 }
-
-template <class T>
-struct Running {
-  std::unique_ptr<Engine<T>> engine;
-  std::unique_ptr<EngineSolver<T>> solver;
-
-  void stop() {
-    solver.reset();
-    engine.reset();
-  }
-
-  CpSolver& start(std::unique_ptr<Engine<T>> made, const Fit& fit, Method method,
-                  Strengths& strengths) {
-    engine = with_constraints(
-        std::move(made), fit, [this] { return solver->noise_variance(); }, strengths);
-    if (!fit.prior) require_nonzero(engine->value_scale());
-    const std::array makers{make_als<T>, make_hals<T>, make_multiplicative<T>, make_newton<T>,
-                            make_variational<T>};
-    solver = makers.at(static_cast<std::size_t>(method))(*engine, fit);
-    return *solver;
-  }
-};
 
 }  // namespace
 
@@ -113,6 +93,17 @@ RawModel<T> fit_cp(const Shape& shape, const EngineMakers<T>& engines, Fit fit) 
   const SerialBlas serial_blas;
   const Method method = method_for(shape, fit);
   Search search = search_for(shape, fit, method, sizeof(T) == 8 && engines.make_float32);
+  if (is_worth_widening(shape, fit)) {
+    const auto open = [&](Solver& solver, const Situation&) {
+      std::optional<CpParameters> model =
+          search.precision == Precision::float32_first
+              ? widened_start<float>(engines.make_float32, engines.make_core, shape, fit, method)
+              : widened_start<T>(engines.make, engines.make_core, shape, fit, method);
+      if (model) static_cast<CpSolver&>(solver).set_parameters(std::move(*model));
+      return model.has_value();
+    };
+    search.openings = {{"widening", open}};
+  }
   const Fit whole = fit;
   std::optional<Gaps> gaps;
   if (options.missing == Missing::unknown && options.tol > 0)
@@ -128,8 +119,8 @@ RawModel<T> fit_cp(const Shape& shape, const EngineMakers<T>& engines, Fit fit) 
     fit.cells = cells;
     fit.start = start;
     solver = in_float32 && engines.make_float32
-                 ? &float32.start(engines.make_float32(cells), fit, method, strengths)
-                 : &own.start(engines.make(cells), fit, method, strengths);
+                 ? &float32.start(engines.make_float32(cells, fit.rank), fit, method, strengths)
+                 : &own.start(engines.make(cells, fit.rank), fit, method, strengths);
     return *solver;
   };
   const Control control = Control::of(options, fit.cells, [&](const Solver&) {

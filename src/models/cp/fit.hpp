@@ -5,6 +5,7 @@
 
 #include "core/random.hpp"
 #include "core/shape.hpp"
+#include "dense/compression.hpp"
 #include "modeweave/cp.hpp"
 #include "solve/driver.hpp"
 
@@ -35,6 +36,13 @@ struct Fit {
   std::optional<KnownPrior> prior = {};
   std::size_t start = 0;
   bool converges = false;  // As in Attempt.
+  // The start has converged on a compression of the tensor.
+  bool is_polish = false;
+  bool may_widen = false;  // Then the engines take any rank.
+  bool is_wide = false;    // Its components have the two kinds of start by turns.
+  // ALS then also minimises this times the components' squared norms. The engine must not queue.
+  double ridge = 0;
+  std::size_t race_length = 0;  // As in Search.
 
   [[nodiscard]] bool is_frozen(std::size_t mode) const {
     return std::ranges::count(options.frozen, mode) != 0;
@@ -78,12 +86,19 @@ struct RawModel {
   std::vector<std::string> warnings;
 };
 
+// It is given the fit's cells, or others in the same places.
+template <class T>
+using EngineMakerOf = std::function<std::unique_ptr<Engine<T>>(const Bitif*, std::size_t rank)>;
+// For a core of the tensor, whose values these are.
+using CoreEngineMaker = std::function<std::unique_ptr<Engine<double>>(
+    const Compression&, ValueScale, std::size_t rank)>;
+
 template <class T>
 struct EngineMakers {
-  // They are given the fit's cells, or others in the same places.
-  std::function<std::unique_ptr<Engine<T>>(const Bitif*)> make;
-  // For the first iterations of a large fit in float64. It may be null.
-  std::function<std::unique_ptr<Engine<float>>(const Bitif*)> make_float32 = {};
+  EngineMakerOf<T> make;
+  // These two may be null. The first is for the early iterations of a large fit in float64.
+  EngineMakerOf<float> make_float32 = {};
+  CoreEngineMaker make_core = {};
 };
 
 template <class T>

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/random.hpp"
+#include "core/simd.hpp"
 #include "core/threads.hpp"
 #include "models/cp/arguments.hpp"
 #include "solve/heuristics.hpp"
@@ -41,17 +42,27 @@ Matrix<T> starting_factor(std::size_t mode, std::size_t rows, const Fit& fit) {
   const ColumnSizes sizes(given);
   const std::uint64_t stream = mix(mix(fit.seed()) + mode);
   // Positive starts, on data of both signs or with a large mean, tend to stall at one saddle.
-  const double offset = keeps_signs && fit.start % 2 == 1 && is_on("signed_starts") ? 0.5 : 0;
+  const bool may_sign = keeps_signs && is_on("signed_starts");
+  std::vector<double> offsets;
+  for (std::size_t r = 0; r < rank; ++r)
+    offsets.push_back(may_sign && (fit.is_wide ? r : fit.start) % 2 == 1 ? 0.5 : 0);
   const double random_scale = fit.is_frozen(mode) ? 0 : std::sqrt(3.0 / static_cast<double>(rows));
   Matrix<T> factor(rows, rank);
   parallel_chunks(rows, kRowGrain, fit.threads, [&](auto, auto begin, auto end) {
     for (std::size_t row = begin; row < end; ++row) {
       const std::uint64_t row_stream = mix(stream + row);
+      if (given.rows == 0) {
+        vectorized([=, out = &factor(row, 0), below = offsets.data()] {
+          for (std::size_t r = 0; r < rank; ++r)
+            out[r] = static_cast<T>((uniform(row_stream + r) - below[r]) * random_scale);
+        });
+        continue;
+      }
       for (std::size_t r = 0; r < rank; ++r) {
         // ALS could never revive a zero column, so that starts random too.
         const double number = sizes.largest[r] > 0
                                   ? given(row, r) / sizes.largest[r] / sizes.relative_norm[r]
-                                  : (uniform(row_stream + r) - offset) * random_scale;
+                                  : (uniform(row_stream + r) - offsets[r]) * random_scale;
         factor(row, r) = static_cast<T>(keeps_signs ? number : std::abs(number));
       }
     }

@@ -22,7 +22,7 @@ namespace {
 
 // Whole modes have the widest rows, which cost least near the root.
 ModeOrder tree_order(const TuckerFit& fit) {
-  ModeOrder modes = shortest_first(fit.cells.shape);
+  ModeOrder modes = shortest_first(fit.shape);
   std::ranges::stable_partition(modes, [&](std::size_t mode) { return fit.is_whole(mode); });
   return modes;
 }
@@ -418,11 +418,11 @@ TuckerModel fit_by_blocks(const TuckerEngines& engines, const TuckerFit& fit) {
     return descent->finish(std::move(trace));
   };
   if (options.missing == Missing::zero || options.tol == 0) {
-    const auto make = [&](std::size_t, bool) -> Solver& { return descend_on(fit.cells); };
+    const auto make = [&](std::size_t, bool) -> Solver& { return descend_on(*fit.cells); };
     return finish(drive(make, search, fit.control(), fit.team));
   }
   const ModeOrder scalable = options.init.factors.empty() ? fit.free_modes : ModeOrder();
-  Gaps gaps(fit.cells,
+  Gaps gaps(*fit.cells,
             {Loss::gaussian, Goal::prediction, options.validation, options.seed, scalable, false},
             fit.team, fit.threads);
   const auto make = [&](const Attempt& next) -> Solver& { return descend_on(next.cells); };

@@ -4,7 +4,6 @@
 
 #include "core/blas.hpp"
 #include "core/converted.hpp"
-#include "core/lapack.hpp"
 
 namespace modeweave::detail {
 namespace {
@@ -52,12 +51,6 @@ Matrix<double> identity_matrix(std::size_t size) {
   return identity;
 }
 
-Matrix<double> orthonormal_rows(Matrix<double> rows, std::size_t count) {
-  Matrix<double> result(count, rows.cols());
-  lapack_qr(rows.cols(), rows.rows(), rows.data(), count, result.data());
-  return result;
-}
-
 TuckerModel in_standard_form(Core core, std::vector<Matrix<double>> columns, double scale,
                              Trace trace, const TuckerFit& fit) {
   TuckerModel model;
@@ -76,6 +69,9 @@ TuckerModel in_standard_form(Core core, std::vector<Matrix<double>> columns, dou
   model.stop_reason = trace.stop_reason;
   model.settings = std::move(trace.settings);
   model.history = std::move(trace.history);
+  if (model.stop_reason == StopReason::max_iters && fit.options.tol > 0)
+    model.warnings = {concat("the fit had not converged after ", model.iterations,
+                             " iterations; raise max_iters")};
   return model;
 }
 

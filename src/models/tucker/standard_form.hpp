@@ -1,14 +1,12 @@
 #pragma once
 
+#include "dense/compression.hpp"
 #include "models/tucker/core.hpp"
 #include "models/tucker/tucker.hpp"
 
 namespace modeweave::detail {
 
 Matrix<double> identity_matrix(std::size_t size);
-
-// `count` orthonormal rows, the first of which span these.
-Matrix<double> orthonormal_rows(Matrix<double> rows, std::size_t count);
 
 // The core goes by mode, and is of the values times `scale`. Each factor is transposed, and has
 // orthonormal columns or, if they are non-negative, columns of unit norm.

@@ -40,10 +40,14 @@ void check_init(const Shape& shape, const std::vector<std::size_t>& ranks, const
 
 }  // namespace
 
-TuckerFit::TuckerFit(const Bitif& shard, const std::vector<std::size_t>& asked,
+TuckerFit::TuckerFit(Shape sizes, const Bitif* shard, const std::vector<std::size_t>& asked,
                      const TuckerOptions& chosen, Team& processes, int thread_count)
-    : cells(shard), ranks(asked), options(chosen), team(processes), threads(thread_count) {
-  const Shape& shape = shard.shape;
+    : shape(std::move(sizes)),
+      cells(shard),
+      ranks(asked),
+      options(chosen),
+      team(processes),
+      threads(thread_count) {
   if (shape.size() < 2) refuse("Tucker needs a tensor of order 2 or more");
   if (ranks.size() != shape.size())
     refuse("there are ", ranks.size(), " ranks, but the tensor has ", shape.size(), " modes");
@@ -71,8 +75,8 @@ Control TuckerFit::control() const {
   for (std::size_t mode = 0; mode < ranks.size(); ++mode) kind[mode] *= is_whole(mode) ? -1 : 1;
   if (options.nonnegative) kind.push_back(-1);
   if (options.missing == Missing::unknown) kind.push_back(-2);
-  return Control::of(options, &cells, [this, kind](const Solver&) {
-    return Identity{{"shape", {cells.shape.begin(), cells.shape.end()}},
+  return Control::of(options, cells, [this, kind](const Solver&) {
+    return Identity{{"shape", {shape.begin(), shape.end()}},
                     {"kind of model", kind},
                     {"tensor's cells", halves(tensor_fingerprint)},
                     {"dtype", numbers(options.dtype)},
@@ -82,16 +86,12 @@ Control TuckerFit::control() const {
 
 TuckerModel fit_tucker(const TuckerEngines& engines, const TuckerFit& fit) {
   const bool has_gaps = fit.options.missing == Missing::unknown;
-  if (has_gaps && fit.team.sum(static_cast<double>(fit.cells.nnz)) == 0)
+  if (has_gaps && fit.team.sum(static_cast<double>(fit.cells->nnz)) == 0)
     refuse("no cell is observed: there is nothing to fit");
-  require_nonzero(joint_scale(measure_values(fit.cells, fit.threads), fit.team));
+  require_nonzero(joint_scale(measure_values(*fit.cells, fit.threads), fit.team));
   const SerialBlas serial_blas;
-  TuckerModel model = work_of(fit.options) == Work::tucker ? fit_by_hooi(*engines(fit.cells), fit)
-                                                           : fit_by_blocks(engines, fit);
-  if (model.warnings.empty() && model.stop_reason == StopReason::max_iters && fit.options.tol > 0)
-    model.warnings = {concat("the fit had not converged after ", model.iterations,
-                             " iterations; raise max_iters")};
-  return model;
+  return work_of(fit.options) == Work::tucker ? fit_by_hooi(*engines(*fit.cells), fit)
+                                              : fit_by_blocks(engines, fit);
 }
 
 }  // namespace modeweave::detail

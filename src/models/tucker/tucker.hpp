@@ -10,15 +10,16 @@ namespace modeweave::detail {
 
 // A fit whose arguments have been checked.
 struct TuckerFit {
-  TuckerFit(const Bitif& shard, const std::vector<std::size_t>& asked, const TuckerOptions& chosen,
-            Team& processes, int thread_count);
+  TuckerFit(Shape sizes, const Bitif* shard, const std::vector<std::size_t>& asked,
+            const TuckerOptions& chosen, Team& processes, int thread_count);
 
   [[nodiscard]] bool is_whole(std::size_t mode) const {
     return std::ranges::count(free_modes, mode) == 0;
   }
   [[nodiscard]] Control control() const;
 
-  const Bitif& cells;  // This process's.
+  Shape shape;
+  const Bitif* cells;  // This process's. Null if the engine holds a dense array.
   std::vector<std::size_t> ranks;
   ModeOrder free_modes;  // In the order of their updates.
   TuckerOptions options;

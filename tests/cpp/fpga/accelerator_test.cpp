@@ -120,10 +120,10 @@ TEST_P(Kernel, AlsReachesTheCpusFit) {
   EngineCounts counts;
   const auto make = [&] { return make_fpga_engine(Bitif::of(x), 5, *card, counts, 1); };
   Team alone;
-  EXPECT_NEAR(
-      fit_cp<float>(shape, {[&](const detail::Bitif*) { return make(); }}, {5, options, 1, alone})
-          .fit,
-      cp(x, 5, options).fit, 1e-4);
+  EXPECT_NEAR(fit_cp<float>(shape, {[&](const detail::Bitif*, std::size_t) { return make(); }},
+                            {5, options, 1, alone})
+                  .fit,
+              cp(x, 5, options).fit, 1e-4);
 }
 
 INSTANTIATE_TEST_SUITE_P(Fpga, Kernel, ::testing::Values("Hls", "Rtl"),

@@ -16,9 +16,9 @@ struct Split {
 };
 
 // Costs are in cache lines read. Sharing a level saves its row on each nonzero, but each run ends
-// in a mispredicted branch.
+// in a mispredicted branch. So a block of short runs shares none, and gets a flat loop.
 inline Split cheapest_split(const BlockReader& block, std::size_t order, std::size_t lines) {
-  constexpr std::size_t kRunEnd = 8;
+  constexpr std::size_t kRunEnd = 16;
   Split best;
   std::size_t best_cost = block.count() * order * lines;
   Split next;
@@ -55,6 +55,9 @@ void accumulate_block(const MttkrpPass<T>& pass, std::size_t number, T* out, Ind
   work.form = pass.run_sums == RunSums::reuse ? Form::reuse
               : pass.target < split.levels    ? Form::gather
                                               : Form::scatter;
+  if (split.levels == 0 && pass.order > 1 &&
+      3U * block.level(pass.target).changes < 2 * block.count())
+    work.form = Form::flat;
   work.runs = runs;
   work.nonzeros = block.count();
   work.per_run = work.per_nonzero = 0;

@@ -12,6 +12,7 @@ inline namespace MODEWEAVE_ISA {
 enum class Form {
   gather,   // The output row is fixed within a run.
   scatter,  // It changes within a run.
+  flat,     // There are no runs, but the output row often repeats.
   reuse,    // As gather, from the sums that gather stored.
 };
 
@@ -38,7 +39,7 @@ struct RunWork {
     };
     for (std::size_t m = 0; m < per_nonzero; ++m) shift(in[m], nonzeros);
     for (std::size_t m = 0; m < per_run; ++m) shift(in[kMaxOrder - 1 - m], runs);
-    shift(out, form == Form::scatter ? nonzeros : runs);
+    shift(out, form == Form::scatter || form == Form::flat ? nonzeros : runs);
     if (sums != nullptr) sums += items;
   }
 };
@@ -117,6 +118,32 @@ template <class T, std::size_t Lines, std::size_t Count, bool OneValue>
   }
 }
 
+// A repeated row stays in registers, with no branch, and is not read back from the last store.
+template <class T, std::size_t Lines, std::size_t Count, bool OneValue>
+[[gnu::noinline]] void flat_sums(const RunWork<T>& work) {
+  using Row = Panel<T, Lines>;
+  alignas(64) static constexpr T kZeros[Lines * kLineItems<T>] = {};
+  alignas(64) const T* sources[kBlockRoom];
+  alignas(64) T keeps[kBlockRoom];
+  const std::size_t count = work.nonzeros;
+  sources[0] = work.out[0];
+  keeps[0] = 0;
+  for (std::size_t i = 1; i < count; ++i) {
+    const bool repeats = work.out[i] == work.out[i - 1];
+    sources[i] = repeats ? kZeros : work.out[i];
+    keeps[i] = repeats ? 1 : 0;
+  }
+  const std::size_t per_nonzero = work.per_nonzero;
+  const Row only_value = Row::filled(OneValue ? work.values[0] : T{1});
+  Row sum = Row::filled(0);
+  for (std::size_t i = 0; i < count; ++i) {
+    sum = sum * Row::filled(keeps[i]) +
+          (term<T, Lines, Count, OneValue>(work, per_nonzero, i) * only_value +
+           Row::load(sources[i]));
+    sum.store(work.out[i]);
+  }
+}
+
 template <class T, std::size_t Lines>
 [[gnu::noinline]] void reuse_runs(const RunWork<T>& work) {
   using Row = Panel<T, Lines>;
@@ -140,6 +167,8 @@ void run_panel(const RunWork<T>& work) {
                     : scatter_runs<T, Lines, Count, false>)(work);
   } else if constexpr (Count == 0) {
     reuse_runs<T, Lines>(work);
+  } else if (work.form == Form::flat) {
+    (work.one_value ? flat_sums<T, Lines, Count, true> : flat_sums<T, Lines, Count, false>)(work);
   } else {
     (work.one_value ? gather_runs<T, Lines, Count, true>
                     : gather_runs<T, Lines, Count, false>)(work);

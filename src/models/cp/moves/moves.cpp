@@ -10,7 +10,6 @@
 namespace modeweave::detail {
 namespace {
 
-constexpr double kDominatedFit = 0.9;
 // In a denser tensor, a lone large cell is more likely an outlier than a pattern.
 constexpr double kMostStored = 0.01;
 constexpr std::size_t kSplitsInARow = 3;
@@ -21,11 +20,11 @@ bool has_fallen(double fit, double before) {
   return std::pow(1 - fit, 2) < (1 - kWorthwhile) * std::pow(1 - before, 2);
 }
 
-// If one sweep fits this well, the data is mostly one component, such as a large mean. Every column
-// then chases it, and two that share it never part. So one column converges on it alone, and the
-// others start again on what is left.
+// Every column chases a component that dominates, and two that share it never part. So one column
+// converges on it alone, and the others start again on what is left.
 bool isolate_mean(CpSolver& solver, const Fit& fit, const Situation& now) {
-  if (now.iterations != 1 || now.fits.back() <= kDominatedFit || is_exact(now)) return false;
+  const bool is_fresh = now.iterations == 1 && now.fit_at_last_move == -HUGE_VAL;
+  if (!is_fresh || now.fits.back() <= kDominatedFit || is_exact(now)) return false;
   const std::vector<double> norms = solver.components().norms;
   const auto largest = static_cast<std::size_t>(std::ranges::max_element(norms) - norms.begin());
   std::vector<double> kept(fit.rank);
@@ -122,10 +121,7 @@ void add_moves(Search& search, const Shape& shape, const Fit& fit, Method method
                 }};
   };
   const CpOptions& options = fit.options;
-  // These two count on the squared error being all that is minimised.
-  const bool is_least_squares = (method == Method::als || method == Method::hals) &&
-                                !is_penalised(options) && options.constraints.empty();
-  if (is_least_squares && options.init.empty()) {
+  if (is_plain_least_squares(options) && options.init.empty()) {
     if (fit.rank > 1) search.repairs.push_back(move("isolate_mean", isolate_mean));
     if (fit.cells != nullptr && fit.count(*fit.cells) < kMostStored * cells_in(shape))
       search.repairs.push_back(move("large_cells", take_up_large_cells));

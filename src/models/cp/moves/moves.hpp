@@ -5,6 +5,9 @@
 
 namespace modeweave::detail {
 
+// If one sweep fits this well, the data is mostly one component, such as a large mean.
+inline constexpr double kDominatedFit = 0.9;
+
 // The fit must outlive the search.
 void add_moves(Search& search, const Shape& shape, const Fit& fit, Method method);
 

@@ -3,7 +3,8 @@
 #include <utility>
 #include <vector>
 
-#include "modeweave/matrix.hpp"
+#include "core/shape.hpp"
+#include "models/cp/columns.hpp"
 
 namespace modeweave::detail {
 
@@ -21,5 +22,16 @@ class Pruning {
   std::vector<double> weights_;
   Matrix<double> inverse_;  // Of the cosines, with zeros for dropped components.
 };
+
+struct Cut {
+  double loss = 0;
+  std::size_t mode;
+  ModeOrder components = {};
+};
+
+// The components that an update of this mode can best make up for, and the squares that are lost.
+// Each is eliminated from the mode's normal equations in turn, as in optimal brain surgery.
+Cut cheapest_cut(const std::vector<Columns>& modes, std::size_t mode, const ModeOrder& alive,
+                 std::size_t count);
 
 }  // namespace modeweave::detail

@@ -75,6 +75,26 @@ class Als final : public EngineSolver<T> {
     return all;
   }
 
+  [[nodiscard]] std::vector<Columns> columns() override {
+    engine_.synchronize();
+    std::vector<Columns> all = columns_;
+    for (Columns& own : all) own.norms.assign(rank_, 1);
+    all[0].norms = weights_;
+    return all;
+  }
+
+  // A solve gives zeros for a column that another mode is said to lack.
+  void drop(const ModeOrder& components) override {
+    this->restart_momentum();
+    for (const std::size_t r : components) {
+      dropped_.push_back(r);
+      for (Columns& own : columns_) {
+        own.norms[r] = 0;
+        for (std::size_t s = 0; s < rank_; ++s) own.cosines(r, s) = own.cosines(s, r) = 0;
+      }
+    }
+  }
+
   [[nodiscard]] RawModel<T> finish() override {
     RawModel<T> model = this->take_model();
     this->set_fit(model, fit_so_far_);
@@ -119,8 +139,10 @@ class Als final : public EngineSolver<T> {
   }
 
   void solve(std::size_t mode) {
-    std::vector<Matrix<double>> steps =
-        least_squares_steps(product_without(mode).cosines, kEpsilon);
+    Matrix<double> normal = product_without(mode).cosines;
+    for (std::size_t r = 0; r < rank_; ++r) normal(r, r) *= 1 + fit_.ridge;
+    for (const std::size_t r : dropped_) normal(r, r) = 1;
+    std::vector<Matrix<double>> steps = least_squares_steps(std::move(normal), kEpsilon);
     if (steps.size() > 1 && engine_.is_behind()) {
       engine_.synchronize();
       steps = least_squares_steps(product_without(mode).cosines, kEpsilon);
@@ -180,6 +202,7 @@ class Als final : public EngineSolver<T> {
 
   std::vector<Columns> columns_;
   std::vector<double> weights_;  // For columns of unit norm.
+  ModeOrder dropped_;
   double fit_so_far_ = 0;
   double inner_product_ = 0;  // Of the tensor and the model.
 };

@@ -77,6 +77,20 @@ class Hals final : public EngineSolver<T> {
     return all;
   }
 
+  [[nodiscard]] std::vector<Columns> columns() override {
+    engine_.synchronize();
+    std::vector<Columns> all;
+    for (const Matrix<double>& gram : grams_) all.emplace_back(gram);
+    return all;
+  }
+
+  void drop(const ModeOrder& components) override {
+    this->restart_momentum();
+    std::vector<double> scales(rank_, 1);
+    for (const std::size_t r : components) scales[r] = 0;
+    for (const std::size_t mode : free_) rescale(mode, scales);
+  }
+
   [[nodiscard]] double noise_variance() const override {
     return std::pow(1 - last_fit_, 2) * values_.squared_norm / cells_in(shape_);
   }

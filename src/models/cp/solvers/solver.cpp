@@ -74,9 +74,12 @@ void EngineSolver<T>::serialize(const Archive& archive) {
 template <class T>
 Iterate EngineSolver<T>::iterate_at(double fit) {
   const double epsilon = std::numeric_limits<T>::epsilon();
+  const bool is_exact = 1 - fit < std::sqrt(epsilon) / 10;
+  // A poor fit is a sum of small terms, whose rounding is as small.
   return {.fit = fit,
-          .resolution = 8 * epsilon,
-          .is_exact = 1 - fit<std::sqrt(epsilon) / 10, .needs_float64 = fit> kFloat32Fit};
+          .resolution = 8 * epsilon * std::clamp(4 * std::abs(fit), 0.01, 1.0),
+          .is_exact = is_exact,
+          .needs_float64 = fit > kFloat32Fit};
 }
 
 template <class T>

@@ -33,6 +33,10 @@ class CpSolver : public Solver {
   [[nodiscard]] virtual Columns components();
   // An update of each free mode, with no momentum.
   virtual void sweep() = 0;
+  // These two are for least squares. The norms' products are the components' weights.
+  [[nodiscard]] virtual std::vector<Columns> columns() { return {}; }
+  // They are zero from the next update on. The modes must then go on in turn, from any one.
+  virtual void drop(const ModeOrder& /*components*/) {}
   // Those that a learnt prior has taken to next to nothing.
   [[nodiscard]] virtual std::vector<std::size_t> dead_components() const { return {}; }
   // Starts these again, along what the model has missed.
