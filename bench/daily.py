@@ -3,10 +3,10 @@
 import argparse
 import runpy
 import tempfile
+import time
 import warnings
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import modeweave as mw
 import numpy as np
@@ -18,46 +18,71 @@ from timing import cpu_name, race, seconds
 ROOT = Path(__file__).resolve().parents[1]
 
 
-def rarity(train: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
-    """The baseline adds up, over the modes, minus the log of each label's share."""
-    train, rows = (frame.assign(time=frame.time.dt.hour) for frame in (train, rows))
-    counts = [
-        rows[c].map(train[c].value_counts()).astype(float).fillna(0) for c in ("src", "dst", "time")
-    ]
-    return -np.log((np.array(counts) + 0.5) / len(train)).sum(axis=0)
+def judged_days(log: pd.DataFrame, days: int, seed: int) -> list[float]:
+    """Fits the first days, and then judges each day before taking it in.
+
+    A log has two columns of labels, `time` and `attack`. A pair in one hour is an attack if any of
+    its rows is. The swaps are harmless pairs of known labels, with the second label shuffled.
+    """
+    pair, date = list(log)[:2], log.time.dt.floor("D")
+    past, keys = date < date.min() + pd.Timedelta(days=days), [*pair, "window"]
+    x = mw.from_frame(log[past], [*pair, "time:hour"])
+    model = first = mw.cp(x, 32, loss="poisson", seed=seed)
+    judged, swaps = [], []
+    for _, day in log[~past].groupby(date):
+        rows = day[[*pair, "time"]]
+        scores = {"updated": model.score(rows).surprise, "first": first.score(rows).surprise}
+        cells = day.assign(window=day.time.dt.floor("h"), **scores).groupby(keys)
+        cells = cells[["attack", *scores]].max().join(model.alerts(rows).set_index(keys).surprise)
+        judged.append(cells)
+        known = cells[~cells.attack].reset_index()
+        known = known[known[pair[0]].isin(x.labels[0]) & known[pair[1]].isin(x.labels[1])]
+        swapped = known.sample(min(len(known), 72), random_state=seed)[keys]
+        swapped[pair[1]] = np.random.default_rng(seed).permutation(swapped[pair[1]].to_numpy())
+        both = model.alerts(pd.concat([rows, swapped.rename(columns={"window": "time"})]))
+        swaps += [own[keys].merge(both).assign(swap=n) for n, own in enumerate((known, swapped))]
+        model = model.update(rows, forget=0.99)
+    cells, swapped = pd.concat(judged), pd.concat(swaps)
+    precisions = [average_precision_score(cells.attack, cells[c]) for c in ("surprise", *scores)]
+    return [*precisions, roc_auc_score(swapped.swap, swapped.surprise)]
 
 
-def attacks(path: Path, seeds: int) -> str:
-    log = pd.read_parquet(path).astype({"src": str, "dst": str})
-    train, rest = log[log.time < "1998-06-15"], log[log.time >= "1998-06-15"]
-    test = rest.groupby(["src", "dst", rest.time.dt.floor("h")]).attack.any().reset_index()
-    known = test[~test.attack & test.src.isin(set(train.src)) & test.dst.isin(set(train.dst))]
-    x = mw.from_frame(train, ["src", "dst", "time:hour"])
-
-    def judged(score: Any, seed: int) -> tuple[float, float]:
-        swapped = known.sample(1000, random_state=seed)
-        swapped["dst"] = np.random.default_rng(seed).permutation(swapped.dst.to_numpy())
-        is_swapped = np.repeat([0, 1], [len(known), len(swapped)])
-        return (
-            average_precision_score(test.attack, score(test)),
-            roc_auc_score(is_swapped, score(pd.concat([known, swapped]))),
-        )
-
-    found = {
-        "Each label's rarity": [judged(lambda rows: rarity(train, rows), s) for s in range(seeds)]
-    }
-    for rank in (8, 32):
-        models = [mw.cp(x, rank, loss="poisson", seed=seed) for seed in range(seeds)]
-        found[f"Poisson, rank {rank}"] = [
-            judged(lambda rows, m=model: m.score(rows).surprise, seed)
-            for seed, model in enumerate(models)
+def attacks(darpa: Path, testbeds: Path | None, seeds: int) -> str:
+    logs = {"DARPA": ([pd.read_parquet(darpa)], 14)}
+    if testbeds:
+        sites = pd.read_parquet(testbeds).groupby("site")
+        logs["Four testbeds"] = [log.drop(columns="site") for _, log in sites], 2
+    table = [
+        [
+            "Average precision",
+            "`alerts`",
+            "`score`",
+            "`score`, never updated",
+            "Swaps: AUC of `alerts`",
         ]
-    table = [["DARPA: median (least)", "Attacks: average precision", "Swapped destinations: AUC"]]
-    table += [
-        [name, *(f"{median(f):.3f} ({min(f):.3f})" for f in zip(*runs, strict=True))]
-        for name, runs in found.items()
     ]
+    for name, (own, days) in logs.items():
+        runs = [np.mean([judged_days(log, days, s) for log in own], axis=0) for s in range(seeds)]
+        table.append([name, *(f"{median(figures):.3f}" for figures in zip(*runs, strict=True))])
     return markdown(table)
+
+
+def a_day(rows: int, pairs: int) -> float:
+    """The CPU seconds of a day's alerts and update, among 10,000 users and 1,000 hosts."""
+    rng = np.random.default_rng(0)
+    users, hosts = (rng.integers(0, count, pairs).astype(str) for count in (10**4, 10**3))
+
+    def day(number: int) -> pd.DataFrame:
+        chosen = (pairs * rng.random(rows) ** 3).astype(int)
+        when = pd.to_datetime(86400 * number + np.sort(rng.integers(0, 86400, rows)), unit="s")
+        return pd.DataFrame({"user": users[chosen], "host": hosts[chosen], "time": when})
+
+    x = mw.from_frame(day(0), ["user", "host", "time:hour"])
+    model, today = mw.cp(x, 32, loss="poisson", max_iters=10).update(day(1)), day(2)
+    started = time.process_time()
+    model.alerts(today, threads=1)
+    model.update(today, forget=0.99, threads=1)
+    return time.process_time() - started
 
 
 def updates(seeds: int) -> str:
@@ -137,6 +162,11 @@ def queries() -> str:
             ["Rank 16", "Seconds"],
             ["`score` of one row against a million labels", f"{median(times):.4f}"],
             ["The first such call, which indexes the labels", number(times[0])],
+            [
+                "`alerts` and `update` of a million rows of 5,000 pairs, at rank 32",
+                number(a_day(10**6, 5000)),
+            ],
+            ["The same of 200,000 pairs", number(a_day(10**6, 200_000))],
             ["`top` for 10,000 users over 100,000 items", number(top["ours"])],
             ["NumPy's product and `argpartition`, 100 users at a time", number(top["numpy"])],
         ]
@@ -146,10 +176,11 @@ def queries() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--darpa", type=Path, help="a Parquet file with src, dst, time and attack")
+    parser.add_argument("--testbeds", type=Path, help="one with site, host, alert, time and attack")
     parser.add_argument("--seeds", type=int, default=5)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    tables = {"attacks": attacks(args.darpa, args.seeds)} if args.darpa else {}
+    tables = {"attacks": attacks(args.darpa, args.testbeds, args.seeds)} if args.darpa else {}
     tables |= {"updates": updates(args.seeds), "queries": queries()}
     tables["machine"] = f"Measured on {cpu_name()} ({mw._core.devices()[0][2]})."
     print(*tables.values(), sep="\n\n")

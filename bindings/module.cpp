@@ -62,6 +62,7 @@ NB_MODULE(_core, module) {
   bind_cp(module);
   bind_analysis(module);
   bind_scoring(module);
+  bind_watch(module);
   bind_fill(module);
   bind_mpi(module);
   bind_tubal(module);

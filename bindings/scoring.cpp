@@ -1,4 +1,3 @@
-#include "analysis/count_tails.hpp"
 #include "analysis/row_means.hpp"
 #include "api/checks.hpp"
 #include "cp_settings.hpp"
@@ -32,8 +31,8 @@ struct HeldScorer {
   Model model;
   Scorer scorer;
 
-  HeldScorer(Model given, const InMarginals& marginals)
-      : model(std::move(given)), scorer(model.get(), copied(marginals)) {}
+  HeldScorer(Model given, const InMarginals& marginals, const InMarginals& averages)
+      : model(std::move(given)), scorer(model.get(), copied(marginals), copied(averages)) {}
 };
 
 nb::tuple score_cells(const HeldScorer& held, const InCells& cells,
@@ -44,17 +43,16 @@ nb::tuple score_cells(const HeldScorer& held, const InCells& cells,
   }));
 }
 
-nb::tuple score_bursts(const HeldScorer& held, const InCells& cells,
-                       const InVector<std::int64_t>& window_of_cell, const InVector<double>& counts,
+nb::tuple window_rates(const HeldScorer& held, const InCells& cells,
+                       const InVector<std::int64_t>& window_of_cell,
                        const std::vector<std::size_t>& modes, const InMarginals& exposures,
-                       const InCells& ticks, std::size_t ticks_per_window, double seconds,
-                       const Resources& on) {
-  detail::require_support(detail::Work::analysis, on);
+                       const InCells& ticks, std::size_t ticks_per_window, double seconds) {
   Windows windows{modes, {}, view(ticks), ticks_per_window, seconds};
   for (const InVector<double>& mode : exposures) windows.exposures.push_back(view(mode));
-  return scores_to_numpy(without_gil([&] {
-    return held.scorer.bursts(view(cells), view(window_of_cell), view(counts), windows);
-  }));
+  WindowRates rates =
+      without_gil([&] { return held.scorer.rates(view(cells), view(window_of_cell), windows); });
+  return nb::make_tuple(to_numpy(std::move(rates.expected)),
+                        to_numpy(std::move(rates.independent)));
 }
 
 nb::tuple top_indices(const HeldScorer& held, std::size_t mode, const InCells& queries,
@@ -72,19 +70,28 @@ void bind_scoring(nb::module_& module) {
   module.attr("UNSEEN") = kUnseenIndex;
   module.attr("AVERAGE") = kAverageIndex;
   module.attr("EVERY") = kEveryIndex;
-  module.attr("LEAST_COUNTS_FOR_OVERDISPERSION") = detail::kLeastCountsForOverdispersion;
   nb::class_<HeldScorer>(module, "Scorer")
-      .def(nb::init<Model, const InMarginals&>())
+      .def(nb::init<Model, const InMarginals&, const InMarginals&>())
       .def("score", score_cells, nb::arg("cells"), nb::arg("observed").none(), nb::arg("on"))
       .def("component_sums", [](const HeldScorer& held) { return held.scorer.component_sums(); })
-      .def("bursts", score_bursts)
+      .def("rates", window_rates)
       .def("top", top_indices);
+  module.def("require_analysis",
+             [](const Resources& on) { detail::require_support(detail::Work::analysis, on); });
   module.def("marginals", [](const SparseTensor& x, Missing missing) {
     return marginals_to_numpy(without_gil([&] { return marginals(x, missing); }));
   });
-  module.def("row_means", [](const SparseTensor& x, const InMarginals& rows, double squares) {
-    detail::RowMeans best = detail::best_row_means(marginals(x), copied(rows), squares);
-    return nb::make_tuple(best.mode, to_numpy(std::move(best.means)), best.deviation);
+  nb::class_<detail::RowMeans>(module, "RowMeans")
+      .def(nb::init<std::vector<double>, double>())
+      .def_ro("means", &detail::RowMeans::means)
+      .def_ro("deviation", &detail::RowMeans::deviation);
+  module.def("row_means",
+             [](const InVector<double>& sums, const InVector<double>& rows, double squares) {
+               return detail::row_means(view(sums), view(rows), squares);
+             });
+  module.def("pooled", [](const detail::RowMeans& a, const InVector<double>& a_rows,
+                          const detail::RowMeans& b, const InVector<double>& b_rows) {
+    return detail::pooled(a, view(a_rows), b, view(b_rows));
   });
   module.def("update", [](const Model& model, const SparseTensor& x, double forget, double fit,
                           const InMarginals& marginals, const Resources& on) {

@@ -54,6 +54,7 @@ void bind_tensor(nb::module_& module) {
       .value("tiled", Traversal::tiled);
   nb::class_<BuildOptions>(module, "BuildOptions")
       .def_ro("duplicates", &BuildOptions::duplicates)
+      .def_ro("threads", &BuildOptions::threads)
       .def(nb::init<Duplicates, Traversal, std::vector<std::size_t>, int>());
   nb::class_<SparseTensor>(module, "Tensor")
       .def_prop_ro("shape", &SparseTensor::shape)

@@ -13,3 +13,4 @@
 #include "modeweave/sparse_tensor.hpp"
 #include "modeweave/tubal.hpp"
 #include "modeweave/tucker.hpp"
+#include "modeweave/watch.hpp"

@@ -34,6 +34,20 @@ struct Scores {
   std::vector<std::int32_t> reason;
 };
 
+/// A count of mean m has the variance m + clumping m + drift m^2. Events that come in clumps give
+/// the first, and a rate that varies gives the second.
+struct Overdispersion {
+  double clumping = 0;
+  double drift = 0;
+};
+
+/// The events that a model expects of each cell in its window.
+struct WindowRates {
+  std::vector<double> expected;
+  /// If the modes were independent.
+  std::vector<double> independent;
+};
+
 /// Windows of time, each made of the same number of ticks.
 struct Windows {
   /// The model's modes of time, finest first.
@@ -44,6 +58,8 @@ struct Windows {
   MatrixView<std::int64_t> ticks;
   std::size_t ticks_per_window = 1;
   double seconds = 0;
+  /// Watch::spread() has learnt it. Zeros mean Poisson's law.
+  Overdispersion spread = {};
 };
 
 struct TopIndices {
@@ -57,7 +73,8 @@ struct TopIndices {
 class Scorer {
  public:
   /// Without the data's marginals, it goes by the model's.
-  explicit Scorer(CpView<double> model, Marginals marginals = {});
+  /// A mode's `averages`, unless they are empty, weigh its rows for kAverageIndex.
+  explicit Scorer(CpView<double> model, Marginals marginals = {}, const Marginals& averages = {});
 
   /// Over all cells. In a model of counts, these are each component's events.
   [[nodiscard]] std::vector<double> component_sums() const;
@@ -68,8 +85,11 @@ class Scorer {
   /// zero where the observed value is NaN.
   [[nodiscard]] Scores values(CellIndices cells, std::span<const double> observed,
                               const Resources& resources = {}) const;
-  /// The surprise is minus the log of the chance of so many events in that window, or more. The
-  /// cells' indices in the modes of time are not read. It gives no reasons.
+  /// The cells' indices in the modes of time are not read.
+  [[nodiscard]] WindowRates rates(CellIndices cells, std::span<const std::int64_t> window_of_cell,
+                                  const Windows& windows) const;
+  /// The surprise is minus the log of the chance of so many events in that window, or more. It
+  /// gives no reasons.
   [[nodiscard]] Scores bursts(CellIndices cells, std::span<const std::int64_t> window_of_cell,
                               std::span<const double> counts, const Windows& windows) const;
   /// The `count` indices of `mode` that the model expects most of, for each query. It leaves out
@@ -83,6 +103,8 @@ class Scorer {
     std::vector<double> sums;  // Of each column.
     std::vector<double> means;
     std::vector<double> variances;
+    std::vector<double> average;
+    double average_share = 0;
     std::vector<double> shares;  // Each index's, smoothed.
     double unseen_share = 0;
     double entropy = 0;

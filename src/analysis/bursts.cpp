@@ -14,16 +14,15 @@ namespace modeweave {
 
 using namespace detail;
 
-Scores Scorer::bursts(CellIndices cells, std::span<const std::int64_t> window_of_cell,
-                      std::span<const double> counts, const Windows& windows) const {
+WindowRates Scorer::rates(CellIndices cells, std::span<const std::int64_t> window_of_cell,
+                          const Windows& windows) const {
   check(cells);
   const std::size_t rank = model_.weights.size();
   const std::size_t clocks = windows.modes.size();
   if (clocks == 0 || windows.exposures.size() != clocks || windows.ticks.cols != clocks ||
       windows.ticks_per_window == 0)
     refuse("windows need a mode of time, with its exposures and ticks");
-  if (counts.size() != cells.rows || window_of_cell.size() != cells.rows)
-    refuse("each cell needs a count and a window");
+  if (window_of_cell.size() != cells.rows) refuse("each cell needs a window");
   std::vector<double> whole_exposures;
   for (std::size_t c = 0; c < clocks; ++c) {
     check_mode(windows.modes[c], modes_.size());
@@ -52,12 +51,10 @@ Scores Scorer::bursts(CellIndices cells, std::span<const std::int64_t> window_of
       scales(tick / windows.ticks_per_window, r) += part * terms[r];
   }
 
-  Scores scores;
+  WindowRates found;
   for (std::size_t i = 0; i < cells.rows; ++i) {
     const auto window = static_cast<std::size_t>(window_of_cell[i]);
     if (window >= scales.rows()) throw EntryError(i, "there is no such window");
-    if (!(counts[i] >= 0 && std::isfinite(counts[i])))
-      throw EntryError(i, "a count must be finite and 0 or more");
     std::copy_n(&scales(window, 0), rank + 1, terms.begin());
     for (std::size_t m = 0; m < modes_.size(); ++m) {
       if (std::ranges::count(windows.modes, m) != 0) continue;
@@ -66,11 +63,18 @@ Scores Scorer::bursts(CellIndices cells, std::span<const std::int64_t> window_of
     }
     const double value =
         std::inner_product(model_.weights.begin(), model_.weights.end(), terms.begin(), 0.0);
-    scores.expected.push_back(std::max(smoothed(value, events_ * terms[rank]), 1e-100));
+    found.independent.push_back(events_ * terms[rank]);
+    found.expected.push_back(std::max(smoothed(value, found.independent.back()), 1e-100));
   }
-  const Overdispersion excess = Overdispersion::of(counts, scores.expected);
+  return found;
+}
+
+Scores Scorer::bursts(CellIndices cells, std::span<const std::int64_t> window_of_cell,
+                      std::span<const double> counts, const Windows& windows) const {
+  check_counts(counts, cells.rows);
+  Scores scores{{}, rates(cells, window_of_cell, windows).expected, {}};
   for (std::size_t i = 0; i < cells.rows; ++i)
-    scores.surprise.push_back(0 - excess.log_tail(counts[i], scores.expected[i]));
+    scores.surprise.push_back(count_surprise(windows.spread, counts[i], scores.expected[i]));
   return scores;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/errors.hpp"
+
 namespace modeweave::detail {
 namespace {
 
@@ -48,11 +50,10 @@ double beta_fraction(double a, double b, double x) {
 }
 
 double log_likelihood(Overdispersion excess, std::span<const double> counts,
-                      std::span<const double> means) {
+                      std::span<const double> means, std::size_t sample) {
   constexpr double kWildShare = 1e-3;
-  constexpr std::size_t kSample = 20000;
   double sum = 0;
-  for (std::size_t i = 0; i < counts.size(); i += counts.size() / kSample + 1) {
+  for (std::size_t i = 0; i < counts.size(); i += counts.size() / sample + 1) {
     const double count = std::max(std::round(counts[i]), 1.0);
     const NegativeBinomial law(excess, means[i]);
     const double chance =
@@ -64,18 +65,28 @@ double log_likelihood(Overdispersion excess, std::span<const double> counts,
 
 }  // namespace
 
-Overdispersion Overdispersion::of(std::span<const double> counts, std::span<const double> means) {
-  if (counts.size() < kLeastCountsForOverdispersion) return {};
-  Overdispersion best;
-  double highest = log_likelihood(best, counts, means);
+void check_counts(std::span<const double> counts, std::size_t cells) {
+  if (counts.size() != cells) refuse("each cell needs a count");
+  for (std::size_t i = 0; i < cells; ++i) {
+    if (!(counts[i] >= 0 && std::isfinite(counts[i])))
+      throw EntryError(i, "a count must be finite and 0 or more");
+  }
+}
+
+Overdispersion likeliest_spread(std::span<const double> counts, std::span<const double> means,
+                                std::optional<Overdispersion> guess) {
+  Overdispersion best = guess.value_or(Overdispersion{});
+  if (counts.size() < kLeastCountsForOverdispersion) return best;
+  const std::size_t sample = guess ? 2000 : 20000;
+  double highest = log_likelihood(best, counts, means, sample);
   const auto improves = [&](Overdispersion next) {
-    const double found = log_likelihood(next, counts, means);
+    const double found = log_likelihood(next, counts, means, sample);
     if (!(found > highest + 0.01)) return false;
     highest = found;
     best = next;
     return true;
   };
-  for (int power = -4; power <= 2; ++power) {
+  for (int power = -4; !guess && power <= 2; ++power) {
     improves({0, std::pow(10, power)});
     improves({std::pow(10, power + 2), 0});
     improves({std::pow(10, power + 1), std::pow(10, power)});
@@ -96,15 +107,17 @@ Overdispersion Overdispersion::of(std::span<const double> counts, std::span<cons
   return best;
 }
 
-double Overdispersion::log_tail(double count, double mean) const {
+double count_surprise(Overdispersion spread, double count, double mean) {
   if (count <= 0) return 0;
-  const NegativeBinomial law(*this, mean);
+  const NegativeBinomial law(spread, mean);
+  if (count == 1) return 0 - std::log(-std::expm1(law.size * law.log_stop));
   const double more = std::exp(law.log_more);
   if (more * (count + law.size + 2) < count + 1)
-    return std::min(law.log_chance(count) + std::log(beta_fraction(count, law.size, more)), 0.0);
+    return 0 -
+           std::min(law.log_chance(count) + std::log(beta_fraction(count, law.size, more)), 0.0);
   const double fewer = std::exp(law.log_chance(count)) * count / law.size *
                        beta_fraction(law.size, count, std::exp(law.log_stop));
-  return std::log1p(-std::clamp(fewer, 0.0, 1 - 1e-16));
+  return 0 - std::log1p(-std::clamp(fewer, 0.0, 1 - 1e-16));
 }
 
 }  // namespace modeweave::detail

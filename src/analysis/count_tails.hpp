@@ -3,21 +3,19 @@
 
 #include <span>
 
+#include "modeweave/scoring.hpp"
+
 namespace modeweave::detail {
 
-// A count of mean m has the variance m + clumping m + drift m^2. Events that come in clumps give
-// the first, and a rate that varies gives the second.
-struct Overdispersion {
-  double clumping = 0;
-  double drift = 0;
+void check_counts(std::span<const double> counts, std::size_t cells);
 
-  // The most likely for counts that were seen only if they were not zero. A few wild ones do not
-  // sway it. Too few counts give none.
-  static Overdispersion of(std::span<const double> counts, std::span<const double> means);
+// The most likely for counts that were seen only if they were not zero. A few wild ones do not sway
+// it. Too few counts give none. With a guess, it looks only near that, and at fewer counts.
+Overdispersion likeliest_spread(std::span<const double> counts, std::span<const double> means,
+                                std::optional<Overdispersion> guess = {});
 
-  // The log of the chance of this count or a greater one.
-  [[nodiscard]] double log_tail(double count, double mean) const;
-};
+// Minus the log of the chance of this count or a greater one.
+double count_surprise(Overdispersion spread, double count, double mean);
 
 inline constexpr std::size_t kLeastCountsForOverdispersion = 20;
 

@@ -7,12 +7,15 @@
 namespace modeweave::detail {
 
 struct RowMeans {
-  std::size_t mode = 0;
   std::vector<double> means;
   double deviation = 0;
 };
 
 // From each index's sum of values and number of rows, and the sum of all the rows' squares.
-RowMeans best_row_means(const Marginals& sums, const Marginals& rows, double squares);
+RowMeans row_means(std::span<const double> sums, std::span<const double> rows, double squares);
+
+// Of the rows of both, with their counts by label. The later one may have more labels.
+RowMeans pooled(const RowMeans& earlier, std::span<const double> earlier_rows, RowMeans later,
+                std::span<const double> later_rows);
 
 }  // namespace modeweave::detail

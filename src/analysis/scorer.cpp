@@ -20,7 +20,7 @@ constexpr double kPseudoCount = 0.5;
 
 }  // namespace
 
-Scorer::Scorer(CpView<double> model, Marginals marginals)
+Scorer::Scorer(CpView<double> model, Marginals marginals, const Marginals& averages)
     : model_(std::move(model)), on_card_(std::make_shared<CardCopy>()) {
   const std::size_t rank = model_.weights.size();
   const std::size_t order = model_.factors.size();
@@ -60,6 +60,16 @@ Scorer::Scorer(CpView<double> model, Marginals marginals)
       share = (share / kPseudoCount + 1) * modes_[m].unseen_share;
       modes_[m].entropy -= share * std::log(share);
     }
+    modes_[m].average = modes_[m].means;
+    modes_[m].average_share = 1 / static_cast<double>(factor.rows);
+    if (m >= averages.size() || averages[m].empty()) continue;
+    if (averages[m].size() != factor.rows) refuse("the averages of mode ", m, " do not match it");
+    modes_[m].average_share =
+        std::inner_product(counts.begin(), counts.end(), averages[m].begin(), 0.0);
+    std::ranges::fill(modes_[m].average, 0.0);
+    for (std::size_t i = 0; i < factor.rows; ++i) {
+      for (std::size_t r = 0; r < rank; ++r) modes_[m].average[r] += averages[m][i] * factor(i, r);
+    }
   }
 }
 
@@ -84,7 +94,8 @@ JudgedMode Scorer::judged(std::size_t mode) const {
   const ModeSummary& own = modes_[mode];
   return {model_.factors[mode], own.sums.data(),
           own.means.data(),     own.variances.data(),
-          own.shares.data(),    own.unseen_share,
+          own.average.data(),   own.shares.data(),
+          own.average_share,    own.unseen_share,
           own.entropy,          model_.data.missing == Missing::zero};
 }
 

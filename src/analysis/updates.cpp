@@ -128,8 +128,8 @@ CpModel<double> updated_model(const CpView<double>& model, const Bitif& tensor,
   double norm = 0;
   double cells = 0;
   if (model.data.missing == Missing::unknown) {
-    next = from_factors(add_observed_cells(model, tensor.shape, new_cells, options, threads),
-                        model.data, threads);
+    next = from_factors(add_observed_cells(model, tensor.shape, new_cells, options), model.data,
+                        threads);
     const CellSumsOfModel fresh(next.view(), new_cells, scale);
     const double old_cells =
         options.forget * std::reduce(options.marginals[0].begin(), options.marginals[0].end());

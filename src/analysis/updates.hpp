@@ -22,8 +22,7 @@ std::vector<Matrix<double>> add_events(const CpView<double>& faded, const Shape&
                                        CellList cells);
 
 std::vector<Matrix<double>> add_observed_cells(const CpView<double>& model, const Shape& shape,
-                                               const CellList& cells, const UpdateOptions& options,
-                                               int threads);
+                                               const CellList& cells, const UpdateOptions& options);
 
 // With the mean row for each new index.
 std::vector<Matrix<double>> extended_factors(const CpView<double>& model, const Shape& shape);

@@ -10,8 +10,8 @@ namespace modeweave::detail {
 // A factor, with Scorer's summary of it.
 struct JudgedMode {
   MatrixView<double> factor;
-  const double *sums, *means, *variances, *shares;
-  double unseen_share, entropy;
+  const double *sums, *means, *variances, *average, *shares;
+  double average_share, unseen_share, entropy;
   bool is_zero_if_unseen;
 
   // Multiplies `terms` by the index's row, from column `first`.
@@ -19,9 +19,10 @@ struct JudgedMode {
                                   double* terms) const {
     const bool is_zero = index == kUnseenIndex && is_zero_if_unseen;
     const std::ptrdiff_t step = index >= 0 ? factor.col_stride : 1;
-    const double* const row = index >= 0             ? factor.data + index * factor.row_stride
-                              : index == kEveryIndex ? sums
-                                                     : means;
+    const double* const row = index >= 0               ? factor.data + index * factor.row_stride
+                              : index == kEveryIndex   ? sums
+                              : index == kAverageIndex ? average
+                                                       : means;
     for (std::size_t r = 0; r < count; ++r)
       terms[r] = is_zero ? 0 : terms[r] * row[static_cast<std::ptrdiff_t>(first + r) * step];
   }
@@ -29,14 +30,15 @@ struct JudgedMode {
   [[nodiscard]] MODEWEAVE_SHARED double share_of(std::int64_t index) const {
     return index >= 0               ? shares[index]
            : index == kUnseenIndex  ? unseen_share
-           : index == kAverageIndex ? 1 / static_cast<double>(factor.rows)
+           : index == kAverageIndex ? average_share
                                     : 1;
   }
 };
 
+inline constexpr double kBackOff = 0.01;
+
 // Mixes in a little of what a cell would get if the modes were independent.
 MODEWEAVE_SHARED double smoothed(double model_value, double independent_value) {
-  constexpr double kBackOff = 0.01;
   return at_least((1 - kBackOff) * at_least(model_value, 0) + kBackOff * independent_value, 1e-300);
 }
 

@@ -119,8 +119,8 @@ def run_example(name, folder):
 def test_the_daily_job_example_scores_and_takes_in_each_day(tmp_path):
     out = subprocess.check_output([ROOT / "examples/daily_job.sh"], cwd=tmp_path, text=True)
     assert out.count("Took in") == 3 and out.splitlines()[-3].split()[0] == "ATL"
-    bursts = pd.read_csv(tmp_path / "bursts-2013-02-03.csv")
-    assert bursts.observed.sum() == len(pd.read_csv(tmp_path / "strange-2013-02-03.csv")) > 700
+    alerts = pd.read_csv(tmp_path / "alerts-2013-02-03.csv")
+    assert alerts.observed.sum() == len(pd.read_csv(tmp_path / "2013-02-03.csv")) > 700
 
 
 @pytest.mark.thorough

@@ -110,11 +110,13 @@ def test_a_burst_of_ten_times_the_rate_is_among_the_first(excess):
 
 @pytest.mark.parametrize("count", [1, 2, 9, 40, 150])
 @pytest.mark.parametrize("window", ["15min", "1h", "1d"])
-def test_too_few_cells_get_poissons_tail_and_a_note(model, count, window):
-    with pytest.warns(UserWarning, match="too few"):
-        (row,) = model.score(rows_at_nine(*[("u10", "h4")] * count), window=window).itertuples()
-    tail = special.logsumexp(stats.poisson.logpmf(count + np.arange(200), row.expected))
-    assert row.surprise == pytest.approx(-tail, rel=1e-3)
+def test_the_surprise_of_a_count_is_its_negative_binomial_tail(model, count, window):
+    clumping, drift = model._watches[1].arrays()[1][0, 3:5]
+    (row,) = model.score(rows_at_nine(*[("u10", "h4")] * count), window=window).itertuples()
+    odds = max(clumping + drift * row.expected, 1e-6 * min(row.expected, 1))
+    law = stats.nbinom(row.expected / odds, 1 / (1 + odds))
+    tail = special.logsumexp(law.logpmf(count + np.arange(400)))
+    assert row.surprise == pytest.approx(-tail, rel=1e-3, abs=1e-6)
 
 
 @pytest.mark.parametrize("zone", [None, "Asia/Kolkata"])

@@ -27,6 +27,8 @@ def test_daily_updates_end_near_a_fit_of_all_the_faded_days(kind, time, forget, 
         model = mw.load(tmp_path / "m.npz")
     assert model.labels[0][-1] == "newcomer" and model.shape[2] in (10, 24)
     faded = [day.assign(share=forget**age) for age, day in enumerate(days[::-1])]
+    # The newcomer's rows weigh next to nothing until they recur.
+    faded[0] = faded[0].assign(share=1e-5)
     x = mw.from_frame(pd.concat(faded), like=model, value="share")
     refit = mw.cp(x, 3, **kind)
     assert np.linalg.norm(full(*model) - full(*refit)) < 0.02 * np.linalg.norm(full(*refit))

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from .. import _core
 from .._common import arguments
 from .._common.paths import naming, shown_name
 from .._models.cp_model import CPModel
@@ -21,6 +22,7 @@ from .text import Outcome, cell_texts, columns, json_records
 if TYPE_CHECKING:
     import pandas as pd
 
+    from .._models.alerts import WindowedRows
     from .._tables.locating import Located
 
 SHOWN_ROWS = 10
@@ -77,7 +79,8 @@ def _finish(
         for located, found in batches:
             table, is_scored = _beside(located.rows.frame, found), "surprise" in found
             count += len(table)
-            unseen += int((found["unseen"] if is_scored else found["prediction"].isna()).sum())
+            is_outside = ((located.coords < 0) | (located.coords >= model.shape)).any(axis=1)
+            unseen += int((found["unseen"] if is_scored else is_outside).sum())
             if is_scored:
                 strangest.add(table, _label_columns(model, located.rows.frame))
             else:
@@ -108,16 +111,21 @@ def _label_columns(model: FactorModel, rows: "pd.DataFrame") -> "pd.DataFrame":
     return rows.iloc[:, [find_column(part, names) for part in parts]]
 
 
-def _score_windows(model: CPModel, args: Namespace) -> Outcome:
-    from .._models.scoring import burst_scores, windows_for
-    from .._tables.export import writing_table
+def windowed_rows(model: CPModel, args: Namespace) -> "WindowedRows":
+    from .._models.alerts import WindowedRows, windows_for
 
     with naming(args.model):
         windows = windows_for(model, args.window)
     if path := tensor_file(args, True):
         raise ValueError(f"{shown_name(path)}: --window needs each row's time, so give a table")
-    x = read_like(windows.request.like, args, "sum")
-    table = burst_scores(model, windows, x, arguments.resources(args.threads, args.device))
+    _core.require_analysis(arguments.resources(args.threads, args.device))
+    return WindowedRows(model, windows, read_like(windows.request.like, args, "sum"))
+
+
+def _score_windows(model: CPModel, args: Namespace) -> Outcome:
+    from .._tables.export import writing_table
+
+    table = windowed_rows(model, args).bursts()
     facts: dict[str, Any] = {"rows": len(table)}
     lines = [f"{len(table):,} cells and windows of {args.window} have events"]
     if args.out:
@@ -155,7 +163,7 @@ def run_predict(args: Namespace) -> Outcome:
     import pandas as pd
 
     def predictions(rows: "Located") -> pd.DataFrame:
-        return pd.DataFrame({"prediction": model._expected_at(rows.coords, resources)})
+        return pd.DataFrame({"prediction": model._expected_at(rows.coords, resources, args.unseen)})
 
     return _finish(
         ((rows, predictions(rows)) for rows in _located(model, args, False)), args, model

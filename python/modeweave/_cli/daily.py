@@ -1,6 +1,9 @@
 """The commands that keep a saved model up to date, and that ask it for its best labels."""
 
 import hashlib
+import os
+import shutil
+import tempfile
 import time
 from argparse import Namespace
 from dataclasses import replace
@@ -8,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from .._common import arguments
-from .._common.paths import STDIN, naming, taking_turns
+from .._common.paths import STDIN, naming, shown_name, taking_turns
 from .._models.cp_model import CPModel
 from .._models.families import expect
 from .._models.model_files import load
-from .._models.updating import check_updatable, repeated_cells
+from .._models.updating import check_updatable
+from .._tensors.labels import repeats_in
 from .inputs import input_name, read_like
 from .outputs import check_outputs
 from .text import Outcome, cell_texts, columns, json_records, note
@@ -30,29 +34,50 @@ def digest(path: Path) -> str | None:
     return total.hexdigest()[:32]
 
 
+def _spooled(path: Path, folder: Path) -> Path:
+    """A pipe's bytes in a file, so that they can be fingerprinted first."""
+    if path != STDIN and not path.is_fifo():
+        return path
+    folder.mkdir()
+    copy = folder / ("input" if path == STDIN else path.name)
+    with (
+        open(0 if path == STDIN else path, "rb", closefd=path != STDIN) as pipe,
+        copy.open("wb") as file,
+    ):
+        shutil.copyfileobj(pipe, file)
+    if path == STDIN:
+        with copy.open("rb") as file:
+            os.dup2(file.fileno(), 0)
+    return copy
+
+
 def run_update(args: Namespace) -> Outcome:
     check_outputs({"--out": args.out}, args.files)
-    # Each run must go on from the model that the last one wrote.
-    with taking_turns(args.out):
-        return _update(args)
+    with tempfile.TemporaryDirectory() as folder:
+        copies = [_spooled(path, Path(folder, str(n))) for n, path in enumerate(args.files)]
+        # Each run must go on from the model that the last one wrote.
+        with taking_turns(args.out):
+            return _update(args, copies)
 
 
-def _update(args: Namespace) -> Outcome:
+def _update(args: Namespace, copies: list[Path]) -> Outcome:
     loaded, started = load(args.model), time.perf_counter()
     with naming(args.model):
         check_updatable(model := expect(loaded, CPModel, "can be updated"))
     sources, fresh, skipped = list(model._sources), [], []
-    for path in args.files:
-        if (found := digest(path)) in sources:
-            note(f"{path}: the model has already taken in this file, so it is left out")
+    for path, copy in zip(args.files, copies, strict=True):
+        if (found := digest(copy)) in sources:
+            note(f"{shown_name(path)}: the model has already taken in this file, so it is left out")
             skipped.append(str(path))
         else:
-            fresh.append(path)
+            fresh.append(path if path == STDIN else copy)
             sources += [found] if found else []
     newer, cells = model, 0
     if fresh:
         args.files = fresh
-        x = read_like(model._labelling, args, repeated_cells(model), model.missing)
+        x = read_like(
+            model._labelling, args, repeats_in(model._labelling, model.missing), model.missing
+        )
         with naming(input_name(args)):
             newer = model.update(x, forget=args.forget, threads=args.threads)
         cells = x.nnz

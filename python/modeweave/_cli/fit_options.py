@@ -180,6 +180,12 @@ def add_apply(parser: ArgumentParser) -> None:
     add_device(parser)
 
 
+def add_alerts(parser: ArgumentParser) -> None:
+    add_apply(parser)
+    parser.add_argument("--window", default="1h", metavar="1h", help="(default: 1h)")
+    _add_report(parser)
+
+
 def add_update(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL", help="from --out")

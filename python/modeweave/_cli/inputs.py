@@ -133,7 +133,9 @@ def read_input(args: Namespace, keeps_labels: bool = False) -> tuple[Tensor, dic
         from .._tables.to_tensor import table_to_tensor
 
         value = args.value or ("value" if args.wide else None)
-        wanted = Request(args.modes or (), value, keeps_labels=keeps_labels)
+        wanted = Request(
+            args.modes or (), value, keeps_labels=keeps_labels, asks_for_sums=bool(args.duplicates)
+        )
         batches, request = table_rows(args, wanted)
         x, facts["dropped_rows"] = table_to_tensor(batches, request, build_options(args))
     if args.verbose:

@@ -7,7 +7,18 @@ from typing import Any, NoReturn
 
 from .. import __version__, _core
 from .._models.families import FAMILIES
-from . import apply, commands, daily, fill, fit_options, fits, table_options, tubal, tubal_options
+from . import (
+    alerts,
+    apply,
+    commands,
+    daily,
+    fill,
+    fit_options,
+    fits,
+    table_options,
+    tubal,
+    tubal_options,
+)
 from .text import Outcome, note
 
 
@@ -94,10 +105,13 @@ def build_parser() -> Parser:
     score.add_argument(
         "--window", metavar="1h", help="find bursts: score each cell's count in each window"
     )
+    fit_options.add_alerts(command("alerts", alerts.run, "Rank what is odd in new rows of a log."))
     fit_options.add_update(command("update", daily.run_update, "Take new rows into a CP model."))
     fit_options.add_top(command("top", daily.run_top, "List the labels that a model expects most."))
-    fit_options.add_apply(
-        command("predict", apply.run_predict, "Give a model's value at each row.")
+    predict = command("predict", apply.run_predict, "Give a model's value at each row.")
+    fit_options.add_apply(predict)
+    predict.add_argument(
+        "--unseen", choices=["nan", "average"], default="nan", help="what a new label gets"
     )
     filling = command("fill", fill.run, "Fill the gaps of an array, a table, a video or images.")
     _add_input(filling)

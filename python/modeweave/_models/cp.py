@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from .._common import arguments
 from .._common.arguments import Array, PathLike
 from .._common.progress import Report, reporting
 from .._tensors import shards
-from .._tensors.labels import counts_rows, listed_places, mode_names
+from .._tensors.labels import counts_rows, for_model, listed_places, mode_names
 from .._tensors.opening import TensorLike
 from .._tensors.tensor import DenseTensor, SparseTensor, Tensor
 from .constraints import ByMode, Constraints, ModeList
@@ -161,10 +162,12 @@ def cp(
     kind |= {"reg": options.reg, "l1": float(l1), "smoothness": options.smoothness}
     own = {"rank": rank, "constraints": {m: own for m, own in enumerate(names) if own}}
     own |= {"huber_delta": fields["huber_delta"], "frozen": options.frozen}
-    return CPModel(
+    model = CPModel(
         **recorded(_with_empty_labels(fields, data, names), options, precision, device, kind | own),
         **kind,
-        _labelling=data._labelling,
+        _labelling=for_model(data._labelling),
         _constraints=names,
         _marginals=_marginals(data, loss, missing),
     )
+    meaning = data._labelling and data._labelling.meaning
+    return replace(model, _past=meaning.hourly) if meaning and model._has_rates else model

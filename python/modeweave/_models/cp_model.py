@@ -58,22 +58,16 @@ class CPModel(CPParts):
         labels, window, observed, expected, and minus the log of the chance of so many or more.
         """
         from .._tables.locating import located_cells, located_frame, result_index
-        from .scoring import Scoring, burst_scores, label_index, located_array, windows_for
+        from .scoring import Scoring, label_index, located_array
 
         resources, given = arguments.resources(threads, device), as_pandas(df)
         is_frame = is_pandas(given)
         if window is not None:
-            from .._tables.readers.frames import read_frame
-            from .._tables.to_tensor import table_to_tensor
+            from .alerts import WindowedRows, by_window, windows_for
 
-            if not is_frame:
-                raise ValueError("a window needs each row's time, so give a data frame")
-            windows, options = (
-                windows_for(self, window),
-                arguments.build_options("sum", "auto", None, threads),
-            )
-            cells = table_to_tensor(read_frame(given, windows.request), windows.request, options)[0]
-            return burst_scores(self, windows, cells, resources)
+            _core.require_analysis(resources)
+            windows = windows_for(self, window)
+            return WindowedRows(self, windows, by_window(windows, given, threads)).bursts()
         if is_frame:
             found = located_frame(self._labelling, given, True)
             index: Any = result_index(found, given)
@@ -87,13 +81,28 @@ class CPModel(CPParts):
         scoring.conclude()
         return scores if index is None else scores.set_axis(index)
 
+    def alerts(
+        self, df: "pd.DataFrame", window: str = "1h", *, threads: int | None = None
+    ) -> "pd.DataFrame":
+        """One ranked list of what is odd in new rows of a log, strangest first.
+
+        It has a row for each cell and window with events: the labels, window, observed, surprise
+        and reason. A surprise of 6 is worth a look. It joins three signs: a rare label, a burst of events or of
+        distinct partners, and a combination of labels that the model finds unlikely.
+        """
+        from .alerts import WindowedRows, by_window, windows_for
+
+        windows = windows_for(self, window)
+        return WindowedRows(self, windows, by_window(windows, df, threads)).alerts()[0]
+
     def update(
         self, df: "pd.DataFrame | TensorLike", forget: float = 1.0, *, threads: int | None = None
     ) -> "CPModel":
         """A new model that has taken in df's rows, labels and time bins, without the old rows.
 
-        It is for Gaussian and Poisson models. The past is first multiplied by `forget`. New values
-        add to their cells or, if missing="unknown", are further observations. A tensor must have
+        It is for Gaussian and Poisson models. The past's weight is first multiplied by `forget`. New
+        rows add to counts and sums, and are averaged into means. A log's floods, scans and rare
+        labels weigh little, until they have recurred on five days of seven. A tensor must have
         the model's labels first, as `from_frame(df, like=model)` makes it.
         """
         updating.check_updatable(self)
@@ -121,7 +130,7 @@ class CPModel(CPParts):
         given: labels of other modes, such as {"user": "al"}, or a frame with one query a row. The
             remaining modes are summed over or, if missing="unknown", averaged.
         exclude: a tensor or frame of known cells. A label that one of them has with the given
-            labels is left out.
+            labels is left out. A frame may lack some of the given modes, such as a context.
         """
         from .recommending import top_frame
 

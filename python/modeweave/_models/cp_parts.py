@@ -12,8 +12,10 @@ from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
 from .._tensors.labels import Labelling, counts_rows
+from .._tensors.meaning import Hourly
 from .._tensors.opening import TensorLike
 from .._tensors.tensor import Tensor, engine_data
+from . import watches
 from .constraints import ByMode, checked_names, engine_constraints
 from .factor_model import FactorModel, checked_parts
 
@@ -105,6 +107,8 @@ class CPParts(FactorModel):
     _noise: float = 1.0
     _marginals: tuple[Array, ...] = ()
     _sources: tuple[str, ...] = ()
+    # The watches' arrays or, until those are first needed, the events that they will come from.
+    _past: Mapping[str, Array] | Hourly | None = None
 
     @property
     def fit(self) -> float:
@@ -129,7 +133,8 @@ class CPParts(FactorModel):
         return len(self.weights)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        return state | {"_past": watches.stored_watches(self._watches)}
 
     def project(
         self, x_new: TensorLike, mode: int | str, *, threads: int | None = None, device: str = "cpu"
@@ -173,19 +178,23 @@ class CPParts(FactorModel):
             "marginals": np.concatenate([[], *self._marginals]),
             "scales": np.concatenate([[], *self._padded_scales()]),
             "sources": np.array(self._sources, str),
+            **watches.stored_watches(self._watches),
         } | {name: [] if number is None else [number] for name, number in optional.items()}
 
     @classmethod
     def _stored_fields(cls, stored: Mapping[str, Array], factors: list[Array]) -> dict[str, Any]:
         weights, factors = checked_parts(stored["weights"], factors, "weights")
         version, order = stored["format_version"].item(), len(factors)
-        found = {"weights": weights, "factors": factors}
+        found: dict[str, Any] = {"weights": weights, "factors": factors}
         found |= _stored_facts(stored) if version > 1 else {}
         if version > 2:
             found |= _stored_penalties(stored, order * len(weights))
             found |= _stored_constraints(stored, order)
             found |= _stored_past(stored, [len(factor) for factor in factors])
-        return found | (_stored_scales(stored, [len(f) for f in factors]) if version > 3 else {})
+        if version > 3:
+            found |= _stored_scales(stored, [len(factor) for factor in factors])
+            found["_past"] = watches.watch_arrays(stored)
+        return found
 
     def _padded_scales(self) -> list[Array]:
         """Labels that came after the fit have a scale of 1."""
@@ -204,7 +213,25 @@ class CPParts(FactorModel):
 
     @cached_property
     def _scorer(self) -> _core.Scorer:
-        return _core.Scorer(self._engine_model(), list(self._marginals) * (self.missing == "zero"))
+        marginals = list(self._marginals) * (self.missing == "zero")
+        return _core.Scorer(self._engine_model(), marginals, self._averages)
+
+    @property
+    def _fades_bins(self) -> bool:
+        return self.missing == "zero" and (self._counts_rows or self.loss != "gaussian")
+
+    @property
+    def _has_rates(self) -> bool:
+        """Whether it models counts of events, of which an absent cell had none."""
+        return self.missing == "zero" and (self._counts_rows or self.loss == "poisson")
+
+    @cached_property
+    def _watches(self) -> watches.Watches:
+        if not isinstance(self._past, Hourly):
+            return watches.watches_from(self._past or {})
+        assert self._labelling is not None
+        rater = watches.hourly_rater(self._scorer, self.shape, self._labelling)
+        return watches.of_past(rater, self._past)
 
     @cached_property
     def _row_scorer(self) -> _core.Scorer:

@@ -4,6 +4,8 @@ import json
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -14,10 +16,11 @@ from .. import _core
 from .._common import arguments
 from .._common.arguments import Array, PathLike
 from .._common.frames import as_pandas, is_frame
+from .._common.notes import notify
 from .._common.paths import replacing
 from .._report import listing, misfits, model_page, page
 from .._report.axes import Axis, axes_of, is_left_whole
-from .._tensors.labels import Labelling, Mode, encode, labels_of, mode_names, mode_place
+from .._tensors.labels import Labelling, Mode, encode, labels_of, mode_names, mode_place, repeats_in
 from .._tensors.opening import TensorLike, opened
 from .._tensors.tensor import DenseTensor, SparseTensor, Tensor, as_sparse
 
@@ -108,19 +111,36 @@ class FactorModel:
         self,
         coords: "ArrayLike | pd.DataFrame",
         *,
+        unseen: str = "nan",
         threads: int | None = None,
         device: str = "cpu",
     ) -> Array:
         """The model's value at each row of `coords`: indices, or a data frame of labels.
 
-        A row with a label that the model has never met gets NaN.
+        A row with a label that the model has never met gets NaN, with a warning. With
+        unseen="average", it gets the value for an average label, or for an average bin of time.
         """
         resources = arguments.resources(threads, device)
+        if unseen not in ("nan", "average"):
+            raise ValueError(f"unseen is {unseen!r}, but must be 'nan' or 'average'")
         if self._labelling is not None and is_frame(coords):
             from .._tables.locating import located_frame
 
             found = located_frame(self._labelling, as_pandas(coords), False)
-            return self._expected_at(found.coords, resources)
+            expected = self._expected_at(found.coords, resources, unseen)
+            if lacking := int(np.isnan(expected).sum()):
+                notify(
+                    f"{lacking:,} rows have a label that the model has not seen, so they get NaN; "
+                    "unseen='average' gives an estimate"
+                )
+            return expected
+        for mode in self._labelling.modes if self._labelling else ():
+            if mode.labels.dtype.kind in "iu" and not mode.has_labels(np.arange(len(mode.labels))):
+                notify(
+                    f"the coordinates are taken as positions, though the labels of {mode.name!r} "
+                    "are whole numbers too; to go by labels, give a data frame"
+                )
+                break
         return self._values_at(
             arguments.coordinates(as_pandas(coords), len(self.factors)), resources
         )
@@ -295,8 +315,41 @@ class FactorModel:
         """For its command: a title, facts for --json, and lines of text."""
         return self._family, {}, listing.by_mode(self._axes())
 
-    def _expected_at(self, coords: Array, resources: _core.Resources) -> Array:
-        """NaN outside the model."""
+    @property
+    def _fades_bins(self) -> bool:
+        """Whether `forget` has shrunk the rows of earlier times."""
+        return False
+
+    @cached_property
+    def _averages(self) -> list[Array]:
+        """For a mode of times, the weights of its rows that give an average bin. Otherwise none."""
+        modes = self._labelling.modes if self._labelling else ()
+        if not any(mode.has_time_bins for mode in modes):
+            return []
+        from .._tables.calendars import average_bin
+
+        kind = "mean" if self.missing == "unknown" else repeats_in(self._labelling, self.missing)
+        return [
+            average_bin(mode, kind, self._fades_bins) if mode.has_time_bins else np.empty(0)
+            for mode in modes
+        ]
+
+    def _knows(self, coords: Array) -> Array:
+        """For each index, whether it is of a label that the model has seen, or a watched time."""
+        known: Array = (coords >= 0) & (coords < self.shape)
+        for place, weights in enumerate(self._averages):
+            if not weights.all():
+                known[:, place] &= weights.take(coords[:, place], mode="clip") > 0
+        return known
+
+    def _expected_at(self, coords: Array, resources: _core.Resources, unseen: str = "nan") -> Array:
+        if unseen == "average":
+            factors = [
+                np.vstack([f, w @ f if len(w) else f.mean(axis=0)], dtype=f.dtype)
+                for f, w in zip_longest(self.factors, self._averages, fillvalue=np.empty(0))
+            ]
+            longer: FactorModel = replace(self, factors=factors)  # type: ignore[type-var]
+            return longer._values_at(np.where(self._knows(coords), coords, self.shape), resources)
         seen = ((coords >= 0) & (coords < self.shape)).all(axis=1)
         expected = np.full(len(coords), np.nan, self.factors[0].dtype)
         expected[seen] = self._values_at(coords[seen], resources)

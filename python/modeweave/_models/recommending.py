@@ -49,19 +49,23 @@ def _located(
     return found
 
 
-def _excluded_cells(model: CPParts, exclude: Any, needed: list[int], threads: int | None) -> Array:
+def _excluded_cells(
+    model: CPParts, exclude: Any, target: int, given: list[int], threads: int | None
+) -> tuple[list[int], Array]:
+    """The given modes that they must match a query in, and the cells."""
     order = len(model.shape)
     if exclude is None:
-        return np.empty((0, order), np.int64)
+        return given, np.empty((0, order), np.int64)
     if isinstance(exclude, pd.DataFrame):
         found, cells = _located(model, exclude, False), np.zeros((len(exclude), order), np.int64)
-        for place in needed:
+        matched = [place for place in given if place in found] or given
+        for place in (target, *matched):
             if place not in found:
                 raise ValueError(
                     f"exclude has no column {mode_names(model._labelling, order)[place]!r}"
                 )
             cells[:, place] = found[place][1]
-        return cells
+        return matched, cells
     x = as_sparse(model._data(exclude, threads), model.missing, threads)
     if len(x.shape) != order:
         raise ValueError(f"exclude has {len(x.shape)} modes, but the model has {order}")
@@ -70,7 +74,7 @@ def _excluded_cells(model: CPParts, exclude: Any, needed: list[int], threads: in
     for place, (labels, mode) in enumerate(zip(x.labels or [], modes, strict=False)):
         if labels is not mode.labels:
             cells[:, place] = KnownLabels(mode).places(labels)[cells[:, place]]
-    return np.where(cells < model.shape, cells, -1)
+    return given, np.where(cells < model.shape, cells, -1)
 
 
 def top_frame(
@@ -107,9 +111,9 @@ def top_frame(
                 f"{unseen:,} queries have a {names[other]} that the model has not seen, "
                 "so they get an average one's answers"
             )
-    excluded = _excluded_cells(model, exclude, [place, *found], threads)
+    matched, excluded = _excluded_cells(model, exclude, place, list(found), threads)
     indices, expected = model._scorer.top(
-        place, queries, k, list(found), excluded, arguments.resources(threads, "cpu")
+        place, queries, k, matched, excluded, arguments.resources(threads, "cpu")
     )
     rows, ranks = np.nonzero(indices >= 0)
     best = indices[rows, ranks]

@@ -1,4 +1,4 @@
-"""Each row's surprise, or each cell's in each window, as a data frame."""
+"""Each row's surprise, as a data frame."""
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,8 @@ from .._common.notes import notify
 from .._tables.known_labels import KnownLabels
 from .._tables.locating import Located, located_cells
 from .._tables.rows import RowError, entries_as_rows
-from .._tables.windows import Windows
 from .._tensors.labels import mode_names
-from .._tensors.tensor import DenseTensor, SparseTensor
+from .._tensors.tensor import DenseTensor
 from .cp_parts import CPParts
 from .factor_model import FactorModel
 
@@ -49,20 +48,25 @@ class Scoring:
 
     def __init__(self, model: CPParts, resources: _core.Resources, are_rows: bool) -> None:
         labelling = model._labelling
-        self._resources, self._shape = resources, model.shape
+        self._resources = resources
         self._names = pd.array(mode_names(labelling, len(model.shape)), str)
         modes = labelling.modes if labelling else ()
-        self._dated = [place for place, mode in enumerate(modes) if mode.labels.dtype.kind == "M"]
+        self._dated = [
+            p for p, m in enumerate(modes) if m.labels.dtype.kind == "M" or m.has_time_bins
+        ]
+        self._knows = model._knows
         self._are_events = model._counts_rows
-        self._means = labelling.row_means if labelling and are_rows else None
+        are_hidden = labelling and (labelling.meaning is None or labelling.meaning.hides_rows)
+        self._means = labelling.row_means if labelling and are_rows and are_hidden else None
         self._scorer = model._row_scorer if self._means else model._scorer
-        self._later_rows = 0
+        self._later_rows, self._later_modes = 0, set[int]()
 
     def __call__(self, found: Located) -> pd.DataFrame:
-        inside = (found.coords >= 0) & (found.coords < self._shape)
+        inside = self._knows(found.coords)
         cells = np.where(inside, found.coords, _core.UNSEEN).astype(np.int64, copy=False)
         for place in self._dated:
             cells[~inside[:, place], place] = _core.AVERAGE
+            self._later_modes |= set() if inside[:, place].all() else {place}
         self._later_rows += int((cells == _core.AVERAGE).any(axis=1).sum())
         observed = (
             None if self._are_events or found.observed is None else found.observed.astype(float)
@@ -83,7 +87,7 @@ class Scoring:
         if self._later_rows:
             notify(
                 f"{self._later_rows:,} rows have a time outside the model's "
-                f"{self._names[self._dated[0]]} bins, so they are scored on the other modes; "
+                f"{self._names[min(self._later_modes)]} bins, so they are scored as in an average one; "
                 "cyclic bins, such as time:hour, carry over to later days"
             )
         if self._means:
@@ -92,55 +96,3 @@ class Scoring:
                 f"{self._names[self._means.mode]}; "
                 "to model single rows, fit with duplicates='mean' and missing='unknown'"
             )
-
-
-def windows_for(model: CPParts, size: object) -> Windows:
-    if model._labelling is None:
-        raise ValueError("a window needs a model that was fitted to a table")
-    if model.missing != "zero" or not (model._counts_rows or model.loss == "poisson"):
-        raise ValueError(
-            "a window compares counts, so it needs a model that counted rows or "
-            "has loss='poisson', with missing='zero'"
-        )
-    return Windows(model._labelling, size)
-
-
-def burst_scores(
-    model: CPParts, windows: Windows, x: SparseTensor, resources: _core.Resources
-) -> pd.DataFrame:
-    """x is from the windows' request, so its last mode is theirs."""
-    assert x._labelling is not None
-    coords, counts = x.to_coo()
-    order = np.lexsort(np.roll(coords, 1, axis=1).T[::-1])
-    coords, counts, modes = coords[order], counts[order].astype(float), x._labelling.modes
-    cells = np.full((len(coords), len(model.shape)), _core.EVERY)
-    for own, place in enumerate(windows.others):
-        cells[:, place] = np.where(
-            coords[:, own] < model.shape[place], coords[:, own], _core.UNSEEN
-        )
-    used, numbers = np.unique(coords[:, -1], return_inverse=True)
-    starts = modes[-1].labels[used]
-    timing = (
-        windows.clocks,
-        windows.exposures,
-        windows.ticks(starts),
-        windows.ticks_each,
-        windows.seconds,
-    )
-    surprise, expected, _ = model._scorer.bursts(cells, numbers, counts, *timing, resources)
-    if len(cells) < _core.LEAST_COUNTS_FOR_OVERDISPERSION:
-        notify(
-            f"{len(cells)} cells are too few to show how much counts vary, "
-            "so they are taken to be Poisson"
-        )
-    results = {
-        "window": windows.shown(starts)[numbers],
-        "observed": counts,
-        "expected": expected,
-        "surprise": surprise,
-    }
-    labels = {
-        f"input {mode.name}" if mode.name in results else mode.name: mode.labels[indices]
-        for mode, indices in zip(modes[:-1], coords.T, strict=False)
-    }
-    return pd.DataFrame(labels | results)

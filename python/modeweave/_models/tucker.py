@@ -8,6 +8,7 @@ from .. import _core
 from .._common import arguments
 from .._common.arguments import PathLike
 from .._common.progress import Report, reporting
+from .._tensors.labels import for_model
 from .._tensors.opening import TensorLike
 from .._tensors.shards import Shard, failing_as_one
 from .._tensors.tensor import engine_data
@@ -81,4 +82,4 @@ def tucker(
     fields |= {"core": core, "factors": factors}
     kind: dict[str, Any] = {"missing": missing, "nonnegative": options.nonnegative}
     fields = recorded(fields, options, precision, device, {"ranks": core.shape} | kind)
-    return TuckerModel(**fields, **kind, _labelling=tensor._labelling)
+    return TuckerModel(**fields, **kind, _labelling=for_model(tensor._labelling))

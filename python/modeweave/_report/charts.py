@@ -134,12 +134,17 @@ def bars(entries: Sequence[tuple[str, float]]) -> str:
     return f'<table class="bars">{rows}</table>'
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str | float]], texts: int) -> str:
+def table(
+    header: Sequence[str], rows: Sequence[Sequence[str | float]], texts: int, longest: int = 60
+) -> str:
     """The columns after the first `texts` hold numbers."""
 
     def row(tag: str, cells: Sequence[str | float]) -> str:
         kinds = [""] * texts + [' class="number"'] * (len(cells) - texts)
-        shown = [shortened(cell) if isinstance(cell, str) else rounded(cell, 4) for cell in cells]
+        shown = [
+            shortened(cell, longest) if isinstance(cell, str) else rounded(cell, 4)
+            for cell in cells
+        ]
         pairs = zip(kinds, shown, strict=True)
         return f"<tr>{''.join(f'<{tag}{kind}>{escape(cell)}</{tag}>' for kind, cell in pairs)}</tr>"
 

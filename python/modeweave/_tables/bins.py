@@ -85,25 +85,43 @@ class Bins:
         return pd.Series(labels, times.column.index, name=self.column)
 
 
+class _Seen:
+    """The hours that have rows."""
+
+    def __init__(self) -> None:
+        self._hours: set[int] = set()
+        self._ends: list[int] = []
+
+    def add(self, times: Array) -> Array:
+        """It gives each time's hour since 1970."""
+        hours: Array = (seconds := _seconds(times)) // HOUR
+        self._hours.update(pd.unique(hours).tolist())
+        self._ends += [int(seconds.min()), int(seconds.max())]
+        return hours
+
+    def calendar(self) -> Calendar:
+        days: dict[int, int] = {}
+        for hour in sorted(self._hours):
+            days[hour // 24] = days.get(hour // 24, 0) | 1 << hour % 24
+        return Calendar(tuple(days), min(self._ends), max(self._ends), tuple(days.values()))
+
+
 class CycleAxis:
     def __init__(self, bins: Bins) -> None:
-        self._bins = bins
-        self._days: set[int] = set()
-        self._ends: list[int] = []
+        self._bins, self._seen = bins, _Seen()
+        self.hours = np.empty(0, np.int64)
+        """Of the last batch's rows, since 1970 by the wall clock."""
 
     def codes(self, times: Times, origin: Origin) -> Array:
         wall = self._bins.clock.show(times, origin).wall.astype("datetime64[s]", copy=False)
-        seconds = wall.view(np.int64)
-        self._days.update(pd.unique(seconds // DAY).tolist())
-        self._ends += [int(seconds.min()), int(seconds.max())]
-        return self._bins.number(wall)
+        self.hours = self._seen.add(wall)
+        return self.hours % 24 if self._bins.name == "hour" else self._bins.number(wall)
 
     def finish(self) -> tuple[int, Array, Mode]:
         """The first code, each code's index, and the mode."""
         bins = self._bins
         labels = np.array(CYCLES[bins.name or ""], np.int64)
-        calendar = Calendar(tuple(sorted(self._days)), min(self._ends), max(self._ends))
-        mode = Mode(bins.column, labels, bins.name, bins.clock.zone, calendar=calendar)
+        mode = Mode(bins.column, labels, bins.name, bins.clock.zone, calendar=self._seen.calendar())
         return int(labels[0]), np.arange(len(labels)), mode
 
 
@@ -127,6 +145,8 @@ class SpanAxis:
         self._ends = [list(bins.number(np.array(spanned, "datetime64[ms]")))] * 2
         self._extremes: list[tuple[int, str]] = []
         self._sample: list[Array] = []
+        self._seen = _Seen(), _Seen()  # By UTC and by the wall clock.
+        self.hours = np.empty(0, np.int64)
 
     def codes(self, times: Times, origin: Origin) -> Array:
         times = self._bins.clock.show(times, origin)
@@ -137,6 +157,8 @@ class SpanAxis:
             for ends, found in zip(self._ends, (utc, wall), strict=True)
         ]
         self._watch(utc, times.column, origin)
+        self._seen[0].add(times.utc)
+        self.hours = self._seen[1].add(times.wall)
         self._zero = int(utc[0]) if self._zero is None else self._zero
         return utc - self._zero if self._width == 1 else 3 * (utc - self._zero) + (wall - utc + 1)
 
@@ -151,7 +173,9 @@ class SpanAxis:
         if self._width == 3:
             shifts = np.array([-1, 0, 1]) * (len(offsets) == 1)
             indices = np.add.outer(indices, shifts).ravel()
-        mode = Mode(bins.column, bins.labelled(np.arange(first, last + 1)), bins.name, zone)
+        labels = bins.labelled(np.arange(first, last + 1))
+        calendar = self._seen[self._width == 3 and len(offsets) == 1].calendar()
+        mode = Mode(bins.column, labels, bins.name, zone, calendar=calendar)
         return self._width * int(low - (self._zero or 0)), indices, mode
 
     def _watch(self, numbers: Array, column: pd.Series, origin: Origin) -> None:

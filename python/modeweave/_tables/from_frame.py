@@ -1,9 +1,11 @@
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from typing import Any, Protocol
 
 from .._common import arguments
 from .._common.frames import is_frame
-from .._tensors.labels import Dialect, Labelling
+from .._tensors.labels import Dialect, Labelling, repeats_in
+from .._tensors.meaning import UNASKED_SUM
 from .._tensors.tensor import SparseTensor
 
 
@@ -23,7 +25,7 @@ def from_frame(
     wide: str | None = None,
     time_format: str | None = None,
     timezone: str | None = None,
-    duplicates: str = "sum",
+    duplicates: str = UNASKED_SUM,
     traversal: str = "auto",
     mode_order: Iterable[int] | None = None,
     threads: int | None = None,
@@ -36,7 +38,8 @@ def from_frame(
     in cyclic ones. "Date+Time:1h" joins two columns first, and "depth:0.5" bins numbers.
     Rows with an empty key or value are left out, with a warning that counts them.
     `like`, a model or a tensor, gives the modes, the value column and the numbering, and new labels
-    are appended. The rest is as in `SparseTensor`.
+    are appended. Unless you give `duplicates`, repeated values are treated as `like`'s were, or else
+    summed, though a fit with missing="unknown" then averages them. The rest is as in `SparseTensor`.
 
     wide: names one more mode. The other columns are its labels, and their cells are the values.
     time_format: as for strptime, or "s" or "ms" for a count since 1970.
@@ -73,6 +76,17 @@ def from_frame(
         else arguments.items("modes", () if modes is None else modes)
     )
     value = "value" if wide and value is None else value
-    request = Request(names, value, labelling, Dialect(wide=wide), time_format, timezone)
+    request = Request(
+        names,
+        value,
+        labelling,
+        Dialect(wide=wide),
+        time_format,
+        timezone,
+        asks_for_sums=duplicates is not UNASKED_SUM,
+    )
+    if duplicates is UNASKED_SUM and labelling and labelling.meaning:
+        duplicates = repeats_in(labelling, getattr(like, "missing", "zero"))
+        request = replace(request, asks_for_sums=hasattr(like, "factors"))
     options = arguments.build_options(duplicates, traversal, mode_order, threads)
     return table_to_tensor(read_frame(df, request), request, options)[0]

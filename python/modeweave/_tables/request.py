@@ -33,6 +33,8 @@ class Request:
     """Whether the columns that are not named are wanted too."""
     keeps_labels: bool = False
     """Whether a row with no value still gives its labels."""
+    asks_for_sums: bool = True
+    """Whether repeats stay sums even in a fit with unknown cells."""
 
     @property
     def saved(self) -> Dialect:

@@ -9,7 +9,7 @@ import pandas as pd
 from .._common.arguments import Array
 from .._tensors.labels import CYCLES, Labelling, Mode
 from .bins import BIN_SIZE, DAY, HOUR
-from .calendars import bins_of, exposure
+from .calendars import bins_of, exposure, has_only_dates
 from .known_labels import KnownLabels
 from .request import Request
 
@@ -74,6 +74,25 @@ class Windows:
             numbers = bins.number(utc if mode.bins not in CYCLES and bins.follows_utc else wall)
             columns.append(KnownLabels(mode).places(bins.labelled(numbers)))
         return np.column_stack(columns)
+
+    def hour_ticks(self, hours: Array) -> Array:
+        """The same for hours since 1970 by the wall clock. Consecutive bins count as not known yet."""
+        wall = (HOUR * hours).astype("datetime64[s]")
+        return np.column_stack(
+            [
+                bins_of(mode).number(wall) - mode.labels[0]
+                if mode.bins in CYCLES
+                else np.full(len(wall), -1)
+                for mode in (self._modes[place] for place in self.clocks)
+            ]
+        )
+
+    def grains(self) -> list[int]:
+        """The hours of the windows that a watch learns from. A model of days needs days too."""
+        finest = self._modes[self.clocks[0]]
+        if finest.calendar is not None and has_only_dates(finest.calendar):
+            return [24]
+        return [1] if _unit(finest) < 1000 * DAY else [1, 24]
 
     def shown(self, starts: Array) -> pd.DatetimeIndex:
         times = pd.DatetimeIndex(starts)

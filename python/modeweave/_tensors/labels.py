@@ -12,6 +12,7 @@ import numpy as np
 from .._common import arguments
 from .._common.arguments import Array, integer, items
 from .._common.zones import portable_name
+from .meaning import Meaning, decode_meaning, encode_meaning
 
 VERSION = 3
 CYCLES = {"hour": range(24), "weekday": range(7), "month": range(1, 13)}
@@ -40,6 +41,8 @@ class Calendar:
     days: tuple[int, ...]
     first: int
     last: int
+    hours: tuple[int, ...] = ()
+    """For each day, a bit for each hour with rows. An older release kept none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,15 @@ class RowMeans:
     mode: int
     means: Array
     deviation: float
+    rows: Array | None = None
+    """How many each label has. An older release kept none."""
+    others: tuple["RowMeans", ...] = ()
+    """Those of the other modes, any of which may come to tell more."""
+
+    @staticmethod
+    def best_of(by_mode: "list[RowMeans]") -> "RowMeans":
+        best, *others = sorted(by_mode, key=lambda own: own.deviation)
+        return replace(best, others=tuple(others))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +73,6 @@ class Mode:
     timezone: str | None = None
     time_format: str | None = None
     calendar: Calendar | None = None
-    """For cyclic bins."""
     exposure: Array | None = None
     """The seconds that each label was watched for, once an update has faded or added some."""
     form: str | None = None
@@ -95,10 +106,19 @@ class Labelling:
     value_column: str | None
     dialect: Dialect = Dialect()
     row_means: RowMeans | None = None
+    meaning: Meaning | None = None
+    """An array has none, and nor has what an older release stored."""
 
     def without(self, *places: int) -> "Labelling":
         kept = tuple(mode for place, mode in enumerate(self.modes) if place not in places)
-        return replace(self, modes=kept, row_means=None)
+        return replace(self, modes=kept, row_means=None, meaning=None)
+
+
+def for_model(labelling: Labelling | None) -> Labelling | None:
+    """Without the records that are as large as the data."""
+    if labelling is None or labelling.meaning is None:
+        return labelling
+    return replace(labelling, meaning=labelling.meaning.for_model())
 
 
 def labels_of(labelling: Labelling | None) -> list[Array] | None:
@@ -113,6 +133,13 @@ def require_labels(labelling: Labelling | None) -> Labelling:
 
 def counts_rows(labelling: Labelling | None) -> bool:
     return labelling is not None and labelling.value_column is None
+
+
+def repeats_in(labelling: Labelling | None, missing: str) -> str:
+    """Whether rows that share a cell are summed or averaged. An older release kept no record."""
+    if labelling is not None and labelling.meaning is not None:
+        return "mean" if labelling.meaning.kind == "mean" else "sum"
+    return "mean" if missing == "unknown" and not counts_rows(labelling) else "sum"
 
 
 def mode_names(labelling: Labelling | None, order: int) -> list[str]:
@@ -185,6 +212,11 @@ def _encode_mode(mode: Mode) -> dict[str, Any]:
     }
 
 
+def _encode_row_means(own: RowMeans) -> dict[str, Any]:
+    numbers = {"means": own.means.tolist(), "rows": None if own.rows is None else own.rows.tolist()}
+    return vars(own) | numbers | {"others": list(map(_encode_row_means, own.others))}
+
+
 def encode(labelling: Labelling | None) -> str:
     if labelling is None:
         return ""
@@ -194,7 +226,8 @@ def encode(labelling: Labelling | None) -> str:
             "version": VERSION,
             "value": labelling.value_column,
             "dialect": asdict(labelling.dialect),
-            "row_means": means and asdict(means) | {"means": means.means.tolist()},
+            "row_means": means and _encode_row_means(means),
+            "meaning": labelling.meaning and encode_meaning(labelling.meaning),
             "modes": [_encode_mode(mode) for mode in labelling.modes],
         }
     )
@@ -213,9 +246,32 @@ def _numbers(stored: object, most: int) -> Array:
     return numbers
 
 
-def _decode_row_means(shape: Sequence[int], mode: int, means: object, deviation: float) -> RowMeans:
+def _decode_row_means(
+    shape: Sequence[int],
+    mode: int,
+    means: object,
+    deviation: float,
+    rows: object = None,
+    others: Sequence[Any] = (),
+) -> RowMeans:
     place = integer("a mode", mode, 0, len(shape) - 1)
-    return RowMeans(place, _numbers(means, shape[place]), float(deviation))
+    numbers = _numbers(means, shape[place])
+    counts = None if rows is None else _numbers(rows, len(numbers))
+    if counts is not None and (len(counts) != len(numbers) or counts.min() < 0):
+        raise ValueError("its rows do not match their means")
+    return RowMeans(
+        place,
+        numbers,
+        float(deviation),
+        counts,
+        tuple(_decode_row_means(shape, **own) for own in others),
+    )
+
+
+def _decode_calendar(days: list[int], first: int, last: int, hours: Sequence[int] = ()) -> Calendar:
+    if not days or len(hours) not in (0, len(days)):
+        raise ValueError("a calendar's hours do not match its days")
+    return Calendar(tuple(map(int, days)), int(first), int(last), tuple(map(int, hours)))
 
 
 def _decode_mode(stored: dict[str, Any]) -> Mode:
@@ -226,7 +282,7 @@ def _decode_mode(stored: dict[str, Any]) -> Mode:
         _text(stored["bins"]),
         zone and portable_name(zone),
         _text(stored.get("time_format")),
-        dates and Calendar(tuple(map(int, dates["days"])), int(dates["first"]), int(dates["last"])),
+        dates and _decode_calendar(**dates),
         None if seconds is None else _numbers(seconds, len(stored["labels"])),
         _text(stored.get("form")),
         tuple(_decode_mode(part) for part in stored.get("parts", ())),
@@ -249,8 +305,9 @@ def decode(text: bytes, shape: Sequence[int]) -> Labelling | None:
         if [mode.labels.shape for mode in modes] != [(size,) for size in shape]:
             raise ValueError("they do not match the shape")
         means = stored.get("row_means") and _decode_row_means(shape, **stored["row_means"])
+        meaning = stored.get("meaning") and decode_meaning(stored["meaning"], shape)
         return Labelling(
-            modes, stored["value"], _decode_dialect(**stored.get("dialect", {})), means
+            modes, stored["value"], _decode_dialect(**stored.get("dialect", {})), means, meaning
         )
     except (KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
         raise ValueError(f"its labels cannot be read: {error}") from None

@@ -14,7 +14,7 @@ from . import array_files, netcdf
 from .files import read
 from .foreign import from_foreign
 from .images import IMAGES, read_image
-from .tensor import DenseTensor, SparseTensor, Tensor
+from .tensor import DenseTensor, SparseTensor, Tensor, as_readings
 from .toolbox_text import read_dense_text, toolbox_kind
 
 TensorLike: TypeAlias = SparseTensor | DenseTensor | ArrayLike | PathLike
@@ -48,9 +48,13 @@ def read_array(path: Path, variable: str | None, ndims: Sequence[int]) -> Array:
 
 
 def opened(x: TensorLike, missing: str, threads: int | None) -> Tensor:
+    """If absent cells are unknown, the others are readings, so repeats of them are averaged."""
     if not isinstance(x, str | os.PathLike):
-        return from_foreign(x, missing)
-    path = Path(x)
-    return (
-        read_array_file(path, None, missing) if is_array_file(path) else read(path, threads=threads)
-    )
+        found = from_foreign(x, missing)
+    elif is_array_file(Path(x)):
+        found = read_array_file(Path(x), None, missing)
+    else:
+        found = read(x, threads=threads)
+    if missing == "unknown" and isinstance(found, SparseTensor):
+        return as_readings(found, threads)
+    return found

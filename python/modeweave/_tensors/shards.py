@@ -81,6 +81,12 @@ def as_shard(
     comm: Any, x: TensorLike, threads: int, missing: str = "zero", keep_zeros: bool = False
 ) -> Shard:
     if isinstance(x, Shard):
+        meaning = x._labelling and x._labelling.meaning
+        if missing == "unknown" and meaning and meaning.rows_by_cell is not None:
+            raise ValueError(
+                "the file's cells are sums of repeated readings; convert the table again, "
+                "with --duplicates mean or --duplicates sum"
+            )
         return x
     with failing_as_one(comm):
         is_path = isinstance(x, str | os.PathLike) and not is_array_file(Path(x))
@@ -94,4 +100,5 @@ def as_shard(
         shard = Shard(comm, _core.shard(comm, x._tensor, None, options, True, notify), x._labelling)
         shard.is_of_array = isinstance(whole, DenseTensor)
         return shard
-    return read_shard(comm, Path(x), None, options)  # type: ignore[arg-type]
+    shard = read_shard(comm, Path(x), None, options)  # type: ignore[arg-type]
+    return as_shard(comm, shard, threads, missing)

@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -149,6 +149,22 @@ def with_labelling(x: Tensor, labelling: Labelling) -> Tensor:
     if isinstance(x, SparseTensor):
         return SparseTensor._wrap(x._tensor, labelling)
     return DenseTensor(x.cells, labelling)
+
+
+def as_readings(x: SparseTensor, threads: int | None) -> SparseTensor:
+    """With each cell's mean, if its rows were summed only by default."""
+    meaning = x._labelling and x._labelling.meaning
+    if x._labelling is None or meaning is None or meaning.is_asked:
+        return x
+    tensor = x._tensor
+    if meaning.rows_by_cell is not None:
+        (coords, sums), (places, rows) = x.to_coo(), meaning.rows_by_cell.to_coo(0)
+        if not np.array_equal(coords, places):
+            rows[np.lexsort(coords.T)] = rows[np.lexsort(places.T)]
+        means = SparseTensor(coords, sums / rows.astype(sums.dtype), x.shape, threads=threads)
+        tensor = means.to(x.device)._tensor
+    meaning = replace(meaning.for_model(), kind="mean", is_asked=True)
+    return SparseTensor._wrap(tensor, replace(x._labelling, row_means=None, meaning=meaning))
 
 
 def engine_data(x: Tensor) -> _core.Tensor | Array:

@@ -41,7 +41,7 @@ std::shared_ptr<const ResidentModel> upload_model(Session& session, const CellJu
   for (JudgedMode& mode : std::span(model->judge.modes, host.order)) {
     const DeviceArray& rows = model->arrays.emplace_back(upload_rows(session, mode.factor));
     mode.factor = {rows.get<double>(), mode.factor.rows, host.rank};
-    for (const double** figures : {&mode.sums, &mode.means, &mode.variances})
+    for (const double** figures : {&mode.sums, &mode.means, &mode.variances, &mode.average})
       send(*figures, host.rank);
     send(mode.shares, mode.factor.rows);
   }
