@@ -36,7 +36,7 @@ def test_cp_reaches_the_cpus_fit(dtype):
     for dense, rank in [(random_dense((12, 15, 9)), 18), (planted, 2), (planted, 5)]:
         x = sparse(dense.astype(dtype))
         model, expected = (
-            mw.cp(x, rank, max_iters=20, starts=1, device=d) for d in ("fpga-sim", "cpu")
+            mw.cp(x, rank, max_iters=20, tol=0, device=d) for d in ("fpga-sim", "cpu")
         )
         assert model.fit == pytest.approx(expected.fit, abs=1e-3)
         assert model.weights.dtype == dtype

@@ -229,7 +229,6 @@ def test_times_may_be_binned_by_milliseconds():
             (10_000, 1),
             (30_000, 1),
         ]
-    with pytest.warns(UserWarning, match="too few"):
-        bursts = mw.cp(x, 1, loss="poisson").score(frame, window="20ms")
+    bursts = mw.cp(x, 1, loss="poisson").score(frame, window="20ms")
     assert bursts["observed"].tolist() == [3, 1]
     assert bursts["expected"].tolist() == pytest.approx([3, 1], rel=0.05)

@@ -67,6 +67,11 @@ class Variational final : public StoredCellSolver<T> {
       scale_columns(factor.data(), factor.rows(), rank_, sizes);
       engine_.set_factor(mode, converted<T>(std::move(factor)).view(), Moment::mean);
     }
+    // A good start would be pruned if its small components were taken for noise.
+    if (learns_ && !fit_.options.init.empty() && fit_.options.tol > 0) {
+      const double error = engine_.loss_sum({}, this->part()).squared_errors / training_count_;
+      noise_ = std::clamp(error, 1e-16 * mean_square_, noise_);
+    }
     if (!fit_.prior) return;
     fit_.prior->copy_to(&priors_[free_[0] * rank_], values_.scale);
     noise_ = std::max(std::pow(fit_.prior->noise * values_.scale, 2), 1e-24);
