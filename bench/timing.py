@@ -21,6 +21,12 @@ def seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
+def timed(call: Callable[..., object], *arguments: object, **options: object) -> tuple:
+    """The result, and its CPU seconds."""
+    started = time.process_time()
+    return call(*arguments, **options), time.process_time() - started
+
+
 def race(contenders: Contenders, rounds: int, patience: float, rest: float = 0) -> dict[str, float]:
     """Each contender's median seconds over interleaved rounds, after a call to warm it up.
 

@@ -8,7 +8,6 @@ import argparse
 import re
 import subprocess
 import tempfile
-import time
 import warnings
 from pathlib import Path
 from statistics import median
@@ -18,7 +17,7 @@ import numpy as np
 import tensorly
 from markdown_tables import markdown, number, replace_tables
 from tensorly import decomposition
-from timing import cpu_name
+from timing import cpu_name, timed
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/time-to-answer.md"
 RANK, CLOSE = 16, 0.999
@@ -46,11 +45,6 @@ DENSE_FITS = {
 }
 
 
-def timed(call, *arguments, **options):
-    started = time.process_time()
-    return call(*arguments, **options), time.process_time() - started
-
-
 def alto_iteration(alto, path):
     command = [alto, *f"-i {path} -l als -r {RANK} -m 9 -e 1e-300 -x 1".split()]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
@@ -58,7 +52,7 @@ def alto_iteration(alto, path):
 
 
 def sparse_runs(x, alto, seeds):
-    """For each seed: the fit over the target, our seconds, times sooner, and an iteration's lead."""
+    """By seed: the fit over the target, our seconds, times sooner, and an iteration's lead."""
     with tempfile.TemporaryDirectory() as folder:
         mw.write(x, f"{folder}/x.tns")
         for seed in range(seeds):

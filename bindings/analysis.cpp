@@ -1,22 +1,14 @@
 #include "analysis/diagnostics.hpp"
 #include "api/checks.hpp"
 #include "api/fit.hpp"
-#include "cp_settings.hpp"
+#include "family.hpp"
 #include "models/cp/predict.hpp"
 #include "models/tucker/tucker.hpp"
 
 namespace modeweave::python {
 namespace {
 
-template <class T>
-using InArray = nb::ndarray<const T, nb::c_contig, nb::device::cpu>;
 using SparseOrDense = std::variant<SparseTensor, InArray<double>, InArray<float>>;
-
-SparseTensor tensor_view(const SparseTensor& x) { return x; }
-template <class T>
-DenseView<T> tensor_view(const InArray<T>& x) {
-  return {x.data(), Shape(x.shape_ptr(), x.shape_ptr() + x.ndim())};
-}
 
 template <class Body>
 auto with_tensor(const SparseOrDense& x, const Body& body) {
@@ -37,17 +29,10 @@ nb::tuple compare_ranks(const SparseOrDense& x, const std::vector<std::size_t>& 
                         std::size_t seeds, bool float32, const CpSettings& settings,
                         const Resources& resources) {
   const CpOptions options = settings.options();
-  const RankChoice choice = with_tensor(x, [&](const auto& t) {
+  return to_python(with_tensor(x, [&](const auto& t) {
     return choose_rank(t, ranks, seeds, options, resources,
                        float32 ? DType::float32 : DType::float64);
-  });
-  nb::list rows;
-  for (const RankEvidence& row : choice.evidence) {
-    rows.append(
-        nb::make_tuple(row.rank, row.fit, row.held_out_error, row.agreement, row.core_consistency));
-  }
-  return nb::make_tuple(choice.best, choice.reason, rows, choice.for_components,
-                        choice.for_prediction);
+  }));
 }
 
 nb::dict fit_tucker(const SparseOrDense& x, const std::vector<std::size_t>& ranks, bool float32,
@@ -79,6 +64,11 @@ double consistency(const Model& model, const SparseTensor& x, const Resources& r
 }  // namespace
 
 void bind_analysis(nb::module_& module) {
+  nb::class_<FitSettings>(module, "FitSettings")
+      .def(nb::init<std::uint64_t, std::size_t, double, std::optional<std::size_t>,
+                    std::optional<nb::callable>>(),
+           nb::arg("seed"), nb::arg("max_iters"), nb::arg("tol"), nb::arg("starts").none(),
+           nb::arg("progress").none());
   nb::class_<NoiseScales>(module, "NoiseScales")
       .def(nb::init<std::vector<std::vector<double>>, double, double, double>());
   nb::class_<DataModel>(module, "DataModel")

@@ -101,5 +101,10 @@ void bind_watch(nb::module_& module);
 void bind_fill(nb::module_& module);
 void bind_mpi(nb::module_& module);
 void bind_tubal(nb::module_& module);
+void bind_parafac2(nb::module_& module);
+void bind_coupled(nb::module_& module);
+void bind_npls(nb::module_& module);
+void bind_complex(nb::module_& module);
+void bind_train(nb::module_& module);
 
 }  // namespace modeweave::python

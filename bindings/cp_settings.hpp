@@ -68,15 +68,21 @@ nb::list to_numpy(std::vector<Matrix<T>> factors) {
 
 // The names are those of the Python models' fields.
 template <class Model>
-nb::dict fields_of(Model& model) {
+nb::dict record_fields(const Model& model) {
   nb::dict fields;
-  fields["factors"] = to_numpy(std::move(model.factors));
   fields["history"] = model.history;
   fields["stop_reason"] = name_of(model.stop_reason);
   fields["_settings"] = model.settings;
   fields["_warnings"] = nb::tuple(nb::cast(model.warnings));
   if (const std::optional<Validation>& found = model.validation)
     fields["_validation"] = nb::make_tuple(found->error, found->baseline);
+  return fields;
+}
+
+template <class Model>
+nb::dict fields_of(Model& model) {
+  nb::dict fields = record_fields(model);
+  fields["factors"] = to_numpy(std::move(model.factors));
   return fields;
 }
 

@@ -1,5 +1,6 @@
 #include "arrays.hpp"
 #include "backends/cuda/backends.hpp"
+#include "core/memory.hpp"
 #include "core/threads.hpp"
 #include "engine/support.hpp"
 
@@ -30,6 +31,7 @@ void bind_resources(nb::module_& module) {
   module.def("set_cuda_library_folders", [](std::vector<std::string> folders) {
     detail::cuda_library_folders() = std::move(folders);
   });
+  module.def("require_memory", detail::require_memory);
   module.def("default_threads", [] { return detail::resolve_threads(0); });
   module.def("support", [] {
     nb::list rows;
@@ -66,4 +68,9 @@ NB_MODULE(_core, module) {
   bind_fill(module);
   bind_mpi(module);
   bind_tubal(module);
+  bind_parafac2(module);
+  bind_coupled(module);
+  bind_npls(module);
+  bind_complex(module);
+  bind_train(module);
 }

@@ -2,12 +2,17 @@
 
 from . import _engine, _moved, tubal  # noqa: F401
 from ._models.choose_rank import RankChoice, choose_rank
+from ._models.complex_models import ComplexCPModel, ComplexTuckerModel
 from ._models.convert import from_pyttb, from_scipy, from_tensorly
+from ._models.coupled import CoupledModel, coupled
 from ._models.cp import cp
 from ._models.cp_model import CPModel
 from ._models.fill import FillInfo, fill
 from ._models.match import Match, match
 from ._models.model_files import load
+from ._models.npls import NPLSModel, npls
+from ._models.parafac2 import Parafac2Model, parafac2
+from ._models.tensor_train import TensorTrain, tensor_train
 from ._models.tucker import tucker
 from ._models.tucker_model import TuckerModel
 from ._tables.from_frame import from_frame
@@ -19,14 +24,21 @@ __version__ = "0.2.0"
 
 __all__ = [
     "CPModel",
+    "ComplexCPModel",
+    "ComplexTuckerModel",
+    "CoupledModel",
     "FillInfo",
     "Match",
+    "NPLSModel",
+    "Parafac2Model",
     "RankChoice",
     "SemiSparseTensor",
     "SparseTensor",
     "TTVPlan",
+    "TensorTrain",
     "TuckerModel",
     "choose_rank",
+    "coupled",
     "cp",
     "fill",
     "from_frame",
@@ -36,7 +48,10 @@ __all__ = [
     "load",
     "match",
     "mttkrp",
+    "npls",
+    "parafac2",
     "read",
+    "tensor_train",
     "ttm",
     "ttv",
     "ttv_plan",

@@ -1,5 +1,6 @@
 #include "core/blas.hpp"
 
+#include <complex>
 #include <mutex>
 #include <stdexcept>
 
@@ -12,6 +13,10 @@ void MODEWEAVE_BLAS(sgemm_)(const char*, const char*, const int*, const int*, co
 void MODEWEAVE_BLAS(dgemm_)(const char*, const char*, const int*, const int*, const int*,
                             const double*, const double*, const int*, const double*, const int*,
                             const double*, double*, const int*, std::size_t, std::size_t);
+void MODEWEAVE_BLAS(zgemm_)(const char*, const char*, const int*, const int*, const int*,
+                            const std::complex<double>*, const std::complex<double>*, const int*,
+                            const std::complex<double>*, const int*, const std::complex<double>*,
+                            std::complex<double>*, const int*, std::size_t, std::size_t);
 void MODEWEAVE_BLAS(dpotrf_)(const char*, const int*, double*, const int*, int*, std::size_t);
 void MODEWEAVE_BLAS(dpotri_)(const char*, const int*, double*, const int*, int*, std::size_t);
 void MODEWEAVE_BLAS(dsyevd_)(const char*, const char*, const int*, double*, const int*, double*,
@@ -73,14 +78,20 @@ void multiply(MatrixView<T> a, MatrixView<T> b, T* c, std::size_t c_stride, T sc
   };
   if constexpr (std::is_same_v<T, float>) {
     call(MODEWEAVE_BLAS(sgemm_));
-  } else {
+  } else if constexpr (std::is_same_v<T, double>) {
     call(MODEWEAVE_BLAS(dgemm_));
+  } else {
+    call(MODEWEAVE_BLAS(zgemm_));
   }
 }
 
 template void multiply(MatrixView<float>, MatrixView<float>, float*, std::size_t, float, float);
 template void multiply(MatrixView<double>, MatrixView<double>, double*, std::size_t, double,
                        double);
+
+template void multiply(MatrixView<std::complex<double>>, MatrixView<std::complex<double>>,
+                       std::complex<double>*, std::size_t, std::complex<double>,
+                       std::complex<double>);
 
 bool invert_positive_definite(Matrix<double>& a) {
   const int n = blas_int(a.rows());

@@ -1,6 +1,7 @@
 #include "dense/array.hpp"
 
 #include "core/blas.hpp"
+#include "core/errors.hpp"
 #include "core/thin_product.hpp"
 #include "core/threads.hpp"
 
@@ -38,6 +39,18 @@ class FiberTiles {
 };
 
 }  // namespace
+
+void check_cells(MatrixView<std::int64_t> coords, const Shape& shape) {
+  if (coords.cols != shape.size())
+    refuse("the coordinates have ", coords.cols, " modes, but the model has ", shape.size());
+  for (std::size_t cell = 0; cell < coords.rows; ++cell) {
+    for (std::size_t mode = 0; mode < shape.size(); ++mode) {
+      if (coords(cell, mode) < 0 || coords(cell, mode) >= std::int64_t{shape[mode]})
+        throw EntryError(cell, concat("index ", coords(cell, mode), " of mode ", mode,
+                                      " is outside its dimension, ", shape[mode]));
+    }
+  }
+}
 
 template <class T>
 DenseArray<T> mode_product(const DenseView<T>& x, std::size_t mode, MatrixView<T> matrix,

@@ -35,6 +35,9 @@ struct AroundMode {
   }
 };
 
+// Refuses a row of indices that is not one of the shape's cells.
+void check_cells(MatrixView<std::int64_t> coords, const Shape& shape);
+
 // The mode takes the matrix's number of rows.
 template <class T>
 DenseArray<T> mode_product(const DenseView<T>& x, std::size_t mode, MatrixView<T> matrix,

@@ -1,12 +1,15 @@
 """What every kind of model promises of every call, under default options."""
 
+import pickle
 from functools import cache
+from pathlib import Path
 
 import modeweave as mw
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import full
+from matplotlib import pyplot
 
 SHAPE = (14, 12, 10)
 UNKNOWN = {"missing": "unknown"}
@@ -140,3 +143,89 @@ def test_no_result_is_nan_and_the_history_ends_at_the_model(kind):
     assert model.iterations == len(model.history) <= model.settings["max_iters"]
     assert model._warnings == ()
     assert model.settings["method"] and model.settings["starts"] >= 1
+
+
+# The other families: each one's function, arrays, options, and its command after the files.
+X, GAPPY = data("als"), data("completion")
+FAMILIES = {
+    "parafac2": (mw.parafac2, [X[0], X[1, :9], GAPPY[2, 2:]], {"rank": 2}),
+    "parafac2-nonnegative": (mw.parafac2, [X], {"rank": 2, "nonnegative": True}),
+    "coupled": (mw.coupled, [GAPPY, X[:, 0]], {"rank": 2}),
+    "npls": (mw.npls, [GAPPY], {"rank": 2}),
+    "complex-cp": (mw.cp, [X * np.exp(1j * np.arange(10))], {"rank": 2}),
+    "complex-tucker": (mw.tucker, [X * np.exp(1j * np.arange(10))], {"ranks": 2}),
+    "train": (mw.tensor_train, [X], {"error": 0.05}),
+}
+RESPONSE = X.mean(axis=(1, 2))
+
+
+def input_of(kind, scale=1):
+    arrays = [scale * array for array in FAMILIES[kind][1]]
+    return arrays if len(arrays) > 1 else arrays[0]
+
+
+def family_model(kind, scale=1, **more):
+    function, _, options = FAMILIES[kind]
+    return function(input_of(kind, scale), *[RESPONSE] * (kind == "npls"), **options, **more)
+
+
+def cells_of(model):
+    return np.concatenate([np.ravel(part) for part in model.to_dense()])
+
+
+@each(FAMILIES)
+def test_a_family_saves_pickles_draws_and_has_a_command(kind, cli):
+    function, arrays, options = FAMILIES[kind]
+    model, files = family_model(kind), [f"x{n}.npy" for n in range(len(arrays))]
+    for name, array in zip([*files, "y.npy"], [*arrays, RESPONSE], strict=True):
+        np.save(name, array)
+    flags = ["--response", "y.npy"] * (kind == "npls")
+    for name, value in options.items():
+        flags += [f"--{name}"] if value is True else [f"--{name}", value]
+    outputs = ["--out", "m.npz", "--report", "m.html", "--export-csv", "tables"]
+    facts = cli.json(function.__name__.replace("_", "-"), *files, *flags, *outputs)
+    assert facts["fit"] == model.fit == model.history[-1] and model._warnings == ()
+    assert np.isfinite(cells_of(model)).all() and model.settings["method"]
+    for copy in (mw.load("m.npz"), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(cells_of(copy), cells_of(model))
+        for name in ("fit", "history", "stop_reason", "settings", "validation", "nonnegative"):
+            assert getattr(copy, name) == getattr(model, name), name
+    model.report("own.html", input_of(kind))
+    for page in (Path("m.html").read_text(), Path("own.html").read_text(), model._repr_html_()):
+        assert model._description()[0] in page and "nan" not in page.lower().replace("-nan", "")
+    assert len(pd.read_csv("tables/mode1.csv")) == model.shape[0] and type(model).__name__ in repr(
+        model
+    )
+    assert model.plot().axes
+    pyplot.close("all")
+
+
+@each(FAMILIES)
+def test_a_familys_model_scales_with_its_values(kind):
+    for scale in (1e-6, 1e6):
+        assert (
+            distance(cells_of(family_model(kind, scale)) / scale, cells_of(family_model(kind)))
+            < 1e-3
+        )
+
+
+@each(FAMILIES)
+def test_other_devices_refuse_a_family_by_name(kind):
+    name = family_model(kind)._family
+    for device in ("cuda", "fpga-sim"):
+        with pytest.raises(RuntimeError, match=f"{name} does not run on device '{device}'"):
+            family_model(kind, device=device)
+
+
+@each(FAMILIES)
+def test_a_damaged_file_of_a_family_is_refused_or_whole(kind, tmp_path):
+    family_model(kind).save(path := tmp_path / "m.npz")
+    arrays = dict(np.load(path))
+    for name in (name for name, array in arrays.items() if array.ndim and len(array) > 1):
+        np.savez(path, **arrays | {name: arrays[name][:-1]})
+        try:
+            cells = cells_of(mw.load(path))
+        except ValueError as error:
+            assert "m.npz: " in str(error), name
+        else:
+            assert np.isfinite(cells).any(), name

@@ -9,13 +9,22 @@ from typing import TYPE_CHECKING, Any
 from .. import _core
 from .._common import arguments
 from .._common.paths import naming, shown_name
+from .._models.coupled import CoupledModel
 from .._models.cp_model import CPModel
 from .._models.factor_model import FactorModel
 from .._models.families import expect
 from .._models.model_files import load
+from .._models.npls import NPLSModel
 from .._tensors.labels import mode_names
 from .._tensors.tensor import SparseTensor
-from .inputs import labels_for_tables, read_like, read_tensor_file, table_rows, tensor_file
+from .inputs import (
+    input_name,
+    labels_for_tables,
+    read_like,
+    read_tensor_file,
+    table_rows,
+    tensor_file,
+)
 from .outputs import check_outputs
 from .text import Outcome, cell_texts, columns, json_records
 
@@ -157,8 +166,33 @@ def run_score(args: Namespace) -> Outcome:
     return outcome
 
 
+def _predict_responses(model: NPLSModel, args: Namespace) -> Outcome:
+    from .._tables.export import writing_table
+
+    path = tensor_file(args, model._labelling is not None)
+    given = (
+        read_tensor_file(path, args, "unknown")
+        if path
+        else read_like(model._labelling, args, "mean")
+    )
+    with naming(input_name(args)):
+        x = model._data(given, args.threads)
+        table = model._frame_of(x, model._responses_of(x)).reset_index(allow_duplicates=True)
+    if args.out:
+        with writing_table(args.out) as write:
+            write(table)
+    lines = columns([list(map(str, table.columns)), *cell_texts(table.head(SHOWN_ROWS))])
+    lines = [f"{len(table):,} samples", *[f"Wrote {args.out}"] * bool(args.out), "", *lines]
+    return {"rows": len(table), "results": json_records(table)}, lines
+
+
 def run_predict(args: Namespace) -> Outcome:
     model, resources = _load(args), arguments.resources(args.threads, args.device)
+    if isinstance(model, NPLSModel):
+        return _predict_responses(model, args)
+    if isinstance(model, CoupledModel):
+        with naming(args.model):
+            model = model._block_for(args.block)
     # Imported only now, so that a bad model is refused at once.
     import pandas as pd
 

@@ -1,14 +1,12 @@
 """The flags of the commands that fit and apply models."""
 
-import inspect
 import re
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
 from .. import _core
 from .._common.arguments import MAX_RANK, NUMBERED_CARD
 from .._models.constraints import NAMES
-from .._models.families import Family
 from .table_options import add_reading
 
 WHOLE_MODE = ("all", "none")
@@ -24,7 +22,7 @@ def _tucker_ranks(text: str) -> int | list[int | None]:
     return ranks if len(ranks) > 1 or ranks[0] is None else ranks[0]
 
 
-def _modes(text: str) -> list[int | str]:
+def mode_list(text: str) -> list[int | str]:
     """By number or by name."""
     parts = re.split("[,x]" if re.fullmatch(r"[\d\s,x]*\d\s*", text) else ",", text)
     return [int(part) if part.strip().isdecimal() else part.strip() for part in parts]
@@ -32,9 +30,9 @@ def _modes(text: str) -> list[int | str]:
 
 def _constraint(text: str) -> tuple[int | str, list[str]]:
     mode, equals, names = text.rpartition("=")
-    if not equals or len(_modes(mode)) != 1:
+    if not equals or len(mode_list(mode)) != 1:
         raise ArgumentTypeError(f"{text!r} is not one mode and its constraints, as in time=smooth")
-    return _modes(mode)[0], names.split(",")
+    return mode_list(mode)[0], names.split(",")
 
 
 def _ranks(text: str) -> list[int]:
@@ -61,10 +59,18 @@ def add_device(parser: ArgumentParser) -> None:
     )
 
 
-def _add_loop_options(parser: ArgumentParser, max_iters: int = 100, tol: float = 1e-5) -> None:
+def _add_loop_options(
+    parser: ArgumentParser, max_iters: int | None = 100, tol: float = 1e-5
+) -> None:
     add, shown = parser.add_argument, "(default: %(default)s)"
     add("--seed", type=int, default=0, metavar="N", help=f"of the random start {shown}")
-    add("--max-iters", type=int, default=max_iters, metavar="N", help=shown)
+    add(
+        "--max-iters",
+        type=int,
+        default=max_iters,
+        metavar="N",
+        help=shown if max_iters else "(default: 200; 2000 for PARAFAC2)",
+    )
     add("--tol", type=float, default=tol, metavar="X", help=f"stop at a smaller change {shown}")
     add_device(parser)
 
@@ -75,7 +81,7 @@ def _add_bound_and_gaps(parser: ArgumentParser) -> None:
     add("--missing", choices=gaps, default="zero", help="what an absent or NaN cell is")
 
 
-def _add_report(parser: ArgumentParser) -> None:
+def add_report(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--report", type=Path, metavar="FILE", help="write one self-contained HTML page"
     )
@@ -108,13 +114,14 @@ def _add_kind(parser: ArgumentParser) -> None:
 
 def _add_running(parser: ArgumentParser) -> None:
     _add_loop_options(parser)
+    parser.set_defaults(any_array=True)
     add = parser.add_argument
     add("--dtype", choices=["float32", "float64"], help="the precision (default: the tensor's)")
     add("--checkpoint", type=Path, metavar="FILE", help="save progress there as the fit goes")
     add("--resume", action="store_true", help="continue from --checkpoint, if it exists")
 
 
-def _add_cp(parser: ArgumentParser) -> None:
+def add_cp(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--rank", type=int, required=True, metavar="R", help="the number of components")
     _add_kind(parser)
@@ -122,12 +129,12 @@ def _add_cp(parser: ArgumentParser) -> None:
     first("--init", type=Path, metavar="MODEL", help="start from a saved model, or ktensor text")
     first("--svd-start", action="store_true", help="start from the leading singular vectors")
     add("--starts", type=int, metavar="N", help="how many to try (default: up to 8, if cheap)")
-    add("--frozen", type=_modes, default=[], metavar="0,2", help="modes that keep --init's")
+    add("--frozen", type=mode_list, default=[], metavar="0,2", help="modes that keep --init's")
     _add_running(parser)
     add("--export-splatt", type=Path, metavar="DIR", help="write modeN.mat and lambda.mat")
 
 
-def _add_tucker(parser: ArgumentParser) -> None:
+def add_tucker(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--ranks",
@@ -141,24 +148,6 @@ def _add_tucker(parser: ArgumentParser) -> None:
     _add_running(parser)
 
 
-def add_family(parser: ArgumentParser, family: Family) -> None:
-    """Each argument of its function that is a number, a text or a switch becomes a flag."""
-    add, own = parser.add_argument, {"CP": _add_cp, "Tucker": _add_tucker}
-    if family.model._family in own:
-        own[family.model._family](parser)
-    else:
-        for name, argument in inspect.signature(family.fit).parameters.items():
-            flag, kind = f"--{name.replace('_', '-')}", argument.annotation
-            if kind is bool:
-                add(flag, action=BooleanOptionalAction, default=argument.default)
-            elif kind in (int, float, str):
-                is_required = argument.default is argument.empty
-                add(flag, type=kind, default=argument.default, required=is_required)
-    add("--out", type=Path, metavar="MODEL", help="save the model, as .npz")
-    add("--export-csv", type=Path, metavar="DIR", help="write the labelled factors as CSV files")
-    _add_report(parser)
-
-
 def add_rank(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
@@ -166,8 +155,9 @@ def add_rank(parser: ArgumentParser) -> None:
     )
     add("--seeds", type=int, default=3, metavar="N", help="starts for each rank (default: 3)")
     _add_kind(parser)
-    _add_loop_options(parser, 200, 1e-6)
-    _add_report(parser)
+    add("--family", choices=["cp", "parafac2"], help="(default: cp)")
+    _add_loop_options(parser, None, 1e-6)
+    add_report(parser)
 
 
 def add_apply(parser: ArgumentParser) -> None:
@@ -183,7 +173,7 @@ def add_apply(parser: ArgumentParser) -> None:
 def add_alerts(parser: ArgumentParser) -> None:
     add_apply(parser)
     parser.add_argument("--window", default="1h", metavar="1h", help="(default: 1h)")
-    _add_report(parser)
+    add_report(parser)
 
 
 def add_update(parser: ArgumentParser) -> None:

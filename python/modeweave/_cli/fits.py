@@ -21,7 +21,8 @@ from .._tensors.shards import Shard, failing_as_one, thread_shard
 from .._tensors.tensor import Tensor
 from .._tensors.toolbox_text import read_ktensor_text, toolbox_kind
 from .daily import digest
-from .inputs import input_name, read_input, read_input_shard
+from .family_inputs import READERS, one_tensor, slices
+from .inputs import input_name, read_input_shard
 from .launch import leads, world
 from .outputs import check_outputs
 from .text import Outcome, columns, describe, note
@@ -64,7 +65,10 @@ def _save(model: Any, x: Tensor, args: Namespace) -> None:
 def _check_outputs(args: Namespace) -> None:
     flags = ["report", "checkpoint", "export_csv", "export_splatt"]
     others = {f"--{flag.replace('_', '-')}": getattr(args, flag) for flag in flags if flag in args}
-    check_outputs({"--out": getattr(args, "out", None)} | others, args.files)
+    check_outputs(
+        {"--out": getattr(args, "out", None)} | others,
+        [*args.files, getattr(args, "response", None)],
+    )
     # A model may be replaced by one that continues it.
     check_outputs(others, [getattr(args, "init", None)])
 
@@ -102,11 +106,16 @@ def _fit(family: Family, args: Namespace, comm: Any) -> Outcome:
         named = "svd" if flags.get("svd_start") else "random"
         init = _start(args.init) if flags.get("init") else named
     keep_zeros = loss is not None and keeps_zeros(loss)
-    x, facts = read_input(args) if comm is None else read_input_shard(args, comm, keep_zeros)
+    if comm is None:
+        given, facts, description = READERS.get(family.model._family, one_tensor)(args)
+    else:
+        shard, facts = read_input_shard(args, comm, keep_zeros)
+        given, description = (shard,), describe(shard, facts["nnz"])
+    x = given[0]
     started, score = time.perf_counter(), "log-likelihood" if is_likelihood(loss) else "fit"
     with naming(input_name(args)):
         model = family.fit(
-            x, **_keywords(family.fit, args, "iteration", score, init=init, comm=comm)
+            *given, **_keywords(family.fit, args, "iteration", score, init=init, comm=comm)
         )
     seconds, exchanges = time.perf_counter() - started, []
     facts["processes"] = 1 if comm is None else comm.size
@@ -124,12 +133,12 @@ def _fit(family: Family, args: Namespace, comm: Any) -> Outcome:
     held_out = [text.capitalize() for text in model._held_out_facts()]
     facts["validation"] = model.validation and model.validation._asdict()
     facts |= own | {"settings": model.settings}
-    return facts, [describe(x, facts["nnz"]), summary, *held_out, *exchanges, *lines]
+    return facts, [description, summary, *held_out, *exchanges, *lines]
 
 
 def run_rank(args: Namespace) -> Outcome:
     _check_outputs(args)
-    x, facts = read_input(args)
+    (x,), facts, description = (slices if args.family == "parafac2" else one_tensor)(args)
     with naming(input_name(args)):
         choice = choose_rank(x, **_keywords(choose_rank, args, "rank number", "held-out error"))
     if args.report:
@@ -140,7 +149,7 @@ def run_rank(args: Namespace) -> Outcome:
     ]
     header = ["Rank", "Fit", "Held-out error", "Agreement", "Core consistency"]
     lines = [
-        describe(x),
+        description,
         "",
         *columns([header, *rows]),
         "",

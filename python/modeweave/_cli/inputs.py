@@ -73,7 +73,7 @@ def table_rows(args: Namespace, request: "Request") -> "tuple[Iterator[Rows], Re
 
 
 def _missing(args: Namespace) -> str:
-    return getattr(args, "missing", "zero")
+    return getattr(args, "missing", None) or "zero"
 
 
 def _duplicates(args: Namespace) -> str:
@@ -90,7 +90,7 @@ def build_options(args: Namespace) -> _core.BuildOptions:
 def read_tensor_file(path: Path, args: Namespace, missing: str, **storing: str) -> Tensor:
     if not is_array_file(path):
         return read(path, args.index_base, threads=args.threads, mmap=not args.no_mmap, **storing)  # type: ignore[arg-type]
-    x = read_array_file(path, args.variable, missing)
+    x = read_array_file(path, args.variable, missing, getattr(args, "any_array", False))
     with naming(path):
         return labelled(x, args.modes) if getattr(args, "modes", None) else x
 

@@ -12,6 +12,7 @@ from . import (
     apply,
     commands,
     daily,
+    family_options,
     fill,
     fit_options,
     fits,
@@ -78,7 +79,9 @@ def build_parser() -> Parser:
         summary: str,
         among: Any = subparsers,
     ) -> Parser:
-        sub: Parser = among.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        sub: Parser = among.add_parser(
+            name, help=summary, description=summary, allow_abbrev=False, conflict_handler="resolve"
+        )
         sub.set_defaults(run=run)
         sub.add_argument("--json", action="store_true", help="print one JSON object")
         sub.add_argument("--threads", type=int, metavar="N", help="(default: all cores)")
@@ -94,10 +97,11 @@ def build_parser() -> Parser:
     convert.add_argument(
         "--memory", type=_memory, metavar="SIZE", help="sort on the disk, within this much: 256M"
     )
-    for name, family in FAMILIES.items():
-        summary = f"Fit a {family.model._family} model, and show its components."
+    for family in (own for own in FAMILIES.values() if own.has_command):
+        name = family.fit.__name__.replace("_", "-")
+        summary = re.split(r"(?<=\.) |\n", family.fit.__doc__ or name)[0]
         _add_input(sub := command(name, partial(fits.run_fit, family), summary))
-        fit_options.add_family(sub, family)
+        family_options.add_family(sub, family)
     _add_input(sub := command("rank", fits.run_rank, "Compare CP ranks, and recommend one."))
     fit_options.add_rank(sub)
     score = command("score", apply.run_score, "Find the rows that surprise a model.")
@@ -113,6 +117,7 @@ def build_parser() -> Parser:
     predict.add_argument(
         "--unseen", choices=["nan", "average"], default="nan", help="what a new label gets"
     )
+    predict.add_argument("--block", type=int, metavar="N", help="of a coupled model, from 0")
     filling = command("fill", fill.run, "Fill the gaps of an array, a table, a video or images.")
     _add_input(filling)
     fill.add_options(filling)

@@ -10,10 +10,21 @@ from .. import _core
 from .._common import arguments
 from .._common.arguments import PathLike
 from .._common.progress import Report, reporting
+from .._tensors.foreign import are_ragged
 from .._tensors.opening import TensorLike, opened
 from .._tensors.tensor import engine_data
 from .constraints import Constraints, ModeList
-from .fit_options import fit_options, set_constraints, set_goal, set_search, working_precision
+from .fit_options import (
+    fit_options,
+    fit_settings,
+    refuse_options,
+    set_constraints,
+    set_goal,
+    set_search,
+    working_precision,
+)
+from .parafac2 import bounds_of
+from .slices import as_slices
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,6 +62,7 @@ def choose_rank(
     x: TensorLike,
     ranks: Iterable[int] = range(2, 21),
     *,
+    family: str | None = None,
     goal: str | None = None,
     seeds: int = 3,
     loss: str = "gaussian",
@@ -59,7 +71,7 @@ def choose_rank(
     smoothness: float | None = None,
     missing: str = "zero",
     seed: int = 0,
-    max_iters: int = 200,
+    max_iters: int | None = None,
     tol: float = 1e-6,
     reg: float | None = None,
     l1: float = 0.0,
@@ -75,6 +87,8 @@ def choose_rank(
 ) -> RankChoice:
     """Fits each CP rank from `seeds` starts to part of x, and tests the best start on the rest.
 
+    family: "cp", or "parafac2", which is the default for slices that make no array.
+    max_iters: by default 200, or 2000 for PARAFAC2.
     goal: "components" also fits halves of the samples, to see which components recur. It is the
         default for an array or a mostly stored tensor, and "prediction" is for any other.
 
@@ -86,8 +100,13 @@ def choose_rank(
     >>> choose_rank(np.einsum("ir,jr,kr->ijk", a, b, c), ranks=[1, 2, 3]).best
     2
     """
+    given = dict(locals())
     import pandas as pd
 
+    if family not in (None, "cp", "parafac2"):
+        raise ValueError(f"family is {family!r}, but must be 'cp' or 'parafac2'")
+    is_parafac2 = family == "parafac2" or (family is None and are_ragged(x))
+    max_iters = (2000 if is_parafac2 else 200) if max_iters is None else max_iters
     resources = arguments.resources(threads, device)
     options = fit_options(seed, max_iters, tol, loss, missing, reg, l1, huber_delta)
     if not isinstance(init, str):
@@ -97,14 +116,23 @@ def choose_rank(
         raise ValueError(f"ranks must be a sequence, not {ranks!r}")
     tried = sorted({arguments.integer("a rank", rank, 1, arguments.MAX_RANK) for rank in ranks})
     seeds = arguments.integer("seeds", seeds, 1, 1000)
-    data = opened(x, missing, threads)
-    set_constraints(options, data, nonnegative, constraints, smoothness)
-    set_search(options, data, init, starts, validation, mode_order)
-    set_goal(options, data, goal)
-    tensor = engine_data(data)
     with reporting(progress, len(tried), "Ranks", "held-out error {:.4f}") as report:
-        settings = _core.CpSettings(options, [], report)
-        best, reason, rows, *both = _core.choose_rank(
-            tensor, tried, seeds, in_float32, settings, resources
-        )
+        if is_parafac2:
+            known = (
+                "family seeds nonnegative missing starts seed max_iters tol progress threads device"
+            )
+            refuse_options("PARAFAC2", choose_rank, given, known)
+            slices = as_slices(x, missing if missing == "unknown" else None, threads)
+            own = bounds_of(nonnegative, slices), fit_settings(seed, max_iters, tol, starts, report)
+            found = _core.choose_parafac2_rank(slices.parts, tried, seeds, *own, resources)
+        else:
+            data = opened(x, missing, threads)
+            set_constraints(options, data, nonnegative, constraints, smoothness)
+            set_search(options, data, init, starts, validation, mode_order)
+            set_goal(options, data, goal)
+            settings = _core.CpSettings(options, [], report)
+            found = _core.choose_rank(
+                engine_data(data), tried, seeds, in_float32, settings, resources
+            )
+    best, reason, rows, *both = found
     return RankChoice(best, pd.DataFrame(rows, columns=COLUMNS), reason, *both)

@@ -11,6 +11,7 @@ from .._tensors.foreign import from_coo, from_sptensor
 from .._tensors.tensor import SparseTensor
 from .cp_model import CPModel
 from .factor_model import checked_parts
+from .parafac2 import from_parafac2_tensor
 from .tucker_model import TuckerModel
 
 
@@ -65,15 +66,19 @@ def from_pyttb(other: Any) -> Any:
 
 
 def from_tensorly(other: Any) -> Any:
-    """A model from TensorLy's CPTensor or TuckerTensor. A converted model's fit is NaN.
+    """A model from TensorLy's CPTensor, TuckerTensor or Parafac2Tensor. Its fit is NaN.
 
     >>> from tensorly.random import random_cp
     >>> from_tensorly(random_cp((4, 5, 6), 2)).rank
     2
     """
+    if hasattr(other, "projections"):
+        return from_parafac2_tensor(other)
     if hasattr(other, "factors") and (parts := foreign_parts(other)):
         return _imported(*parts)
-    raise ValueError(f"expected TensorLy's CPTensor or TuckerTensor, not {type(other).__name__}")
+    raise ValueError(
+        f"expected TensorLy's CPTensor, TuckerTensor or Parafac2Tensor, not {type(other).__name__}"
+    )
 
 
 def from_scipy(other: Any) -> SparseTensor:

@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -10,9 +10,10 @@ from .._common import arguments
 from .._common.arguments import Array, PathLike
 from .._common.progress import Report, reporting
 from .._tensors import shards
-from .._tensors.labels import counts_rows, for_model, listed_places, mode_names
+from .._tensors.labels import counts_rows, for_model, listed_places, meaning_of, mode_names
 from .._tensors.opening import TensorLike
 from .._tensors.tensor import DenseTensor, SparseTensor, Tensor
+from . import complex_models
 from .constraints import ByMode, Constraints, ModeList
 from .cp_model import CPModel
 from .families import family
@@ -22,6 +23,7 @@ from .fit_options import (
     keeps_zeros,
     open_input,
     recorded,
+    refuse_options,
     set_checkpoint,
     set_constraints,
     set_goal,
@@ -106,6 +108,7 @@ def cp(
 
     x may also be an xarray.DataArray, whose dims and coords become modes and labels, a SciPy or
     pydata sparse array, or a pyttb tensor. Wherever a mode is asked for, its name works too.
+    A complex array gives a `ComplexCPModel`, by plain least squares.
 
     loss: "gaussian" for least squares, "poisson" for counts, "bernoulli" for zeros and ones,
         "gamma" for positive values whose noise grows with them, or "huber" for data with outliers.
@@ -141,8 +144,11 @@ def cp(
     >>> weights.round(6)
     array([4.])
     """
-    likelihood = is_likelihood(loss)
+    given, likelihood = dict(locals()), is_likelihood(loss)
     data, threads = open_input(x, checkpoint, comm, threads, missing, keeps_zeros(loss))
+    if isinstance(data, DenseTensor) and data.is_complex:
+        refuse_options("complex CP", cp, given, complex_models.OPTIONS)
+        return cast(CPModel, complex_models.complex_cp(data, rank, given))
     with shards.failing_as_one(comm):
         precision = working_precision(dtype, data.dtype)
         resources = arguments.resources(threads, device)
@@ -169,5 +175,5 @@ def cp(
         _constraints=names,
         _marginals=_marginals(data, loss, missing),
     )
-    meaning = data._labelling and data._labelling.meaning
+    meaning = meaning_of(data._labelling)
     return replace(model, _past=meaning.hourly) if meaning and model._has_rates else model

@@ -87,8 +87,8 @@ class CPModel(CPParts):
         """One ranked list of what is odd in new rows of a log, strangest first.
 
         It has a row for each cell and window with events: the labels, window, observed, surprise
-        and reason. A surprise of 6 is worth a look. It joins three signs: a rare label, a burst of events or of
-        distinct partners, and a combination of labels that the model finds unlikely.
+        and reason. A surprise of 6 is worth a look. It joins three signs: a rare label, a burst of
+        events or of distinct partners, and a combination of labels that the model finds unlikely.
         """
         from .alerts import WindowedRows, by_window, windows_for
 
@@ -100,8 +100,8 @@ class CPModel(CPParts):
     ) -> "CPModel":
         """A new model that has taken in df's rows, labels and time bins, without the old rows.
 
-        It is for Gaussian and Poisson models. The past's weight is first multiplied by `forget`. New
-        rows add to counts and sums, and are averaged into means. A log's floods, scans and rare
+        It is for Gaussian and Poisson models. The past's weight is first multiplied by `forget`.
+        New rows add to counts and sums, and are averaged into means. A log's floods, scans and rare
         labels weigh little, until they have recurred on five days of seven. A tensor must have
         the model's labels first, as `from_frame(df, like=model)` makes it.
         """

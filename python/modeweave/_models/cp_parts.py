@@ -17,7 +17,7 @@ from .._tensors.opening import TensorLike
 from .._tensors.tensor import Tensor, engine_data
 from . import watches
 from .constraints import ByMode, checked_names, engine_constraints
-from .factor_model import FactorModel, checked_parts
+from .factor_model import FactorModel, checked_parts, weights_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -202,10 +202,7 @@ class CPParts(FactorModel):
         return [np.append(own, np.ones(size - len(own))) for own, size in pairs]
 
     def _own_tables(self, modes: list[str]) -> "dict[str, pd.DataFrame]":
-        import pandas as pd
-
-        numbers = np.arange(self.rank) + 1
-        return {"weights": pd.DataFrame({"component": numbers, "weight": self.weights})}
+        return {"weights": weights_table(self.weights)}
 
     @property
     def _counts_rows(self) -> bool:

@@ -46,6 +46,30 @@ def checked_parts(core: Any, factors: list[Any], name: str) -> tuple[Array, list
     return arguments.as_dtype(core, dtype, True), [arguments.as_dtype(f, dtype) for f in factors]
 
 
+def stored_array(stored: Mapping[str, Array], name: str, *shape: int, kind: type = float) -> Array:
+    """It must be finite, and have this shape. A size of -1 may be any."""
+    array = stored[name]
+    fits = array.ndim == len(shape) and all(
+        b in (a, -1) for a, b in zip(array.shape, shape, strict=True)
+    )
+    if not (fits and np.can_cast(array.dtype, kind, "same_kind") and np.isfinite(array).all()):
+        raise ValueError(f"its array {name!r} is impossible")
+    return arguments.as_dtype(array, kind, contiguous=True)
+
+
+def weights_table(weights: Array) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame({"component": np.arange(len(weights)) + 1, "weight": weights})
+
+
+def core_table(core: Array, modes: list[str]) -> "pd.DataFrame":
+    import pandas as pd
+
+    places = np.indices(core.shape).reshape(core.ndim, -1) + 1
+    return pd.DataFrame(dict(zip(modes, places, strict=True)) | {"value": core.ravel()})
+
+
 class Validation(NamedTuple):
     """Root mean squares on the same held-out cells or, for Huber's loss, mean absolute errors."""
 
@@ -183,7 +207,8 @@ class FactorModel:
             )
             coords = coords.assign(own)
         name = self._labelling and self._labelling.value_column
-        return xarray.DataArray(self.to_dense(threads=threads), coords, names, name)
+        cells = FactorModel.to_dense(self, threads=threads)
+        return xarray.DataArray(cells, coords, names, name)
 
     def plot(self, components: Iterable[int] | None = None) -> "Figure":
         """A matplotlib Figure with a row for each component and a column for each mode.
@@ -199,7 +224,7 @@ class FactorModel:
     ) -> None:
         """Writes one self-contained HTML page. Given the data, it shows what the model misses."""
         axes, facts = self._axes(), self._facts()
-        checks = [model_page.convergence(self.history, self._history_name(), self.stop_reason)]
+        checks = [self._progress_section()]
         if x is not None:
             data = self._data(x, threads)
             facts += [f"{data.nnz:,} stored cells"] if isinstance(data, SparseTensor) else []
@@ -226,13 +251,16 @@ class FactorModel:
         """Writes mode1.csv, mode2.csv, ... and weights.csv or core.csv, making the folder."""
         from .._tables.export import export_tables
 
+        export_tables(self._tables(), Path(directory))
+
+    def _tables(self) -> "dict[str, pd.DataFrame]":
         tables = {
             f"mode{number}": frame.rename(columns=lambda r: f"component {r + 1}").reset_index(
                 allow_duplicates=True
             )
             for number, frame in enumerate(self.to_frames(), 1)
         }
-        export_tables(tables | self._own_tables(list(tables)), Path(directory))
+        return tables | self._own_tables(list(tables))
 
     def _repr_html_(self) -> str:
         axes, most = self._axes(), NOTEBOOK_COMPONENTS
@@ -274,7 +302,7 @@ class FactorModel:
         numbered = map(Mode, names, map(np.arange, self.shape))
         return list(map(index_of, self._labelling.modes if self._labelling else numbered))
 
-    # A family must write the next three methods, and may write the eight after them.
+    # A family must write the next three methods, and may write those after them.
 
     def _values_at(self, cells: Array, resources: _core.Resources) -> Array:
         raise NotImplementedError
@@ -288,6 +316,10 @@ class FactorModel:
         """The fields that `_stored_arrays` saved, once they are checked."""
         raise NotImplementedError
 
+    @classmethod
+    def _stored_factor(cls, stored: Mapping[str, Array], name: str) -> Array:
+        return arguments.real_array("a factor", stored[name], ndim=2)
+
     def _all_values(self, resources: _core.Resources) -> Array:
         return self._values_at(np.argwhere(np.ones(self.shape, bool)), resources)
 
@@ -299,6 +331,9 @@ class FactorModel:
 
     def _history_name(self) -> str:
         return "Fit"
+
+    def _progress_section(self) -> str:
+        return model_page.convergence(self.history, self._history_name(), self.stop_reason)
 
     def _fitted_axes(self) -> list[Axis]:
         return [axis for axis in self._axes() if not is_left_whole(axis.factor)]

@@ -2,28 +2,54 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, TypeVar
 
+from .._common.arguments import Array
+from .._tensors.labels import Labelling
 from .factor_model import FactorModel
 
 Model = TypeVar("Model", bound=FactorModel)
 Fit = TypeVar("Fit", bound=Callable[..., FactorModel])
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class FamilyModel(FactorModel):
+    """The fields that every model has. A family adds its own, as keywords."""
+
+    factors: list[Array]
+    history: list[float]
+    """The fit after each iteration."""
+    stop_reason: str
+    _labelling: Labelling | None
+    _: KW_ONLY
+    missing: str = "zero"
+    nonnegative: bool = False
+    _warnings: tuple[str, ...] = ()
+    _settings: str = "{}"
+    _validation: tuple[float, ...] = ()
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}({self._outline()[0]}, shape={self.shape}, fit={self.fit:.6g})"
+        )
+
+
 class Family(NamedTuple):
     model: type[FactorModel]
     # Its first argument is the tensor. The others are the options, and its command's flags.
     fit: Callable[..., FactorModel]
+    has_command: bool = True
 
 
 FAMILIES: dict[str, Family] = {}
 
 
-def family(model: type[FactorModel]) -> Callable[[Fit], Fit]:
-    """Registers the function that fits this kind of model."""
+def family(model: type[FactorModel], has_command: bool = True) -> Callable[[Fit], Fit]:
+    """Registers the function that fits this kind of model. Its command has the same name."""
 
     def register(fit: Fit) -> Fit:
-        FAMILIES[model._family.lower()] = Family(model, fit)
+        FAMILIES[model._family.lower()] = Family(model, fit, has_command)
         return fit
 
     return register

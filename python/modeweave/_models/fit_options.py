@@ -1,7 +1,8 @@
-"""The options that `cp`, `tucker` and `choose_rank` share."""
+"""The options that the fitting functions share."""
 
+import inspect
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from .._common import arguments
 from .._common.arguments import PathLike
 from .._common.notes import FitWarning, notify
 from .._common.paths import is_same_file
+from .._common.progress import Report
 from .._tensors.labels import listed_places
 from .._tensors.opening import TensorLike, opened
 from .._tensors.shards import Shard, as_shard, thread_shard
@@ -33,7 +35,7 @@ def open_input(
     if isinstance(x, str | os.PathLike) and checkpoint and is_same_file(Path(x), Path(checkpoint)):
         raise ValueError(f"{checkpoint}: the checkpoint would overwrite the input")
     if comm is None:
-        return opened(x, missing, threads), threads
+        return opened(x, missing, threads, any_array=True), threads
     threads = thread_shard(comm, threads)
     return as_shard(comm, x, threads, missing, keep_zeros), threads
 
@@ -135,3 +137,35 @@ def recorded(
     shared = {name: getattr(options, name) for name in ("seed", "max_iters", "tol", "validation")}
     shared |= {"dtype": precision.name, "device": device}
     return fields | {"_settings": settings_text(own | shared, fields["_settings"])}
+
+
+def fit_settings(
+    seed: int, max_iters: int, tol: float, starts: int | None, report: Report | None
+) -> _core.FitSettings:
+    return _core.FitSettings(
+        arguments.integer("seed", seed, 0, 2**64 - 1),
+        arguments.integer("max_iters", max_iters, 1),
+        arguments.number("tol", tol),
+        None if starts is None else arguments.integer("starts", starts, 1, 10_000),
+        report,
+    )
+
+
+def with_settings(fields: dict[str, Any], **options: Any) -> dict[str, Any]:
+    """As `recorded`, for a family that has only its own options."""
+    for warning in fields["_warnings"]:
+        notify(warning, FitWarning)
+    plain = {
+        name: own.item() if isinstance(own, np.generic) else own for name, own in options.items()
+    }
+    return fields | {"_settings": settings_text(plain, fields["_settings"])}
+
+
+def refuse_options(kind: str, fit: Callable[..., Any], given: dict[str, Any], known: str) -> None:
+    """Refuses any of the function's keywords that is not at its default, unless it is `known`."""
+    for name, argument in inspect.signature(fit).parameters.items():
+        value, usual = given[name], argument.default
+        if argument.kind == argument.KEYWORD_ONLY and name not in known.split():
+            is_empty = isinstance(value, list | dict) and not value
+            if not (is_empty or value is usual or (np.isscalar(value) and value == usual)):
+                raise ValueError(f"{kind} does not take the option {name}")

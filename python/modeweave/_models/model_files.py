@@ -22,13 +22,11 @@ def _from_arrays(stored: Mapping[str, Array]) -> FactorModel:
     if version not in range(1, FORMAT_VERSION + 1) or kind not in FAMILIES:
         raise ValueError(
             f"it holds a {kind!r} model of format version {version}, and this modeweave reads "
-            f"{' and '.join(map(repr, FAMILIES))} models up to version {FORMAT_VERSION}; "
+            f"{', '.join(map(repr, FAMILIES))} models up to version {FORMAT_VERSION}; "
             "try a newer modeweave"
         )
-    order, model = arguments.integer("order", stored["order"].item(), 1, 8), FAMILIES[kind].model
-    factors = [
-        arguments.real_array("a factor", stored[f"factor_{m}"], ndim=2) for m in range(order)
-    ]
+    order, model = arguments.integer("order", stored["order"].item(), 1, 32), FAMILIES[kind].model
+    factors = [model._stored_factor(stored, f"factor_{m}") for m in range(order)]
     fields: dict[str, Any] = {"factors": factors} | model._stored_fields(stored, factors)
     history = arguments.real_array("history", stored["history"], ndim=1)
     if not np.isfinite(history).all():
@@ -56,7 +54,7 @@ def _from_arrays(stored: Mapping[str, Array]) -> FactorModel:
 
 
 def load(path: PathLike) -> Any:
-    """Reads the CPModel or TuckerModel that `save` wrote.
+    """Reads the model, of any family, that `save` wrote.
 
     >>> import modeweave as mw
     >>> mw.cp(np.ones((2, 3)), rank=1).save("model.npz")

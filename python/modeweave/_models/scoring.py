@@ -87,8 +87,8 @@ class Scoring:
         if self._later_rows:
             notify(
                 f"{self._later_rows:,} rows have a time outside the model's "
-                f"{self._names[min(self._later_modes)]} bins, so they are scored as in an average one; "
-                "cyclic bins, such as time:hour, carry over to later days"
+                f"{self._names[min(self._later_modes)]} bins, so they are scored as in an average "
+                "one; cyclic bins, such as time:hour, carry over to later days"
             )
         if self._means:
             notify(

@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,9 +11,17 @@ from .._common.progress import Report, reporting
 from .._tensors.labels import for_model
 from .._tensors.opening import TensorLike
 from .._tensors.shards import Shard, failing_as_one
-from .._tensors.tensor import engine_data
+from .._tensors.tensor import DenseTensor, engine_data
+from . import complex_models
 from .families import family
-from .fit_options import fit_options, open_input, recorded, set_checkpoint, working_precision
+from .fit_options import (
+    fit_options,
+    open_input,
+    recorded,
+    refuse_options,
+    set_checkpoint,
+    working_precision,
+)
 from .starts import tucker_start
 from .tucker_model import TuckerModel
 
@@ -44,12 +52,13 @@ def tucker(
     nonnegative: keeps the core and the factors at 0 or more.
     init: a list of factors, or a Tucker model: ours, TensorLy's or pyttb's.
 
-    The rest is as in `cp`.
+    The rest is as in `cp`. A complex array gives a `ComplexTuckerModel`.
 
     >>> core, factors = tucker(np.ones((2, 2, 4)), ranks=1)
     >>> core.round(6)
     array([[[4.]]])
     """
+    given = dict(locals())
     tensor, threads = open_input(x, checkpoint, comm, threads, missing)
     with failing_as_one(comm):
         resources = arguments.resources(threads, device)
@@ -60,6 +69,10 @@ def tucker(
             _core.WHOLE_MODE if rank is None else arguments.integer("a rank", rank, 1)
             for rank in arguments.items("ranks", listed)
         ]
+        if isinstance(tensor, DenseTensor) and tensor.is_complex:
+            given["init"] = None if isinstance(init, str) and init == "random" else init
+            refuse_options("complex Tucker", tucker, given, complex_models.OPTIONS)
+            return cast(TuckerModel, complex_models.complex_tucker(tensor, sizes, given))
         if not isinstance(nonnegative, bool | np.bool_):
             raise ValueError(f"nonnegative must be True or False, not {nonnegative!r}")
         options.nonnegative = bool(nonnegative)

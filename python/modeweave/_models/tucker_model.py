@@ -13,7 +13,7 @@ from .._report.page import TIMES
 from .._tensors.labels import Labelling
 from .._tensors.opening import TensorLike
 from .._tensors.tensor import Tensor, as_sparse
-from .factor_model import FactorModel, checked_parts
+from .factor_model import FactorModel, checked_parts, core_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -114,8 +114,4 @@ class TuckerModel(FactorModel):
         return title, {"ranks": self.ranks}, super()._outline()[2]
 
     def _own_tables(self, modes: list[str]) -> "dict[str, pd.DataFrame]":
-        import pandas as pd
-
-        places = np.indices(self.ranks).reshape(len(self.ranks), -1) + 1
-        columns = dict(zip(modes, places, strict=True))
-        return {"core": pd.DataFrame(columns | {"value": self.core.ravel()})}
+        return {"core": core_table(self.core, modes)}

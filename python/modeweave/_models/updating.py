@@ -10,7 +10,15 @@ from .._common import arguments
 from .._common.arguments import Array
 from .._common.frames import is_frame
 from .._common.notes import notify
-from .._tensors.labels import Labelling, Mode, RowMeans, mode_names, repeats_in, require_labels
+from .._tensors.labels import (
+    Labelling,
+    Mode,
+    RowMeans,
+    meaning_of,
+    mode_names,
+    repeats_in,
+    require_labels,
+)
 from .._tensors.tensor import DenseTensor, SparseTensor, as_readings, as_sparse
 from . import watches
 from .cp_parts import CPParts
@@ -122,7 +130,7 @@ def _without_floods(
     model: CPParts, x: SparseTensor, forget: float
 ) -> tuple[SparseTensor, dict[str, Array]]:
     """The events by their weights, and the arrays of the watches that have seen them."""
-    meaning = x._labelling and x._labelling.meaning
+    meaning = meaning_of(x._labelling)
     if (
         model._labelling is None
         or meaning is None
@@ -144,7 +152,7 @@ def _without_floods(
 
 def _towards_new_means(model: CPParts, x: SparseTensor, forget: float) -> SparseTensor:
     """What to add to the model's cells, so that each is the mean of its old and new rows."""
-    old, new = (each._labelling and each._labelling.meaning for each in (model, x))
+    old, new = (meaning_of(each._labelling) for each in (model, x))
     assert old is not None
     rows = new.rows / new.cells if new else 1
     coords, values = x.to_coo()

@@ -33,7 +33,7 @@ class Rater:
     def counts(
         self, labels: Array, numbers: Array, events: Array, ticks: Array, hours: float
     ) -> Counts:
-        """`labels` has the modes that are not times, and `numbers` each row's window among the ticks'."""
+        """`labels` has the modes that are not times, and `numbers` each row's window."""
         own = self.windows
         cells = np.full((len(labels), len(self.shape)), _core.EVERY)
         for column, place in zip(labels.T, own.others, strict=True):

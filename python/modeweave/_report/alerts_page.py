@@ -75,7 +75,8 @@ def _timeline(alerts: pd.DataFrame, incidents: pd.DataFrame, hours: float) -> st
         )
         y = float(frame.y(np.array(incident["surprise"])))
         marks.append(
-            f'<polyline class="c{int(incident["surprise"] >= ALARM)}" points="{left:.1f},{y:.1f} {right:.1f},{y:.1f}">'
+            f'<polyline class="c{int(incident["surprise"] >= ALARM)}" '
+            f'points="{left:.1f},{y:.1f} {right:.1f},{y:.1f}">'
             f"<title>{escape(incident['reason'])}</title></polyline>"
         )
         marks += [frame.text((left + right) / 2, y - 3, str(number))] * (number <= 3)

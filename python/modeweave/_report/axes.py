@@ -12,6 +12,7 @@ from .numbers import digits_to_tell_apart, rounded, ticks_with_texts
 WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 # A mode this short shows every label, in order. A longer one shows those that stand out.
 SHORT_MODE, TOP_LABELS = 8, 6
+MOST_OVERLAYS = 24
 
 
 def _follows_neighbours(ordered: Array) -> bool:
@@ -26,6 +27,8 @@ class Axis:
         self.name, self.factor = name, factor
         self.mode = mode or Mode(name, np.arange(len(factor)))
         self.empty_rows: list[int] = []  # Those with no known cell.
+        # Each slice's own rows and profiles, which are drawn in place of the factor.
+        self.overlays: list[tuple[Array, Array]] = []
 
     @cached_property
     def _curve(self) -> tuple[Array, Array] | None:
@@ -55,6 +58,15 @@ class Axis:
         return positions, np.where(
             np.isin(rows, self.empty_rows)[:, None], np.nan, self.factor[rows]
         )
+
+    def overlaid(self, column: int) -> tuple[Array, Array]:
+        """The rising positions, and a column for each of some slices, with NaN where it ends."""
+        assert self._curve
+        shown = self.overlays[:: len(self.overlays) // MOST_OVERLAYS + 1]
+        curves = np.full((len(self.factor), len(shown)), np.nan)
+        for number, (rows, profiles) in enumerate(shown):
+            curves[rows, number] = profiles[:, column]
+        return self._curve[1], curves[self._curve[0]]
 
     def ticks(self, most: int = 6) -> list[tuple[float, str]]:
         assert self._curve

@@ -76,11 +76,14 @@ def _extremes(values: Array) -> Array:
     return np.unique([s[pick(values[s])] for s in stretches for pick in (np.argmin, np.argmax)])
 
 
-def lines(xs: Array, columns: Array, ticks: Ticks, title: str, from_zero: bool = True) -> str:
-    """One for each column, in the colours of `legend`. NaN makes a break."""
+def lines(
+    xs: Array, columns: Array, ticks: Ticks, title: str, from_zero: bool = True, breaks: bool = True
+) -> str:
+    """One for each column, in the colours of `legend`. NaN makes a break, or is skipped."""
     frame, marks = Frame(xs, columns, ticks, 120 if columns.shape[1] == 1 else 170, from_zero), []
     for colour, values in enumerate(columns.T):
-        shown = _extremes(values)
+        kept = np.flatnonzero(~np.isnan(values) | breaks)
+        shown = kept[_extremes(values[kept])]
         for stretch in np.split(shown, np.flatnonzero(np.isnan(values[shown]))):
             if not len(known := stretch[~np.isnan(values[stretch])]):
                 continue
@@ -101,22 +104,35 @@ def legend(names: Sequence[str]) -> str:
     return f'<p class="legend">{" ".join(keys)}</p>'
 
 
+def _dot(x: float, y: float, name: str) -> str:
+    title = f"<title>{escape(shortened(name))}</title>"
+    return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="2.6">{title}</circle>'
+
+
 def scatter(xs: Array, ys: Array, names: Sequence[str], named: int, title: str) -> str:
     """The first `named` points show their names where there is room, and all do on hovering."""
     right, top = 1.05 * float(xs.max()), 1.15 * float(ys.max())
     frame = Frame(np.array([0, right]), np.array([top]), ticks_with_texts(0, right, 6), 170, True)
     marks, taken = [], list[tuple[float, float, float]]()
     for number, (x, y, name) in enumerate(zip(frame.x(xs), frame.y(ys), names, strict=True)):
-        marks.append(
-            f'<circle cx="{x:.1f}" cy="{y:.1f}" r="2.6">'
-            f"<title>{escape(shortened(name))}</title></circle>"
-        )
+        marks.append(_dot(x, y, name))
         half = LETTER * len(text := shortened(name, 16)) / 2
         if number < named and all(
             abs(x - a) > half + other or abs(y - b) > 11 for a, b, other in taken
         ):
             taken.append((x, y, half))
             marks.append(frame.text(x, y - 6, text))
+    return frame.svg(title, marks)
+
+
+def agreement(xs: Array, ys: Array, names: Sequence[str], title: str) -> str:
+    """Points about the line where the two are equal."""
+    ends = np.array([min(xs.min(), ys.min()), max(xs.max(), ys.max())])
+    ends += 0.04 * np.ptp(ends) * np.array([-1, 1])
+    frame = Frame(ends, ends, ticks_with_texts(ends[0], ends[1], 5), 220, False)
+    (x1, x2), (y1, y2), step = frame.x(ends), frame.y(ends), len(xs) // MOST_POINTS + 1
+    marks = [f'<polyline class="c7" points="{x1:.1f},{y1:.1f} {x2:.1f},{y2:.1f}"/>']
+    marks += map(_dot, frame.x(xs[::step]), frame.y(ys[::step]), names[::step])
     return frame.svg(title, marks)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -26,8 +27,13 @@ def _draw(on: Axes, axis: Axis, column: int) -> None:
         on.set_yticks(range(len(bars)), [_plain(label) for label, _ in bars])
         on.invert_yaxis()
         return
-    positions, rows = axis.curve()
-    on.plot(positions, rows[:, column], color=colour)
+    if axis.overlays:
+        positions, curves = axis.overlaid(column)
+        for values in curves.T:
+            on.plot(positions[~np.isnan(values)], values[~np.isnan(values)], linewidth=1)
+    else:
+        positions, rows = axis.curve()
+        on.plot(positions, rows[:, column], color=colour)
     if axis.mode.bins or axis.mode.labels.dtype.kind in "mM":
         on.set_xticks(*zip(*axis.ticks(), strict=True))
 

@@ -22,7 +22,10 @@ def _column_panel(axis: Axis, column: int, title: str) -> str:
     if not axis.is_curve:
         return panel(title, charts.bars(axis.bars(column)))
     positions, rows = axis.curve()
-    chart = charts.lines(positions, rows[:, [column]], axis.ticks(), title)
+    if axis.overlays:
+        chart = charts.lines(*axis.overlaid(column), axis.ticks(), title, breaks=False)
+    else:
+        chart = charts.lines(positions, rows[:, [column]], axis.ticks(), title)
     return panel(title, chart, f"peak at {peak}" if (peak := axis.peak(column)) else "")
 
 

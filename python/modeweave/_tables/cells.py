@@ -40,7 +40,7 @@ class Cells:
         self._hourly = (
             _core.CellSums(order + 1, False) if is_summed and order < MOST_MODES else None
         )
-        self._hours = pd.Index([], np.int64)
+        self._hours = pd.Index(np.empty(0, np.int64))
 
     def add(self, codes: list[Array], hours: Array | None, parsed: Parsed) -> None:
         codes, values = [column.astype(np.int32, copy=False) for column in codes], parsed.values

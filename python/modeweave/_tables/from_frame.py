@@ -38,8 +38,9 @@ def from_frame(
     in cyclic ones. "Date+Time:1h" joins two columns first, and "depth:0.5" bins numbers.
     Rows with an empty key or value are left out, with a warning that counts them.
     `like`, a model or a tensor, gives the modes, the value column and the numbering, and new labels
-    are appended. Unless you give `duplicates`, repeated values are treated as `like`'s were, or else
-    summed, though a fit with missing="unknown" then averages them. The rest is as in `SparseTensor`.
+    are appended. Unless you give `duplicates`, repeated values are treated as `like`'s were, or
+    else summed, though a fit with missing="unknown" then averages them. The rest is as in
+    `SparseTensor`.
 
     wide: names one more mode. The other columns are its labels, and their cells are the values.
     time_format: as for strptime, or "s" or "ms" for a count since 1970.

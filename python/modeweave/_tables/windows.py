@@ -76,7 +76,7 @@ class Windows:
         return np.column_stack(columns)
 
     def hour_ticks(self, hours: Array) -> Array:
-        """The same for hours since 1970 by the wall clock. Consecutive bins count as not known yet."""
+        """The same for hours since 1970 by the wall clock. Consecutive bins count as unknown."""
         wall = (HOUR * hours).astype("datetime64[s]")
         return np.column_stack(
             [

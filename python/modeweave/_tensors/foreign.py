@@ -27,12 +27,12 @@ def check_fill_value(fill: Any, missing: str) -> None:
         )
 
 
-def _from_xarray(other: Any, missing: str) -> Tensor:
+def _from_xarray(other: Any, missing: str, any_array: bool) -> Tensor:
     from .coordinates import mode_of
 
     modes = tuple(mode_of(str(dim), other.get_index(dim)) for dim in other.dims)
     labelling = Labelling(modes, "value" if other.name is None else str(other.name))
-    return with_labelling(from_foreign(other.data, missing), labelling)
+    return with_labelling(from_foreign(other.data, missing, any_array), labelling)
 
 
 def _from_wide_frame(frame: Any, missing: str) -> Tensor:
@@ -47,18 +47,33 @@ def _from_wide_frame(frame: Any, missing: str) -> Tensor:
     return with_labelling(x, Labelling(modes, "value", Dialect(wide=names[1])))
 
 
-def from_foreign(other: Any, missing: str) -> Tensor:
+def are_ragged(other: object) -> bool:
+    """Whether it lists matrices that make no array, as some are sparse or their rows differ."""
+    listed = other if isinstance(other, list | tuple) else []
+    shapes = {getattr(part, "shape", ()) for part in listed}
+    is_sparse = any(hasattr(part, "tocsr") for part in listed)
+    return {len(shape) for shape in shapes} == {2} and (len(shapes) > 1 or is_sparse)
+
+
+def from_foreign(other: Any, missing: str, any_array: bool = False) -> Tensor:
     """Whatever is not known to be sparse or labelled is taken as an array."""
 
     def has(*names: str) -> bool:
         return all(hasattr(other, name) for name in names)
 
+    if isinstance(other, DenseTensor) and other.is_complex and not any_array:
+        raise ValueError("x must hold real numbers, not complex ones")
     if isinstance(other, SparseTensor | DenseTensor):
         return other
+    if are_ragged(other):
+        raise ValueError(
+            "these matrices are sparse or differ in shape, so they make no array; "
+            "for slices that share only their columns, use parafac2"
+        )
     if is_frame(other):
         return _from_wide_frame(as_pandas(other), missing)
     if has("dims", "coords") and not has("data_vars"):
-        return _from_xarray(other, missing)
+        return _from_xarray(other, missing, any_array)
     if has("fill_value", "asformat"):
         check_fill_value(other.fill_value, missing)
         return from_coo(other.asformat("coo"))
@@ -67,4 +82,4 @@ def from_foreign(other: Any, missing: str) -> Tensor:
     if has("subs", "vals"):
         return from_sptensor(other)
     is_pyttb = has("ttv", "full")
-    return DenseTensor(dense_cells(other.full().data if is_pyttb else other, missing))
+    return DenseTensor(dense_cells(other.full().data if is_pyttb else other, missing, any_array))

@@ -121,6 +121,10 @@ def for_model(labelling: Labelling | None) -> Labelling | None:
     return replace(labelling, meaning=labelling.meaning.for_model())
 
 
+def meaning_of(labelling: Labelling | None) -> Meaning | None:
+    return None if labelling is None else labelling.meaning
+
+
 def labels_of(labelling: Labelling | None) -> list[Array] | None:
     return None if labelling is None else [mode.labels for mode in labelling.modes]
 

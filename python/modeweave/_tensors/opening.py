@@ -35,10 +35,12 @@ def _contents(path: Path, variable: str | None, ndims: Sequence[int], missing: s
     return array_files.read_variable(path, variable, ndims, missing)
 
 
-def read_array_file(path: Path, variable: str | None, missing: str) -> Tensor:
-    x = _contents(path, variable, range(2, 9), missing)
+def read_array_file(
+    path: Path, variable: str | None, missing: str, any_array: bool = False
+) -> Tensor:
+    x = _contents(path, variable, range(2, 33 if any_array else 9), missing)
     with naming(path):
-        return from_foreign(x, missing)
+        return from_foreign(x, missing, any_array)
 
 
 def read_array(path: Path, variable: str | None, ndims: Sequence[int]) -> Array:
@@ -47,12 +49,15 @@ def read_array(path: Path, variable: str | None, ndims: Sequence[int]) -> Array:
     return np.asarray(x)
 
 
-def opened(x: TensorLike, missing: str, threads: int | None) -> Tensor:
-    """If absent cells are unknown, the others are readings, so repeats of them are averaged."""
+def opened(x: TensorLike, missing: str, threads: int | None, any_array: bool = False) -> Tensor:
+    """If absent cells are unknown, the others are readings, so repeats of them are averaged.
+
+    With `any_array`, a dense one may be complex, or have more than eight modes.
+    """
     if not isinstance(x, str | os.PathLike):
-        found = from_foreign(x, missing)
+        found = from_foreign(x, missing, any_array)
     elif is_array_file(Path(x)):
-        found = read_array_file(Path(x), None, missing)
+        found = read_array_file(Path(x), None, missing, any_array)
     else:
         found = read(x, threads=threads)
     if missing == "unknown" and isinstance(found, SparseTensor):

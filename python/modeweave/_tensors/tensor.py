@@ -1,3 +1,4 @@
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -9,7 +10,7 @@ from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
 from .._common.frames import is_pandas
-from .labels import Labelling, decode, encode, labels_of
+from .labels import Labelling, decode, encode, labels_of, meaning_of
 
 
 class SparseTensor:
@@ -141,6 +142,10 @@ class DenseTensor:
     def dtype(self) -> np.dtype[Any]:
         return arguments.precision(self.cells.dtype)
 
+    @property
+    def is_complex(self) -> bool:
+        return self.cells.dtype.kind == "c"
+
 
 Tensor: TypeAlias = SparseTensor | DenseTensor
 
@@ -153,7 +158,7 @@ def with_labelling(x: Tensor, labelling: Labelling) -> Tensor:
 
 def as_readings(x: SparseTensor, threads: int | None) -> SparseTensor:
     """With each cell's mean, if its rows were summed only by default."""
-    meaning = x._labelling and x._labelling.meaning
+    meaning = meaning_of(x._labelling)
     if x._labelling is None or meaning is None or meaning.is_asked:
         return x
     tensor = x._tensor
@@ -193,7 +198,7 @@ def _frame_cells(frame: Any) -> Array:
     return np.asarray(frame.to_numpy(float, na_value=np.nan))  # Nullable columns.
 
 
-def dense_cells(x: Any, missing: str) -> Array:
+def dense_cells(x: Any, missing: str, may_be_complex: bool = False) -> Array:
     """If cells may be unknown, masked ones become NaN."""
     if is_pandas(x):
         x = _frame_cells(x)
@@ -203,7 +208,20 @@ def dense_cells(x: Any, missing: str) -> Array:
     x = arguments.with_mask(x)
     if missing == "unknown" and np.ma.isMaskedArray(x) and x.dtype.kind in "biuf":
         x = np.ma.filled(x.astype(arguments.precision(x.dtype)), np.nan)
+    if may_be_complex and x.dtype.kind == "c" and not np.ma.is_masked(x):
+        return np.asarray(x)
     return arguments.real_array("x", x)
+
+
+def as_dense(x: Tensor, missing: str) -> DenseTensor:
+    """An absent cell becomes NaN if such cells are unknown."""
+    if isinstance(x, DenseTensor):
+        return x
+    _core.require_memory(8.0 * math.prod(x.shape), "this tensor as a dense array")
+    coords, values = x.to_coo()
+    cells = np.full(x.shape, np.nan if missing == "unknown" else 0.0)
+    cells[tuple(coords.T)] = values
+    return DenseTensor(cells, x._labelling)
 
 
 def as_sparse(

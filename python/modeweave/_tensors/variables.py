@@ -36,7 +36,7 @@ def chosen_name(found: Mapping[str, Any], variable: str | None, ndims: Sequence[
             raise ValueError(f"there is no array {variable!r}; it holds {listing}")
         names = [variable] * (variable in arrays)
         unreadable = {name: kind for name, kind in unreadable.items() if name == variable}
-    elif max(ndims) == 2:
+    elif list(ndims) == [2]:
         names = [name for name in names if len(arrays[name].shape) == 2]
     most = max((_ways(arrays[name].shape) for name in names), default=0)
     if unreadable and most < 3:
