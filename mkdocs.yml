@@ -29,8 +29,8 @@ nav:
   - index.md
   - concepts.md
   - Tutorials: [tutorials/patterns.md, tutorials/watch.md, tutorials/spectra.md, tutorials/sensors.md]
-  - Guides: [tables.md, models.md, losses.md, constraints.md, spectra.md, families.md, anomalies.md, filling.md, tubal.md, migrating.md]
+  - Guides: [tables.md, models.md, losses.md, constraints.md, spectra.md, families.md, predicting.md, ranking.md, anomalies.md, filling.md, tubal.md, migrating.md]
   - Large runs: [scaling.md, gpu.md, fpga.md]
   - Reference: [python.md, reference.md, command-line.md, cpp.md, formats.md, limits.md, changelog.md]
-  - Measurements: [time-to-answer.md, performance.md, tubal-performance.md, benchmarks/families.md]
+  - Measurements: [time-to-answer.md, performance.md, tubal-performance.md, benchmarks/families.md, benchmarks/predicting.md]
   - Inside: [architecture.md, contributing.md]

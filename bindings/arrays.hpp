@@ -106,5 +106,7 @@ void bind_coupled(nb::module_& module);
 void bind_npls(nb::module_& module);
 void bind_complex(nb::module_& module);
 void bind_train(nb::module_& module);
+void bind_complete(nb::module_& module);
+void bind_ranker(nb::module_& module);
 
 }  // namespace modeweave::python

@@ -44,6 +44,10 @@ struct FitSettings {
   }
 };
 
+inline nb::tuple to_python(TopIndices best) {
+  return nb::make_tuple(to_numpy(std::move(best.indices)), to_numpy(std::move(best.expected)));
+}
+
 inline nb::tuple to_python(const RankChoice& choice) {
   nb::list rows;
   for (const RankEvidence& row : choice.evidence) {

@@ -73,4 +73,6 @@ NB_MODULE(_core, module) {
   bind_npls(module);
   bind_complex(module);
   bind_train(module);
+  bind_complete(module);
+  bind_ranker(module);
 }

@@ -1,6 +1,8 @@
 #include "analysis/row_means.hpp"
+#include "analysis/top.hpp"
 #include "api/checks.hpp"
-#include "cp_settings.hpp"
+#include "dense/factors.hpp"
+#include "family.hpp"
 
 namespace modeweave::python {
 namespace {
@@ -55,13 +57,20 @@ nb::tuple window_rates(const HeldScorer& held, const InCells& cells,
                         to_numpy(std::move(rates.independent)));
 }
 
-nb::tuple top_indices(const HeldScorer& held, std::size_t mode, const InCells& queries,
-                      std::size_t count, const std::vector<std::size_t>& given,
-                      const InCells& excluded, const Resources& on) {
-  detail::require_support(detail::Work::analysis, on);
-  TopIndices best = without_gil(
-      [&] { return held.scorer.top(mode, view(queries), count, given, view(excluded), on); });
-  return nb::make_tuple(to_numpy(std::move(best.indices)), to_numpy(std::move(best.expected)));
+// For a mode that a query leaves out, `stand_ins` has the row to use.
+nb::tuple top_indices(const Model& model, const std::vector<std::vector<double>>& stand_ins,
+                      const Exclusions& excluded, std::size_t mode, const InCells& queries,
+                      std::size_t count, const Resources& on) {
+  const int threads = detail::require_support(detail::Work::analysis, on);
+  const CpView<double> own = model.get();
+  const auto apply_row = [&](std::size_t m, std::int64_t index, double* terms) {
+    for (std::size_t r = 0; r < own.weights.size(); ++r)
+      terms[r] *=
+          index < 0 ? stand_ins.at(m).at(r) : own.factors[m](static_cast<std::size_t>(index), r);
+  };
+  return to_python(without_gil([&] {
+    return detail::top_of(own, apply_row, excluded, mode, view(queries), count, threads);
+  }));
 }
 
 }  // namespace
@@ -74,8 +83,23 @@ void bind_scoring(nb::module_& module) {
       .def(nb::init<Model, const InMarginals&, const InMarginals&>())
       .def("score", score_cells, nb::arg("cells"), nb::arg("observed").none(), nb::arg("on"))
       .def("component_sums", [](const HeldScorer& held) { return held.scorer.component_sums(); })
-      .def("rates", window_rates)
-      .def("top", top_indices);
+      .def("rates", window_rates);
+  nb::class_<Exclusions>(module, "Exclusions")
+      .def("__init__", [](Exclusions* self, const InCells& cells, std::size_t mode,
+                          const std::vector<std::size_t>& given) {
+        new (self) Exclusions(view(cells), mode, given);
+      });
+  module.def("top", top_indices);
+  module.def("gram", [](const InMatrix<double>& factor) {
+    return to_numpy(detail::times(view(factor).transposed(), view(factor)));
+  });
+  // Rows whose Gram matrix is what these lack of that one.
+  module.def("rest_of_gram", [](const InMatrix<double>& gram, const InMatrix<double>& rows) {
+    detail::Factor rest = detail::times(view(rows).transposed(), view(rows));
+    std::ranges::transform(detail::cells_of(copy_of(gram)), detail::cells_of(rest), rest.data(),
+                           std::minus{});
+    return to_numpy(detail::symmetric_power(std::move(rest), 0.5));
+  });
   module.def("require_analysis",
              [](const Resources& on) { detail::require_support(detail::Work::analysis, on); });
   module.def("marginals", [](const SparseTensor& x, Missing missing) {

@@ -114,8 +114,8 @@ nb::tuple recover(const InTensor& a, bool completion, std::size_t max_iters,
     (*progress)(iteration, residual);
   };
   const Recovery found = without_gil([&] {
-    return (completion ? complete : robust_pca)(operand(a, settings.resources), options,
-                                                settings.options());
+    return (completion ? tubal::complete : robust_pca)(operand(a, settings.resources), options,
+                                                       settings.options());
   });
   return nb::make_tuple(
       to_python(found.low_rank), completion ? nb::none() : to_python(found.sparse), found.converged,

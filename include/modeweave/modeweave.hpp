@@ -2,6 +2,7 @@
 #pragma once
 
 #include "modeweave/analysis.hpp"
+#include "modeweave/complete.hpp"
 #include "modeweave/complex_models.hpp"
 #include "modeweave/coupled.hpp"
 #include "modeweave/cp.hpp"
@@ -12,6 +13,7 @@
 #include "modeweave/npls.hpp"
 #include "modeweave/parafac2.hpp"
 #include "modeweave/products.hpp"
+#include "modeweave/ranker.hpp"
 #include "modeweave/resources.hpp"
 #include "modeweave/scoring.hpp"
 #include "modeweave/sparse_tensor.hpp"

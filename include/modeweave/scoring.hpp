@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "modeweave/cp_model.hpp"
+#include "modeweave/exclusions.hpp"
 
 namespace modeweave {
 
@@ -62,12 +63,6 @@ struct Windows {
   Overdispersion spread = {};
 };
 
-struct TopIndices {
-  /// One row a query, best first. A row ends with -1 if too few are left.
-  Matrix<std::int64_t> indices;
-  Matrix<double> expected;
-};
-
 /// It reads the model once, so that a question's cost does not grow with the model. The model's
 /// arrays must outlive it. `events` and `values` run on CUDA too, and leave the model on the card.
 class Scorer {
@@ -97,6 +92,9 @@ class Scorer {
   [[nodiscard]] TopIndices top(std::size_t mode, CellIndices queries, std::size_t count,
                                const std::vector<std::size_t>& given = {},
                                CellIndices excluded = {}, const Resources& resources = {}) const;
+  /// The same, for many calls with the same cells.
+  [[nodiscard]] TopIndices top(const Exclusions& excluded, std::size_t mode, CellIndices queries,
+                               std::size_t count, const Resources& resources = {}) const;
 
  private:
   struct ModeSummary {

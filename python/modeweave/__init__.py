@@ -2,6 +2,7 @@
 
 from . import _engine, _moved, tubal  # noqa: F401
 from ._models.choose_rank import RankChoice, choose_rank
+from ._models.complete import CompletionModel, complete
 from ._models.complex_models import ComplexCPModel, ComplexTuckerModel
 from ._models.convert import from_pyttb, from_scipy, from_tensorly
 from ._models.coupled import CoupledModel, coupled
@@ -12,6 +13,7 @@ from ._models.match import Match, match
 from ._models.model_files import load
 from ._models.npls import NPLSModel, npls
 from ._models.parafac2 import Parafac2Model, parafac2
+from ._models.ranker import Evaluation, RankerModel, ranker
 from ._models.tensor_train import TensorTrain, tensor_train
 from ._models.tucker import tucker
 from ._models.tucker_model import TuckerModel
@@ -24,20 +26,24 @@ __version__ = "0.2.0"
 
 __all__ = [
     "CPModel",
+    "CompletionModel",
     "ComplexCPModel",
     "ComplexTuckerModel",
     "CoupledModel",
+    "Evaluation",
     "FillInfo",
     "Match",
     "NPLSModel",
     "Parafac2Model",
     "RankChoice",
+    "RankerModel",
     "SemiSparseTensor",
     "SparseTensor",
     "TTVPlan",
     "TensorTrain",
     "TuckerModel",
     "choose_rank",
+    "complete",
     "coupled",
     "cp",
     "fill",
@@ -50,6 +56,7 @@ __all__ = [
     "mttkrp",
     "npls",
     "parafac2",
+    "ranker",
     "read",
     "tensor_train",
     "ttm",

@@ -1,20 +1,18 @@
 // Scores a tile of queries and indices at a time, while it is in the cache, and keeps only the
 // best.
+#include "analysis/top.hpp"
+
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <map>
 #include <numeric>
 #include <utility>
 
 #include "core/blas.hpp"
 #include "core/converted.hpp"
-#include "core/errors.hpp"
-#include "core/memory.hpp"
-#include "core/simd.hpp"
+#include "core/thin_product.hpp"
 #include "core/threads.hpp"
 #include "models/cp/predict.hpp"
-#include "modeweave/scoring.hpp"
+#include "solve/leaders.hpp"
 
 namespace modeweave {
 
@@ -24,45 +22,6 @@ namespace {
 
 constexpr std::size_t kTileQueries = 64;
 constexpr std::size_t kTileIndices = 512;
-
-class Leaders {
- public:
-  // `excluded` ascends.
-  Leaders(std::size_t count, std::span<const std::int64_t> excluded)
-      : count_(count), excluded_(excluded) {}
-
-  void consider(const double* values, std::size_t size, std::size_t first) {
-    const bool any = vectorized([=, bar = bar()] {
-      std::uint64_t passed = 0;
-      for (std::size_t i = 0; i < size; ++i) passed += values[i] > bar ? 1 : 0;
-      return passed != 0;
-    });
-    for (std::size_t i = 0; any && i < size; ++i) {
-      const auto index = static_cast<std::int64_t>(first + i);
-      if (!(values[i] > bar()) || std::ranges::binary_search(excluded_, index)) continue;
-      heap_.emplace_back(-values[i], index);
-      std::ranges::push_heap(heap_);
-      if (heap_.size() <= count_) continue;
-      std::ranges::pop_heap(heap_);
-      heap_.pop_back();
-    }
-  }
-
-  void write(std::int64_t* indices, double* values) {
-    std::ranges::sort(heap_);
-    for (std::size_t i = 0; i < heap_.size(); ++i) {
-      values[i] = -heap_[i].first;
-      indices[i] = heap_[i].second;
-    }
-  }
-
- private:
-  [[nodiscard]] double bar() const { return heap_.size() < count_ ? -HUGE_VAL : -heap_[0].first; }
-
-  std::size_t count_;
-  std::span<const std::int64_t> excluded_;
-  std::vector<std::pair<double, std::int64_t>> heap_;  // Of negated values, so the worst is on top.
-};
 
 // Adds up the probabilities of a Bernoulli model's cells, over the modes that a query leaves out.
 class SumOfChances {
@@ -128,89 +87,75 @@ class SumOfChances {
   std::vector<double> sums_;
 };
 
-using GivenIndices = std::array<std::int64_t, kMaxOrder>;
+}  // namespace
 
-GivenIndices given_indices(CellIndices cells, std::size_t row,
-                           const std::vector<std::size_t>& given) {
-  GivenIndices key{};
-  for (const std::size_t mode : given) key[mode] = cells(row, mode);
-  return key;
+TopIndices detail::top_of(const CpView<double>& model, const RowProduct& apply_row,
+                          const Exclusions& excluded, std::size_t mode, CellIndices queries,
+                          std::size_t count, int threads) {
+  const std::size_t order = model.factors.size();
+  check_mode(mode, order);
+  MatrixView<double> factor = model.factors[mode];
+  Matrix<double> packed;
+  if (factor.col_stride != 1 || std::cmp_less(factor.row_stride, factor.cols))
+    factor = (packed = converted<double>(factor)).view();
+  TopIndices best = empty_answers(queries.rows, count, factor.rows);
+  count = best.indices.cols();
+  const SerialBlas serial_blas;
+  parallel_chunks(
+      queries.rows, kTileQueries, blas_callers(threads), [&](auto, auto begin, auto end) {
+        Matrix<double> terms(end - begin, factor.cols);
+        std::vector<Leaders> leaders;
+        for (std::size_t i = begin; i < end; ++i) {
+          std::ranges::copy(model.weights, &terms(i - begin, 0));
+          for (std::size_t m = 0; m < order; ++m) {
+            if (m != mode) apply_row(m, queries(i, m), &terms(i - begin, 0));
+          }
+          leaders.emplace_back(count, excluded.of(queries, i));
+        }
+        Matrix<double> tile(terms.rows(), kTileIndices);
+        for (std::size_t first = 0; first < factor.rows; first += kTileIndices) {
+          MatrixView<double> band = factor;
+          band.data = &factor(first, 0);
+          band.rows = std::min(kTileIndices, factor.rows - first);
+          multiply_rows(terms.view(), band, tile.data(), kTileIndices);
+          for (std::size_t i = 0; i < terms.rows(); ++i)
+            leaders[i].consider(&tile(i, 0), band.rows, [&](std::size_t n) { return first + n; });
+        }
+        for (std::size_t i = begin; i < end; ++i) leaders[i - begin].write(best, i);
+      });
+  // A sum of odds is no number of ones, so such a query takes its modes' cells one by one.
+  parallel_for(queries.rows, blas_callers(threads), [&](std::size_t i, std::size_t) {
+    ModeOrder left_out;
+    for (std::size_t m = 0; model.data.loss == Loss::bernoulli && m < order; ++m) {
+      if (m != mode && queries(i, m) == kEveryIndex) left_out.push_back(m);
+    }
+    if (left_out.empty())
+      return make_expected<double>(model.data.loss, {&best.expected(i, 0), count});
+    std::vector<double> terms(model.weights.begin(), model.weights.end());
+    for (std::size_t m = 0; m < order; ++m) {
+      if (m != mode && queries(i, m) != kEveryIndex) apply_row(m, queries(i, m), terms.data());
+    }
+    const std::vector<double> sums = SumOfChances(model, factor, left_out).of(terms);
+    Leaders leaders(count, excluded.of(queries, i));
+    leaders.consider(sums.data(), sums.size(), std::identity{});
+    leaders.write(best, i);
+  });
+  return best;
 }
 
-}  // namespace
+TopIndices Scorer::top(const Exclusions& excluded, std::size_t mode, CellIndices queries,
+                       std::size_t count, const Resources& resources) const {
+  check(queries);
+  return top_of(model_, std::bind_front(&Scorer::apply_row, this), excluded, mode, queries, count,
+                resolve_threads(resources.threads));
+}
 
 TopIndices Scorer::top(std::size_t mode, CellIndices queries, std::size_t count,
                        const std::vector<std::size_t>& given, CellIndices excluded,
                        const Resources& resources) const {
-  check(queries);
-  check_mode(mode, modes_.size());
   for (const std::size_t other : given) check_mode(other, modes_.size());
   if (excluded.rows != 0) check(excluded);
-  if (count == 0) refuse("the count must be at least 1");
-  std::map<GivenIndices, std::vector<std::int64_t>> known;
-  for (std::size_t i = 0; i < queries.rows; ++i) known[given_indices(queries, i, given)];
-  for (std::size_t i = 0; i < excluded.rows; ++i) {
-    const auto found = known.find(given_indices(excluded, i, given));
-    if (found != known.end()) found->second.push_back(excluded(i, mode));
-  }
-  for (auto& [query, indices] : known) std::ranges::sort(indices);
-
-  MatrixView<double> factor = model_.factors[mode];
-  Matrix<double> packed;
-  if (factor.col_stride != 1 || std::cmp_less(factor.row_stride, factor.cols))
-    factor = (packed = converted<double>(factor)).view();
-  count = std::min(count, factor.rows);
-  require_memory(32.0 * static_cast<double>(queries.rows) * static_cast<double>(count),
-                 "the answers");
-  TopIndices best{{queries.rows, count, -1}, {queries.rows, count, 0}};
-  const SerialBlas serial_blas;
-  // A sum of odds is no number of ones, so such a query takes its modes' cells one by one.
-  const auto summed_modes = [&](std::size_t query) {
-    ModeOrder modes;
-    for (std::size_t m = 0; model_.data.loss == Loss::bernoulli && m < modes_.size(); ++m) {
-      if (m != mode && queries(query, m) == kEveryIndex) modes.push_back(m);
-    }
-    return modes;
-  };
-  parallel_chunks(queries.rows, kTileQueries, blas_callers(resolve_threads(resources.threads)),
-                  [&](auto, auto begin, auto end) {
-                    Matrix<double> terms(end - begin, factor.cols);
-                    std::vector<Leaders> leaders;
-                    for (std::size_t i = begin; i < end; ++i) {
-                      std::ranges::copy(model_.weights, &terms(i - begin, 0));
-                      for (std::size_t m = 0; m < modes_.size(); ++m) {
-                        if (m != mode) apply_row(m, queries(i, m), &terms(i - begin, 0));
-                      }
-                      leaders.emplace_back(count, known.at(given_indices(queries, i, given)));
-                    }
-                    Matrix<double> tile(terms.rows(), kTileIndices);
-                    for (std::size_t first = 0; first < factor.rows; first += kTileIndices) {
-                      MatrixView<double> band = factor;
-                      band.data = &factor(first, 0);
-                      band.rows = std::min(kTileIndices, factor.rows - first);
-                      multiply(terms.view(), band.transposed(), tile.data(), kTileIndices);
-                      for (std::size_t i = 0; i < terms.rows(); ++i)
-                        leaders[i].consider(&tile(i, 0), band.rows, first);
-                    }
-                    for (std::size_t i = begin; i < end; ++i)
-                      leaders[i - begin].write(&best.indices(i, 0), &best.expected(i, 0));
-                  });
-  parallel_for(queries.rows, blas_callers(resolve_threads(resources.threads)),
-               [&](std::size_t i, std::size_t) {
-                 const ModeOrder left_out = summed_modes(i);
-                 if (left_out.empty())
-                   return make_expected<double>(model_.data.loss, {&best.expected(i, 0), count});
-                 std::vector<double> terms(model_.weights.begin(), model_.weights.end());
-                 for (std::size_t m = 0; m < modes_.size(); ++m) {
-                   if (m != mode && queries(i, m) != kEveryIndex)
-                     apply_row(m, queries(i, m), terms.data());
-                 }
-                 const std::vector<double> sums = SumOfChances(model_, factor, left_out).of(terms);
-                 Leaders leaders(count, known.at(given_indices(queries, i, given)));
-                 leaders.consider(sums.data(), sums.size(), 0);
-                 leaders.write(&best.indices(i, 0), &best.expected(i, 0));
-               });
-  return best;
+  return top(Exclusions(excluded, mode, given), mode, queries, count, resources);
 }
 
 }  // namespace modeweave

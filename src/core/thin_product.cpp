@@ -128,6 +128,29 @@ void multiply_thin(MatrixView<T> a, MatrixView<T> b, T* c, std::size_t c_stride,
   multiply<T>(a, b, c, c_stride, 1, adds ? 1 : 0);
 }
 
+template <class T>
+void multiply_rows(MatrixView<T> a, MatrixView<T> b, T* c, std::size_t c_stride) {
+  if (a.rows > 1) return multiply(a, b.transposed(), c, c_stride);
+  vectorized([=] {
+    using Vector [[gnu::vector_size(32), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
+    constexpr std::size_t kLanes = 32 / sizeof(T);
+    const std::size_t whole = b.cols / kLanes;
+    for (std::size_t i = 0; i < b.rows; ++i) {
+      const T* const row = &b(i, 0);
+      Vector sums{};
+      for (std::size_t v = 0; v < whole; ++v)
+        sums +=
+            reinterpret_cast<const Vector*>(a.data)[v] * reinterpret_cast<const Vector*>(row)[v];
+      T sum = 0;
+      for (std::size_t lane = 0; lane < kLanes; ++lane) sum += sums[lane];
+      for (std::size_t j = whole * kLanes; j < b.cols; ++j) sum += a.data[j] * row[j];
+      c[i] = sum;
+    }
+  });
+}
+
+template void multiply_rows(MatrixView<float>, MatrixView<float>, float*, std::size_t);
+template void multiply_rows(MatrixView<double>, MatrixView<double>, double*, std::size_t);
 template void multiply_thin(MatrixView<float>, MatrixView<float>, float*, std::size_t, bool);
 template void multiply_thin(MatrixView<double>, MatrixView<double>, double*, std::size_t, bool);
 

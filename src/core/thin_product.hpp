@@ -10,4 +10,9 @@ namespace modeweave::detail {
 template <class T>
 void multiply_thin(MatrixView<T> a, MatrixView<T> b, T* c, std::size_t c_stride, bool adds = false);
 
+// Each of a's rows times each of b's, all of which are contiguous. For one row of a, it reads b
+// once, where BLAS would pack it.
+template <class T>
+void multiply_rows(MatrixView<T> a, MatrixView<T> b, T* c, std::size_t c_stride);
+
 }  // namespace modeweave::detail

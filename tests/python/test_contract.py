@@ -154,6 +154,8 @@ FAMILIES = {
     "npls": (mw.npls, [GAPPY], {"rank": 2}),
     "complex-cp": (mw.cp, [X * np.exp(1j * np.arange(10))], {"rank": 2}),
     "complex-tucker": (mw.tucker, [X * np.exp(1j * np.arange(10))], {"ranks": 2}),
+    "complete": (mw.complete, [GAPPY], {}),
+    "ranker": (mw.ranker, [1.0 * (np.median(X) < X)], {"target": 2, "rank": 4}),
     "train": (mw.tensor_train, [X], {"error": 0.05}),
 }
 RESPONSE = X.mean(axis=(1, 2))
@@ -203,15 +205,16 @@ def test_a_family_saves_pickles_draws_and_has_a_command(kind, cli):
 @each(FAMILIES)
 def test_a_familys_model_scales_with_its_values(kind):
     for scale in (1e-6, 1e6):
+        unit = 1 if kind == "ranker" else scale
         assert (
-            distance(cells_of(family_model(kind, scale)) / scale, cells_of(family_model(kind)))
+            distance(cells_of(family_model(kind, scale)) / unit, cells_of(family_model(kind)))
             < 1e-3
         )
 
 
 @each(FAMILIES)
 def test_other_devices_refuse_a_family_by_name(kind):
-    name = family_model(kind)._family
+    name = family_model(kind)._family.replace("completion", "complete")
     for device in ("cuda", "fpga-sim"):
         with pytest.raises(RuntimeError, match=f"{name} does not run on device '{device}'"):
             family_model(kind, device=device)

@@ -197,7 +197,13 @@ def run_predict(args: Namespace) -> Outcome:
     import pandas as pd
 
     def predictions(rows: "Located") -> pd.DataFrame:
-        return pd.DataFrame({"prediction": model._expected_at(rows.coords, resources, args.unseen)})
+        return pd.DataFrame(
+            {
+                "prediction": model._expected_at(
+                    rows.coords, resources, *[args.unseen] * bool(args.unseen)
+                )
+            }
+        )
 
     return _finish(
         ((rows, predictions(rows)) for rows in _located(model, args, False)), args, model

@@ -15,6 +15,7 @@ from .._common.paths import STDIN, naming, shown_name, taking_turns
 from .._models.cp_model import CPModel
 from .._models.families import expect
 from .._models.model_files import load
+from .._models.serving import Recommender
 from .._models.updating import check_updatable
 from .._tensors.labels import repeats_in
 from .inputs import input_name, read_like
@@ -96,7 +97,8 @@ def run_top(args: Namespace) -> Outcome:
     check_outputs({"--out": args.out}, [args.model, *args.files])
     loaded, given = load(args.model), {}
     with naming(args.model):
-        model = expect(loaded, CPModel, "rank labels")
+        if not isinstance(model := loaded, Recommender):
+            raise ValueError(f"this is a {loaded._family} model, which cannot rank labels")
     for pair in args.given:
         name, equals, label = pair.partition("=")
         if not equals or name in given:

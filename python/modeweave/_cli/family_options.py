@@ -35,6 +35,10 @@ FLAGS: dict[str, dict[str, Any]] = {
         "help": "keep these modes at 0 or more (default: all)",
     },
     "shared": {"type": _one_or_each, "metavar": "MODE", "help": "one for all blocks, or one each"},
+    "target": {"type": _one_or_each, "metavar": "MODE", "help": "the mode to rank"},
+    "same": {"type": mode_list, "metavar": "A,B", "help": "two modes that name the same things"},
+    "penalty": {"metavar": "X", "help": "(default: chosen on held-out rows)"},
+    "negatives": {"metavar": "N", "help": "the labels to set a row against (default: %(default)s)"},
     "missing": {"choices": list(_core.Missing.__members__), "help": "what an absent cell is"},
     "folds": {"metavar": "N", "help": "of the cross-validation (default: %(default)s)"},
     "starts": {"metavar": "N", "help": "how many to try (default: by their cost)"},
@@ -72,6 +76,10 @@ def add_family(parser: ArgumentParser, family: Family) -> None:
     elif name == "N-PLS":
         add("--response", type=Path, required=True, metavar="FILE", help="an array or a table")
         add("--targets", metavar="A,B", help="that table's columns to predict")
+    elif name == "completion":
+        parser.set_defaults(missing="unknown")
+    elif name == "ranker":
+        add("--test", type=Path, metavar="FILE", help="rows to evaluate it on, beside popularity")
     elif name == "tensor train":
         parser.set_defaults(any_array=True)
     add("--out", type=Path, metavar="MODEL", help="save the model, as .npz")

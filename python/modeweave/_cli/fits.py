@@ -22,11 +22,12 @@ from .._tensors.tensor import Tensor
 from .._tensors.toolbox_text import read_ktensor_text, toolbox_kind
 from .daily import digest
 from .family_inputs import READERS, one_tensor, slices
-from .inputs import input_name, read_input_shard
+from .inputs import input_name, read_input_shard, read_like
 from .launch import leads, world
 from .outputs import check_outputs
 from .text import Outcome, columns, describe, note
 
+TEST_LINE = "Test rows: MRR {:.4f} and recall at 10 {:.4f}, against popularity's {:.4f} and {:.4f}"
 ENDINGS = {
     "converged": "converged",
     "max_iters": "stopped at --max-iters",
@@ -67,7 +68,7 @@ def _check_outputs(args: Namespace) -> None:
     others = {f"--{flag.replace('_', '-')}": getattr(args, flag) for flag in flags if flag in args}
     check_outputs(
         {"--out": getattr(args, "out", None)} | others,
-        [*args.files, getattr(args, "response", None)],
+        [*args.files, *(getattr(args, flag, None) for flag in ("response", "test"))],
     )
     # A model may be replaced by one that continues it.
     check_outputs(others, [getattr(args, "init", None)])
@@ -114,7 +115,7 @@ def _fit(family: Family, args: Namespace, comm: Any) -> Outcome:
     x = given[0]
     started, score = time.perf_counter(), "log-likelihood" if is_likelihood(loss) else "fit"
     with naming(input_name(args)):
-        model = family.fit(
+        model: Any = family.fit(
             *given, **_keywords(family.fit, args, "iteration", score, init=init, comm=comm)
         )
     seconds, exchanges = time.perf_counter() - started, []
@@ -130,7 +131,12 @@ def _fit(family: Family, args: Namespace, comm: Any) -> Outcome:
     facts |= {"modes": mode_names(model._labelling, len(model.factors)), "seconds": seconds}
     ending = f"{model.iterations} iterations in {seconds:.2f} s ({ENDINGS[model.stop_reason]})"
     summary = f"{title}: fit {model.fit:.6f} after {ending}"
-    held_out = [text.capitalize() for text in model._held_out_facts()]
+    held_out = [text[0].upper() + text[1:] for text in model._held_out_facts()]
+    if flags.get("test"):
+        rows = read_like(model._labelling, Namespace(**flags | {"files": [args.test]}), "sum")
+        found = model.evaluate(rows, x, threads=args.threads)
+        facts["test"] = found._asdict()
+        held_out.append(TEST_LINE.format(*found))
     facts["validation"] = model.validation and model.validation._asdict()
     facts |= own | {"settings": model.settings}
     return facts, [description, summary, *held_out, *exchanges, *lines]

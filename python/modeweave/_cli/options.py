@@ -115,7 +115,9 @@ def build_parser() -> Parser:
     predict = command("predict", apply.run_predict, "Give a model's value at each row.")
     fit_options.add_apply(predict)
     predict.add_argument(
-        "--unseen", choices=["nan", "average"], default="nan", help="what a new label gets"
+        "--unseen",
+        choices=["nan", "average"],
+        help="what a new label gets (default: nan, but for complete)",
     )
     predict.add_argument("--block", type=int, metavar="N", help="of a coupled model, from 0")
     filling = command("fill", fill.run, "Fill the gaps of an array, a table, a video or images.")

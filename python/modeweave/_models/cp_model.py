@@ -1,6 +1,6 @@
 """What a CP model answers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,8 @@ from .._tensors.opening import TensorLike
 from .._tensors.tensor import SparseTensor, Tensor, as_sparse, engine_data
 from . import updating
 from .cp_parts import CPParts
+from .folding import with_new_rows
+from .new_labels import new_tensor
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -106,42 +108,14 @@ class CPModel(CPParts):
         the model's labels first, as `from_frame(df, like=model)` makes it.
         """
         updating.check_updatable(self)
-        kept, x = arguments.number("forget", forget), updating.new_tensor(self, df, threads)
+        kept, x = arguments.number("forget", forget), new_tensor(self, df, threads)
         return updating.updated(self, x, kept, arguments.resources(threads, "cpu"))
 
     def with_rows(
         self, df: "pd.DataFrame | TensorLike", mode: int | str, *, threads: int | None = None
     ) -> "CPModel":
         """A new model with `project`'s rows for df's new labels in `mode`. The rest is frozen."""
-        place, x = self._place(mode), updating.new_tensor(self, df, threads)
-        return updating.with_new_rows(self, x, place, threads)
-
-    def top(
-        self,
-        mode: int | str,
-        given: "Mapping[Any, Any] | pd.DataFrame | None" = None,
-        k: int = 10,
-        exclude: "pd.DataFrame | TensorLike | None" = None,
-        *,
-        threads: int | None = None,
-    ) -> "pd.DataFrame":
-        """The k labels of `mode` that the model expects most of, best first, and their `expected`.
-
-        given: labels of other modes, such as {"user": "al"}, or a frame with one query a row. The
-            remaining modes are summed over or, if missing="unknown", averaged.
-        exclude: a tensor or frame of known cells. A label that one of them has with the given
-            labels is left out. A frame may lack some of the given modes, such as a context.
-        """
-        from .recommending import top_frame
-
-        return top_frame(
-            self,
-            self._place(mode),
-            as_pandas(given),
-            arguments.integer("k", k, 1),
-            as_pandas(exclude),
-            threads,
-        )
+        return with_new_rows(self, df, self._place(mode), threads)
 
     def to_pyttb(self) -> Any:
         """As a pyttb.ktensor."""

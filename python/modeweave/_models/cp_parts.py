@@ -17,7 +17,8 @@ from .._tensors.opening import TensorLike
 from .._tensors.tensor import Tensor, engine_data
 from . import watches
 from .constraints import ByMode, checked_names, engine_constraints
-from .factor_model import FactorModel, checked_parts, weights_table
+from .factor_model import checked_parts, weights_table
+from .serving import Recommender
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,7 +74,7 @@ def _stored_scales(stored: Any, shape: list[int]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CPParts(FactorModel):
+class CPParts(Recommender):
     _family = "CP"
     weights: Array
     """Largest first or, with missing="unknown", by their shares of the known cells."""
@@ -158,6 +159,38 @@ class CPParts(FactorModel):
         mode = self._place(mode)
         resources, data = arguments.resources(threads, device), self._data(x, threads)
         return self._engine_model(data).slice_errors(engine_data(data), mode, resources)
+
+    def _best(
+        self, place: int, queries: Array, k: int, excluded: _core.Exclusions, on: _core.Resources
+    ) -> tuple[Array, ...]:
+        leasts = [0 if m == place else int(own) for m, own in enumerate(queries.min(0, initial=0))]
+        stand_ins = [
+            self._stand_in(m, least) if least < 0 else [] for m, least in enumerate(leasts)
+        ]
+        return tuple(_core.top(self._plain_model, stand_ins, excluded, place, queries, k, on))
+
+    def _stand_in(self, place: int, kind: int) -> list[float]:
+        """The row for all of a mode's labels, or for an average one."""
+        if (key := (f"stand-in {kind}", place)) not in self._served:
+            weights = self._averages[place] if self._averages and kind == _core.AVERAGE else ()
+            size = len(factor := self._factors_in_float64[place])
+            if not len(weights):
+                weights = np.full(size, 1 if kind == _core.EVERY else 1 / size)
+            self._served[key] = (weights @ factor).tolist()
+        return list(self._served[key])
+
+    @cached_property
+    def _factors_in_float64(self) -> list[Array]:
+        for place, factor in enumerate(self.factors):
+            if ("float64", place) not in self._served:
+                self._served["float64", place] = arguments.as_dtype(factor, np.float64, True)
+        return [self._served["float64", place] for place in range(len(self.factors))]
+
+    @cached_property
+    def _plain_model(self) -> _core.Model:
+        """With nothing that takes long to hand over."""
+        plain = CPParts(self.weights, self._factors_in_float64, [], "", None, loss=self.loss)
+        return plain._engine_model()
 
     def _values_at(self, cells: Array, resources: _core.Resources) -> Array:
         return _core.predict(self.weights, self.factors, _core.Loss[self.loss], cells, resources)

@@ -186,7 +186,7 @@ class FactorModel:
             "validation": np.array(self._validation, float),
         }
         with replacing(Path(path)) as file:
-            np.savez(file, **arrays, **self._stored_arrays())
+            np.savez(file, **arrays | self._stored_arrays())
 
     def to_dense(self, *, threads: int | None = None) -> Array:
         """The model's value at every cell, as one array."""

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, NamedTuple, TypeVar
 
 from .._common.arguments import Array
@@ -28,6 +28,10 @@ class FamilyModel(FactorModel):
     _warnings: tuple[str, ...] = ()
     _settings: str = "{}"
     _validation: tuple[float, ...] = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what it has cached."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __repr__(self) -> str:
         return (

@@ -99,9 +99,6 @@ class Parafac2Model(FamilyModel):
     def _engine(self) -> _core.Parafac2:
         return _core.Parafac2(self.weights, self.factors[0], self.profiles, self.factors[2])
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_engine"}
-
     def _data(self, given: Any, threads: int | None) -> Any:
         return as_slices(given, self.settings.get("missing"), threads, self._labelling)
 

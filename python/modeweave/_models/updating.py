@@ -1,66 +1,28 @@
 """New models that know more rows or more labels."""
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
-from .._common.frames import is_frame
 from .._common.notes import notify
 from .._tensors.labels import (
     Labelling,
     Mode,
     RowMeans,
     meaning_of,
-    mode_names,
     repeats_in,
-    require_labels,
 )
-from .._tensors.tensor import DenseTensor, SparseTensor, as_readings, as_sparse
+from .._tensors.tensor import SparseTensor
 from . import watches
 from .cp_parts import CPParts
 
-# What each constraint asks of a single row.
-BOUNDS = {"nonnegative": "nonnegative", "simplex": "nonnegative", "l1": "l1"}
 # A bin that has faded further could not be scaled back.
 LEAST_WEIGHT = 1e-3
 Model = TypeVar("Model", bound=CPParts)
-
-
-def _relabelled(x: SparseTensor, model: CPParts, threads: int | None) -> SparseTensor:
-    """With the model's labels first."""
-    from .._tables.known_labels import KnownLabels
-
-    assert x._labelling is not None and model._labelling is not None
-    ours, theirs = (mode_names(each._labelling, 0) for each in (model, x))
-    if ours != theirs:
-        raise ValueError(f"the array has the modes {theirs}, but the model has {ours}")
-    (coords, values), modes = x.to_coo(threads=threads), list(model._labelling.modes)
-    for place, own in enumerate(x._labelling.modes):
-        if not modes[place].has_labels(own.labels):
-            places, modes[place] = KnownLabels(modes[place]).extended(own.labels)
-            coords[:, place] = places[coords[:, place]]
-    moved = SparseTensor(coords, values, [len(mode.labels) for mode in modes], threads=threads)
-    return SparseTensor._wrap(moved._tensor, replace(model._labelling, modes=tuple(modes)))
-
-
-def new_tensor(model: CPParts, rows: Any, threads: int | None) -> SparseTensor:
-    if not is_frame(rows):
-        x = model._data(rows, threads)
-        tensor = as_sparse(x, model.missing, threads)
-        if repeats_in(model._labelling, model.missing) == "mean":
-            tensor = as_readings(tensor, threads)
-        is_by_label = isinstance(x, DenseTensor) and x._labelling and model._labelling
-        return _relabelled(tensor, model, threads) if is_by_label else tensor
-    from .._tables.from_frame import from_frame
-
-    require_labels(model._labelling)
-    return from_frame(
-        rows, like=model, duplicates=repeats_in(model._labelling, model.missing), threads=threads
-    )
 
 
 def check_updatable(model: CPParts) -> None:
@@ -219,32 +181,3 @@ def updated(model: Model, x: SparseTensor, forget: float, resources: _core.Resou
         faded = _with_bins_scaled(model, place, scales[: model.shape[place]], 1)
         newer = _with_bins_scaled(_taken_in(faded, weighted, 1.0, resources), place, scales, -1)
     return replace(newer, _labelling=labelling, _past=past)
-
-
-def with_new_rows(model: Model, x: SparseTensor, place: int, threads: int | None) -> Model:
-    model._is_extended_by(x, None if x.labels is not None else place)
-    known, labelling = model.shape[place], model._labelling
-    if x.shape[place] <= known:
-        return model
-    factors, marginals = list(model.factors), list(model._marginals)
-    # The known labels' rows stay as they are, so the new ones cannot follow a curve through them.
-    bounds = tuple(
-        tuple(sorted({BOUNDS[n] for n in own if n in BOUNDS})) for own in model._constraints
-    )
-    rows = replace(model, _constraints=bounds).project(x, place, threads=threads)
-    factors[place] = np.vstack([factors[place], rows[known:]])
-    if marginals:
-        added = _core.marginals(x._tensor, _core.Missing[model.missing])[place][known:]
-        marginals[place] = np.append(marginals[place], added)
-    if labelling is not None:
-        from .._tables.calendars import continued
-
-        if x._labelling is None:
-            raise ValueError("the tensor has no labels; make it with from_frame(df, like=model)")
-        modes = list(labelling.modes)
-        modes[place] = continued(modes[place], x._labelling.modes[place], 1)
-        labelling = replace(labelling, modes=tuple(modes))
-    past = watches.stored_watches(model._watches)
-    return replace(
-        model, factors=factors, _labelling=labelling, _marginals=tuple(marginals), _past=past
-    )

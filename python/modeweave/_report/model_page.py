@@ -42,15 +42,12 @@ def profiles(axes: list[Axis]) -> str:
     return section("Profiles", side_by_side(panels) + legend)
 
 
+def across_modes(title: str, axes: list[Axis], column: int, aside: str) -> str:
+    return section(title, side_by_side(_column_panel(a, column, a.name) for a in axes), aside)
+
+
 def by_component(axes: list[Axis], captions: Sequence[str]) -> list[str]:
-    return [
-        section(
-            f"Component {column + 1}",
-            side_by_side(_column_panel(axis, column, axis.name) for axis in axes),
-            caption,
-        )
-        for column, caption in enumerate(captions)
-    ]
+    return [across_modes(f"Component {r + 1}", axes, r, own) for r, own in enumerate(captions)]
 
 
 def by_mode(axes: list[Axis], most: int, shares: Sequence[Array] = ()) -> list[str]:

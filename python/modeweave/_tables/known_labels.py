@@ -42,6 +42,10 @@ class KnownLabels:
             self._coded_places = np.append(self._coded_places, self.places(fresh.labels))
         return self._coded_places[codes]
 
+    def exactly(self, keys: Array) -> Array:
+        """As `places`, for keys of the labels' own type, with no other spelling tried."""
+        return self._index("own", lambda: self._labels)(keys)
+
     def places(self, keys: Array) -> Array:
         """-1 for a key that is not known."""
         kind, are_text = label_kind(self._labels), keys.dtype == object
