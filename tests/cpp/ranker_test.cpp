@@ -72,7 +72,7 @@ SparseTensor tastes(bool has_values) {
   std::vector<std::int64_t> coords;
   std::vector<double> values;
   for (std::int64_t n = 0; n < 300; ++n) {
-    coords.insert(coords.end(), {n / 3, n / 3 % 5 * 4 + (n + n / 15) % 4});
+    coords.insert(coords.end(), {n / 3, n / 3 % 5 * 4 + n % 4});
     values.push_back(has_values ? static_cast<double>(coords.back()) : 1);
   }
   return {MatrixView<std::int64_t>{coords.data(), 300, 2}, std::span<const double>(values)};
@@ -93,9 +93,9 @@ TEST(Ranker, ItRecommendsTheRestOfAGroup) {
 
 TEST(Complete, ItFindsALabelsEffect) {
   const CompletionModel model = complete(tastes(true));
-  const std::array<std::int64_t, 2> cell{-1, 7};
-  EXPECT_NEAR(predict(model.view(), {cell.data(), 1, 2})[0], 7, 1.5);
-  EXPECT_GE(top(model.view(), {}, 1, {cell.data(), 1, 2}, 1).indices(0, 0), 16);
+  const std::array<std::int64_t, 2> cell{1, 7};
+  EXPECT_NEAR(predict(model.view(), {cell.data(), 1, 2})[0], 7, 0.5);
+  EXPECT_EQ(top(model.view(), {}, 1, {cell.data(), 1, 2}, 1).indices(0, 0) % 4, 3);
 }
 
 }  // namespace

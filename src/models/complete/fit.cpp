@@ -1,4 +1,4 @@
-// The model grows in stages: the labels' effects, the pairs', and then one component at a time, for
+// The model grows in stages: the labels' effects, the pairs', and then a few components at a time, for
 // as long as the cross-validated error falls. Each stage of each transform is a possible member.
 #include "core/blas.hpp"
 #include "core/flush_subnormals.hpp"
@@ -98,6 +98,8 @@ class GrowingModel final : public Solver {
   void update(std::size_t /*mode*/) override {
     // A stage goes on while a sweep lowers the error by this fraction.
     constexpr double kProgress = 0.02;
+    // One alone would often find nothing, where several share out what there is.
+    constexpr std::size_t kComponentsAtOnce = 4;
     constexpr std::size_t kMostComponents = 24;
     const FlushSubnormals flush;
     stage_ = std::min(iterations_++, kStages - 1);
@@ -109,9 +111,11 @@ class GrowingModel final : public Solver {
     const bool is_settled =
         fits_.components.empty() || errors_.back() > (1 - kProgress) * errors_.end()[-2];
     if (is_settled && fits_.components.size() < kMostComponents) {
-      fits_.add_component(mix(mix(seed_) + iterations_));
-      for (int pass = 0; pass < 4; ++pass)
-        fits_.sweep_component(fits_.components.size() - 1, false);
+      const std::size_t first = fits_.components.size();
+      for (std::size_t n = 0; n < kComponentsAtOnce; ++n) fits_.add_component(mix(mix(seed_) + fits_.components.size()));
+      for (int pass = 0; pass < 4; ++pass) {
+        for (std::size_t r = first; r < fits_.components.size(); ++r) fits_.sweep_component(r, false);
+      }
     }
     for (int pass = 0; pass < 3; ++pass) {
       for (std::size_t r = 0; r < fits_.components.size(); ++r) fits_.sweep_component(r);

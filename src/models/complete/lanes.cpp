@@ -139,14 +139,14 @@ void LaneFits::update_effect(Effect& effect) {
   effect.prior.variance.v = total.first / (total.second + 1e-6F) + 1e-6F * noise_.v;
 }
 
-void LaneFits::update_column(std::vector<LaneColumn>& component, std::size_t mode, bool is_shrunk) {
+void LaneFits::update_column(std::vector<LaneColumn>& component, std::size_t mode, bool learns) {
   LaneColumn& column = component[mode];
   std::array<std::pair<std::size_t, const LaneColumn::Row*>, kMaxOrder> others{};
   for (std::size_t m = 0, n = 0; m < shape_.size(); ++m) {
     if (m != mode) others[n++] = {m, component[m].rows.data()};
   }
   const ByFit ridge{noise_.v / column.prior.variance.v};
-  const ByFit noise{is_shrunk ? noise_.v : Fits{}};
+  const ByFit noise{learns ? noise_.v : Fits{}};
   LaneSums total;
   add_over(
       total, column.rows.size(), residuals.size(), threads_,
@@ -184,13 +184,14 @@ void LaneFits::update_column(std::vector<LaneColumn>& component, std::size_t mod
           sums.third += 1 - ridge.v / precision;
         }
       });
+  column.freedom.v = total.third;
+  if (!learns) return;
   // As ColumnPrior::of.
   const auto rows = static_cast<float>(column.rows.size());
   column.prior.mean.v = total.first / (rows + 1);
   const Fits variance = (total.second - column.prior.mean.v * total.first) / rows;
   const Fits least = 1e-6F * total.second / rows + 1e-12F;
   column.prior.variance.v = variance > least ? variance : least;
-  column.freedom.v = total.third;
 }
 
 void LaneFits::update_noise() {
@@ -223,7 +224,7 @@ void LaneFits::add_component(std::uint64_t seed) {
   for (const Index size : shape_) {
     const bool is_first = component.empty();
     LaneColumn& column = component.emplace_back();
-    column.prior.variance.v = is_first ? 0.1F * noise_.v : Fits{} + 1;
+    column.prior.variance.v = is_first ? 0.03F * noise_.v : Fits{} + 1;
     column.rows.resize(size);
     for (LaneColumn::Row& row : column.rows) {
       // The folds start alike, so they mostly find the same component.
@@ -233,9 +234,9 @@ void LaneFits::add_component(std::uint64_t seed) {
   }
 }
 
-void LaneFits::sweep_component(std::size_t component, bool is_shrunk) {
+void LaneFits::sweep_component(std::size_t component, bool learns) {
   for (std::size_t mode = 0; mode < shape_.size(); ++mode)
-    update_column(components[component], mode, is_shrunk);
+    update_column(components[component], mode, learns);
 }
 
 }  // namespace modeweave::detail

@@ -87,8 +87,8 @@ class LaneFits {
   void add_component(std::uint64_t seed);
   // It also updates the noise.
   void sweep_effects();
-  // Unless it is shrunk, its numbers have no variance, which would take a weak start for noise.
-  void sweep_component(std::size_t component, bool is_shrunk = true);
+  // A new component does not yet learn its prior or its variances, which would take it for noise.
+  void sweep_component(std::size_t component, bool learns = true);
 
   Buffer<ByFit> residuals;
   // Of each mode, and then of each pair of modes. A pair that never recurs has no groups.
@@ -98,7 +98,7 @@ class LaneFits {
  private:
   void add_effect(CellGroups groups);
   void update_effect(Effect& effect);
-  void update_column(std::vector<LaneColumn>& component, std::size_t mode, bool is_shrunk);
+  void update_column(std::vector<LaneColumn>& component, std::size_t mode, bool learns);
   void update_noise();
 
   const Matrix<Index>& coords_;
