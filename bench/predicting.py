@@ -26,7 +26,9 @@ def boosted(train, test, y):
     fitted = lightgbm.Dataset(keys[~held], y[~held], categorical_feature=list(range(keys.shape[1])))
     checked = lightgbm.Dataset(keys[held], y[held], reference=fitted)
     stop = lightgbm.early_stopping(20, verbose=False)
-    trees = lightgbm.train({"verbose": -1, "num_threads": 1}, fitted, 300, [checked], callbacks=[stop])
+    trees = lightgbm.train(
+        {"verbose": -1, "num_threads": 1}, fitted, 300, [checked], callbacks=[stop]
+    )
     return trees.predict(test.iloc[:, :-1].to_numpy())
 
 
@@ -35,12 +37,24 @@ def completed(train, test):
 
 
 def completion(folder):
-    rows = [["RMSE over the mean's", "`complete`", "LightGBM", "`cp`, rank 8", "Our seconds", "Times sooner"]]
+    rows = [
+        [
+            "RMSE over the mean's",
+            "`complete`",
+            "LightGBM",
+            "`cp`, rank 8",
+            "Our seconds",
+            "Times sooner",
+        ]
+    ]
     columns = []
     for name, table in real_data.values(folder).items():
         known = np.random.default_rng(0).random(len(table)) < 0.8
         train, test, modes = table[known], table[~known], list(table)[:-1]
-        test, y = test[np.all([test[mode].isin(train[mode]) for mode in modes], 0)], train.y.to_numpy()
+        test, y = (
+            test[np.all([test[mode].isin(train[mode]) for mode in modes], 0)],
+            train.y.to_numpy(),
+        )
         (ours, own), (plain, theirs) = timed(completed, train, test), timed(boosted, train, test, y)
         trees = [plain, np.exp(boosted(train, test, np.log(y)))] if y.min() > 0 else [plain]
         cp = mw.cp(mw.from_frame(train, modes, "y"), 8, missing="unknown").predict(test)
@@ -48,7 +62,9 @@ def completion(folder):
         columns.append([*(np.array(errors) / rmse(y.mean(), test)), own, theirs / own])
         rows.append([name, *(f"{figure:.3f}" for figure in columns[-1][:4]), number(theirs / own)])
     *errors, _, sooner = map(geometric_mean, zip(*columns, strict=True))
-    return markdown([*rows, ["**Geometric mean**", *(f"{e:.3f}" for e in errors), "", number(sooner)]])
+    return markdown(
+        [*rows, ["**Geometric mean**", *(f"{e:.3f}" for e in errors), "", number(sooner)]]
+    )
 
 
 def pykeen_pass(train):
@@ -57,10 +73,16 @@ def pykeen_pass(train):
     from pykeen import models, training, triples
 
     torch.set_num_threads(1)
-    factory = triples.TriplesFactory.from_labeled_triples(train.to_numpy(str), create_inverse_triples=True)
-    model = models.ComplEx(triples_factory=factory, embedding_dim=96, loss="crossentropy", random_seed=0)
+    factory = triples.TriplesFactory.from_labeled_triples(
+        train.to_numpy(str), create_inverse_triples=True
+    )
+    model = models.ComplEx(
+        triples_factory=factory, embedding_dim=96, loss="crossentropy", random_seed=0
+    )
     loop = training.LCWATrainingLoop(model=model, triples_factory=factory, optimizer="adagrad")
-    batches = loop._create_training_data_loader(factory, None, batch_size=512, drop_last=False, shuffle=True)
+    batches = loop._create_training_data_loader(
+        factory, None, batch_size=512, drop_last=False, shuffle=True
+    )
     times = []
     for _, batch in zip(range(6), batches, strict=False):
         started = time.process_time()
@@ -80,10 +102,14 @@ def links(folder):
     ]:
         graph = real_data.graph(folder, name)
         train, test = (graph.loc[graph.split == part, LINK] for part in ("train", "test"))
-        model, took = timed(mw.ranker, mw.from_frame(train, LINK), "tail", same=LINK[::2], **options)
+        model, took = timed(
+            mw.ranker, mw.from_frame(train, LINK), "tail", same=LINK[::2], **options
+        )
         found = model.evaluate(test, graph[LINK])
         theirs = number(pykeen_pass(train)) if find_spec("pykeen") and not options else ""
-        rows.append([title, f"{found.mrr:.3f}", f"{found.popularity_mrr:.3f}", number(took), theirs])
+        rows.append(
+            [title, f"{found.mrr:.3f}", f"{found.popularity_mrr:.3f}", number(took), theirs]
+        )
     return markdown(rows)
 
 
@@ -130,7 +156,13 @@ def recommendations(folder):
     if find_spec("implicit"):
         rows.append(implicit_row(films[early], test[["user", "item"]]))
     for title, modes in [("without", ["user", "item"]), ("with", ["user", "weekday", "item"])]:
-        add(f"Films by user and weekday, {title} that mode", films[early], films[~early], modes, ["user", "weekday"])
+        add(
+            f"Films by user and weekday, {title} that mode",
+            films[early],
+            films[~early],
+            modes,
+            ["user", "weekday"],
+        )
     return markdown(rows)
 
 
@@ -140,7 +172,10 @@ def serving():
     x, user = mw.from_frame(bought, list(bought)), bought.user.iloc[0]
     new = bought[bought.user == user][:50].assign(user=-1)
     rows = [[f"Milliseconds, over {x.shape[1]:,} items", "`top`, with exclusions", "A new user"]]
-    for name, model in [("CP, rank 32", mw.cp(x, 32)), ("The ranker", mw.ranker(x, "item", max_iters=5))]:
+    for name, model in [
+        ("CP, rank 32", mw.cp(x, 32)),
+        ("The ranker", mw.ranker(x, "item", max_iters=5)),
+    ]:
         calls = [
             lambda model=model: model.top("item", {"user": user}, exclude=bought),
             lambda model=model: model.with_rows(new, "user").top("item", {"user": -1}, exclude=new),
@@ -155,10 +190,15 @@ def growth():
     times = []
     for count in (200_000, 2_000_000):
         i, j, k = (rng.integers(0, len(factor), count) for factor in (a, b, c))
-        y = a[i, 0] + b[j, 0] + a[i, 1] * b[j, 1] * c[k, 1] + rng.standard_normal(count)
+        y = a[i, 0] + b[j, 0] + a[i, 1] * b[j, 1] * (2 + c[k, 1]) + rng.standard_normal(count)
         values = mw.SparseTensor(np.column_stack([i, j, k]), y, duplicates="mean")
         liked = np.column_stack([i, k, i % 20 * 100 + j % 100])
-        times.append([timed(mw.complete, values)[1], timed(mw.ranker, mw.SparseTensor(liked, np.ones(count)), 2)[1]])
+        times.append(
+            [
+                timed(mw.complete, values)[1],
+                timed(mw.ranker, mw.SparseTensor(liked, np.ones(count)), 2)[1],
+            ]
+        )
     named = zip(["`complete`", "`ranker`"], *times, strict=True)
     return markdown(rows + [[name, *map(number, own)] for name, *own in named])
 

@@ -93,15 +93,20 @@ void bind_analysis(nb::module_& module) {
            })
       .def("strangest", strange_cells)
       .def("core_consistency", consistency)
+      .def("explained_by_component",
+           [](const Model& model, const SparseTensor& x) {
+             return to_numpy(detail::explained_by_component(model.get(), x));
+           })
       .def("shares", [](const Model& model) { return detail::component_shares(model.get()); });
   module.def("match", [](const Factors& a, const Factors& b) {
     const std::vector<double> ours(a.at(0).shape(1), 1);
     const std::vector<double> theirs(b.at(0).shape(1), 1);
     Match found = without_gil([&] { return match({ours, view(a)}, {theirs, view(b)}); });
-    return nb::make_tuple(found.score, to_numpy(std::move(found.order)));
+    return nb::make_tuple(found.score, to_numpy(std::move(found.order)),
+                          to_numpy(std::move(found.congruence)));
   });
-  module.def("leverages", [](const InMatrix<double>& factor) {
-    return to_numpy(without_gil([&] { return detail::leverages(view(factor), 1); }));
+  module.def("leverages", [](const InMatrix<double>& factor, const InMatrix<double>& rows) {
+    return to_numpy(without_gil([&] { return detail::leverages(view(factor), view(rows)); }));
   });
   module.attr("WHOLE_MODE") = kWholeMode;
   module.def("tucker_to_dense", [](const InVector<double>& core, const Factors& factors) {

@@ -98,6 +98,7 @@ void bind_cp(nb::module_& module);
 void bind_analysis(nb::module_& module);
 void bind_scoring(nb::module_& module);
 void bind_watch(nb::module_& module);
+void bind_study(nb::module_& module);
 void bind_fill(nb::module_& module);
 void bind_mpi(nb::module_& module);
 void bind_tubal(nb::module_& module);

@@ -58,9 +58,10 @@ void bind_cp(nb::module_& module) {
   module.def("is_likelihood", detail::is_likelihood);
   nb::class_<Constraint>(module, "Constraint")
       .def(nb::init<std::size_t, bool, bool, bool, bool, std::optional<double>, std::vector<double>,
-                    double>(),
+                    double, bool>(),
            nb::arg("mode"), nb::arg("nonnegative"), nb::arg("unimodal"), nb::arg("simplex"),
-           nb::arg("smooth"), nb::arg("l1").none(), nb::arg("positions"), nb::arg("period"));
+           nb::arg("smooth"), nb::arg("l1").none(), nb::arg("positions"), nb::arg("period"),
+           nb::arg("orthogonal"));
   nb::enum_<Missing>(module, "Missing")
       .value("zero", Missing::zero)
       .value("unknown", Missing::unknown);

@@ -65,6 +65,7 @@ NB_MODULE(_core, module) {
   bind_analysis(module);
   bind_scoring(module);
   bind_watch(module);
+  bind_study(module);
   bind_fill(module);
   bind_mpi(module);
   bind_tubal(module);

@@ -42,6 +42,8 @@ struct Match {
   double score = 0;
   /// For each of a's components, b's that goes with it, or -1 if b has too few.
   std::vector<std::int64_t> order;
+  /// For each of a's components and each mode, the absolute cosine with its partner, or else zero.
+  Matrix<double> congruence;
 };
 
 /// Pairs the components of two models of one shape, for the greatest factor match score.

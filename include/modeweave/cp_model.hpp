@@ -28,6 +28,8 @@ struct Constraint {
   std::vector<double> positions = {};
   /// Unless it is zero, smoothness wraps round after this distance.
   double period = 0;
+  /// The columns are orthogonal to each other. It goes with no other constraint on this mode.
+  bool orthogonal = false;
 };
 
 /// A fit that divided each value by a scale for each of its labels.

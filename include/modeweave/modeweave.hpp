@@ -17,6 +17,7 @@
 #include "modeweave/resources.hpp"
 #include "modeweave/scoring.hpp"
 #include "modeweave/sparse_tensor.hpp"
+#include "modeweave/study.hpp"
 #include "modeweave/tensor_train.hpp"
 #include "modeweave/tubal.hpp"
 #include "modeweave/tucker.hpp"

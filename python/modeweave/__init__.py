@@ -14,6 +14,8 @@ from ._models.model_files import load
 from ._models.npls import NPLSModel, npls
 from ._models.parafac2 import Parafac2Model, parafac2
 from ._models.ranker import Evaluation, RankerModel, ranker
+from ._models.resampling import Bootstrap, SplitHalf, bootstrap, split_half
+from ._models.scatter import mask_scatter
 from ._models.tensor_train import TensorTrain, tensor_train
 from ._models.tucker import tucker
 from ._models.tucker_model import TuckerModel
@@ -25,6 +27,7 @@ from ._tensors.tensor import SparseTensor
 __version__ = "0.2.0"
 
 __all__ = [
+    "Bootstrap",
     "CPModel",
     "CompletionModel",
     "ComplexCPModel",
@@ -39,9 +42,11 @@ __all__ = [
     "RankerModel",
     "SemiSparseTensor",
     "SparseTensor",
+    "SplitHalf",
     "TTVPlan",
     "TensorTrain",
     "TuckerModel",
+    "bootstrap",
     "choose_rank",
     "complete",
     "coupled",
@@ -52,12 +57,14 @@ __all__ = [
     "from_scipy",
     "from_tensorly",
     "load",
+    "mask_scatter",
     "match",
     "mttkrp",
     "npls",
     "parafac2",
     "ranker",
     "read",
+    "split_half",
     "tensor_train",
     "ttm",
     "ttv",

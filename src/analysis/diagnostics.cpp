@@ -4,6 +4,7 @@
 
 #include "core/blas.hpp"
 #include "core/converted.hpp"
+#include "dense/factors.hpp"
 #include "models/cp/columns.hpp"
 #include "models/cp/least_squares.hpp"
 #include "models/cp/predict.hpp"
@@ -28,14 +29,40 @@ Matrix<double> pseudo_inverse(Matrix<double> factor, int threads) {
 
 }  // namespace
 
-std::vector<double> leverages(MatrixView<double> factor, int threads) {
+std::vector<double> leverages(MatrixView<double> factor, MatrixView<double> rows) {
+  check_size(rows.rows, rows.cols, rows.rows, factor.cols, "the rows");
   const SerialBlas serial_blas;
-  const Matrix<double> inverse = pseudo_inverse(converted<double>(factor), threads);
-  std::vector<double> diagonal(factor.rows);
-  for (std::size_t i = 0; i < factor.rows; ++i) {
-    for (std::size_t r = 0; r < factor.cols; ++r) diagonal[i] += factor(i, r) * inverse(i, r);
+  // The pseudo-inverse is the factor times the inverse of its Gram matrix, so this is that inverse.
+  const Matrix<double> inverse = pseudo_inverse(converted<double>(factor), 1);
+  const Matrix<double> solved = times(rows, cross_product(inverse, inverse).view());
+  std::vector<double> diagonal(rows.rows);
+  for (std::size_t i = 0; i < rows.rows; ++i) {
+    for (std::size_t r = 0; r < rows.cols; ++r) diagonal[i] += rows(i, r) * solved(i, r);
   }
   return diagonal;
+}
+
+std::vector<double> explained_by_component(const CpView<double>& model, const SparseTensor& x) {
+  if (shape_of(model) != x.shape()) refuse("the tensor has another shape than the model");
+  const Coo<double> cells = x.to_coo();
+  const double norm = std::sqrt(inner_product(cells.values, cells.values));
+  std::vector<double> sizes;
+  for (const double weight : model.weights) sizes.push_back(weight / norm);
+  std::vector<double> shares(sizes.size());
+  for (std::size_t cell = 0; model.data.missing == Missing::unknown && cell < cells.values.size();
+       ++cell) {
+    for (std::size_t r = 0; r < sizes.size(); ++r) {
+      double term = sizes[r];
+      for (std::size_t m = 0; m < x.order(); ++m)
+        term *= model.factors[m](static_cast<std::size_t>(cells.coords(cell, m)), r);
+      shares[r] += term * term;
+    }
+  }
+  if (model.data.missing == Missing::unknown) return shares;
+  for (const MatrixView<double>& factor : model.factors)
+    std::ranges::transform(sizes, column_norms(factor), sizes.begin(), std::multiplies{});
+  std::ranges::transform(sizes, sizes, shares.begin(), std::multiplies{});
+  return shares;
 }
 
 std::vector<double> component_shares(const CpView<double>& model) {

@@ -14,8 +14,11 @@ double core_consistency(const EngineMaker& make_engine, const Bitif& tensor,
 double core_consistency(Engine<double>& engine, double scale, bool are_residuals,
                         const CpView<double>& model, int threads);
 
-// The diagonal of the projection onto the factor's columns.
-std::vector<double> leverages(MatrixView<double> factor, int threads);
+// Of rows like the factor's. Its own give the diagonal of the projection onto its columns.
+std::vector<double> leverages(MatrixView<double> factor, MatrixView<double> rows);
+
+// Each component's sum of squares over the tensor's, on the cells that the model takes as known.
+std::vector<double> explained_by_component(const CpView<double>& model, const SparseTensor& x);
 
 // Each component's part of their sums of squares or, for a likelihood, of their sums.
 std::vector<double> component_shares(const CpView<double>& model);

@@ -70,21 +70,25 @@ Match match(const CpView<double>& a, const CpView<double>& b) {
   const std::size_t size = std::max(ours, theirs);
   const SerialBlas serial_blas;
   Matrix<double> scores(size, size, 1);  // A row for each of b's components.
+  std::vector<Matrix<double>> by_mode;
   for (std::size_t mode = 0; mode < a.factors.size(); ++mode) {
     if (a.factors[mode].rows != b.factors[mode].rows)
       refuse("mode ", mode, " has dimension ", a.factors[mode].rows, " in one model, but ",
              b.factors[mode].rows, " in the other");
     if (a.factors[mode].cols != ours || b.factors[mode].cols != theirs)
       refuse("a factor does not match the weights");
-    Matrix<double> cosines(size, size, 0);
+    Matrix<double>& cosines = by_mode.emplace_back(size, size, 0);
     multiply(unit_columns(b.factors[mode]).view().transposed(),
              unit_columns(a.factors[mode]).view(), cosines.data(), size);
     for (std::size_t i = 0; i < size * size; ++i)
-      scores.data()[i] *= std::min(std::abs(cosines.data()[i]), 1.0);
+      scores.data()[i] *= cosines.data()[i] = std::min(std::abs(cosines.data()[i]), 1.0);
   }
   const std::vector<std::size_t> partners = best_assignment(scores);
   Match found;
+  found.congruence = Matrix<double>(ours, by_mode.size());
   for (std::size_t r = 0; r < ours; ++r) {
+    for (std::size_t mode = 0; mode < by_mode.size(); ++mode)
+      found.congruence(r, mode) = by_mode[mode](partners[r], r);
     found.score += scores(partners[r], r) / static_cast<double>(std::min(ours, theirs));
     found.order.push_back(partners[r] < theirs ? static_cast<std::int64_t>(partners[r]) : -1);
   }

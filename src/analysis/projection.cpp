@@ -49,6 +49,7 @@ CpOptions frozen_options(const CpView<double>& model, const Shape& shape, std::s
   if (const Constraint* const known = constraint_on(data, mode)) {
     Constraint& own = options.constraints.emplace_back(*known);
     own.nonnegative |= std::exchange(own.simplex, false);  // New rows join columns that sum to 1.
+    own.orthogonal = false;
     if (own.positions.size() != shape[mode]) {
       own.positions.clear();
       own.period = own.period != 0 ? shape[mode] : 0;

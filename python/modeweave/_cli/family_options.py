@@ -85,3 +85,5 @@ def add_family(parser: ArgumentParser, family: Family) -> None:
     add("--out", type=Path, metavar="MODEL", help="save the model, as .npz")
     add("--export-csv", type=Path, metavar="DIR", help="write the labelled factors as CSV files")
     add_report(parser)
+    add("--metadata", type=Path, metavar="FILE", help="a table with a row for each sample")
+    add("--color", metavar="COLUMN", help="its column that colours the samples in the report")

@@ -81,6 +81,26 @@ def _add_bound_and_gaps(parser: ArgumentParser) -> None:
     add("--missing", choices=gaps, default="zero", help="what an absent or NaN cell is")
 
 
+def _add_preparation(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--center", type=one_mode, metavar="MODE", help="centre the values across this mode")
+    add("--scale", type=one_mode, metavar="MODE", help="give each of its slices the same size")
+
+
+def one_mode(text: str) -> int | str:
+    return int(text) if text.strip().isdecimal() else text.strip()
+
+
+def add_refits(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--rank", type=int, required=True, metavar="R", help="the number of components")
+    add("--mode", type=one_mode, required=True, metavar="MODE", help="that of the samples")
+    _add_kind(parser)
+    _add_preparation(parser)
+    add("--starts", type=int, metavar="N", help="how many to try (default: up to 8, if cheap)")
+    _add_loop_options(parser)
+
+
 def add_report(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--report", type=Path, metavar="FILE", help="write one self-contained HTML page"
@@ -125,6 +145,8 @@ def add_cp(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--rank", type=int, required=True, metavar="R", help="the number of components")
     _add_kind(parser)
+    _add_preparation(parser)
+    add("--weights", type=Path, metavar="FILE", help="an array of each cell's weight")
     first = parser.add_mutually_exclusive_group().add_argument
     first("--init", type=Path, metavar="MODEL", help="start from a saved model, or ktensor text")
     first("--svd-start", action="store_true", help="start from the leading singular vectors")
@@ -144,6 +166,7 @@ def add_tucker(parser: ArgumentParser) -> None:
         help="one a mode, or one for every mode; 'all' leaves a mode whole",
     )
     _add_bound_and_gaps(parser)
+    _add_preparation(parser)
     add("--init", type=Path, metavar="MODEL", help="start from a saved model")
     _add_running(parser)
 

@@ -11,12 +11,13 @@ from typing import Any
 from .. import _core
 from .._common.paths import naming, taking_turns
 from .._common.progress import Report
+from .._models.arrays import checked_parts
 from .._models.choose_rank import choose_rank
-from .._models.factor_model import checked_parts
 from .._models.families import Family
 from .._models.fit_options import is_likelihood, keeps_zeros
 from .._models.model_files import load
 from .._tensors.labels import mode_names
+from .._tensors.opening import read_array
 from .._tensors.shards import Shard, failing_as_one, thread_shard
 from .._tensors.tensor import Tensor
 from .._tensors.toolbox_text import read_ktensor_text, toolbox_kind
@@ -35,7 +36,7 @@ ENDINGS = {
 }
 
 
-def _keywords(
+def keywords(
     fit: Callable[..., Any], args: Namespace, step: str, score: str, **more: Any
 ) -> dict[str, Any]:
     """The flags, and those of `more`, that the function has arguments for."""
@@ -51,6 +52,11 @@ def _keywords(
 
 
 def _save(model: Any, x: Tensor, args: Namespace) -> None:
+    color = None
+    if args.metadata:
+        from .sample_tables import colours_of
+
+        color = colours_of(model, args)
     if args.out and hasattr(model, "_sources"):
         model = replace(model, _sources=tuple(filter(None, map(digest, args.files))))
     if args.out:
@@ -58,7 +64,9 @@ def _save(model: Any, x: Tensor, args: Namespace) -> None:
     if args.export_csv:
         model.to_csv(args.export_csv)
     if args.report:
-        model.report(args.report, None if isinstance(x, Shard) else x, threads=args.threads)
+        model.report(
+            args.report, None if isinstance(x, Shard) else x, color=color, threads=args.threads
+        )
     if getattr(args, "export_splatt", None):
         _core.export_splatt(model.weights, model.factors, args.export_splatt)
 
@@ -68,7 +76,10 @@ def _check_outputs(args: Namespace) -> None:
     others = {f"--{flag.replace('_', '-')}": getattr(args, flag) for flag in flags if flag in args}
     check_outputs(
         {"--out": getattr(args, "out", None)} | others,
-        [*args.files, *(getattr(args, flag, None) for flag in ("response", "test"))],
+        [
+            *args.files,
+            *(getattr(args, flag, None) for flag in ("response", "test", "weights", "metadata")),
+        ],
     )
     # A model may be replaced by one that continues it.
     check_outputs(others, [getattr(args, "init", None)])
@@ -80,6 +91,12 @@ def run_fit(family: Family, args: Namespace) -> Outcome:
     with failing_as_one(comm):
         if leads():
             _check_outputs(args)
+        if bool(args.metadata) != bool(args.color) or (args.color and not args.report):
+            raise ValueError("--metadata, --color and --report go together")
+        if args.metadata:
+            from .sample_tables import read_small_table
+
+            args.metadata_rows = read_small_table(args.metadata, [args.color], args)
         if flags.get("resume") and not args.checkpoint:
             raise ValueError("--resume needs --checkpoint FILE")
         if flags.get("resume") and not args.checkpoint.exists():
@@ -106,6 +123,7 @@ def _fit(family: Family, args: Namespace, comm: Any) -> Outcome:
     with failing_as_one(comm):
         named = "svd" if flags.get("svd_start") else "random"
         init = _start(args.init) if flags.get("init") else named
+    weights = read_array(args.weights, None, range(1, 9)) if flags.get("weights") else None
     keep_zeros = loss is not None and keeps_zeros(loss)
     if comm is None:
         given, facts, description = READERS.get(family.model._family, one_tensor)(args)
@@ -116,7 +134,8 @@ def _fit(family: Family, args: Namespace, comm: Any) -> Outcome:
     started, score = time.perf_counter(), "log-likelihood" if is_likelihood(loss) else "fit"
     with naming(input_name(args)):
         model: Any = family.fit(
-            *given, **_keywords(family.fit, args, "iteration", score, init=init, comm=comm)
+            *given,
+            **keywords(family.fit, args, "iteration", score, init=init, comm=comm, weights=weights),
         )
     seconds, exchanges = time.perf_counter() - started, []
     facts["processes"] = 1 if comm is None else comm.size
@@ -146,7 +165,7 @@ def run_rank(args: Namespace) -> Outcome:
     _check_outputs(args)
     (x,), facts, description = (slices if args.family == "parafac2" else one_tensor)(args)
     with naming(input_name(args)):
-        choice = choose_rank(x, **_keywords(choose_rank, args, "rank number", "held-out error"))
+        choice = choose_rank(x, **keywords(choose_rank, args, "rank number", "held-out error"))
     if args.report:
         choice.report(args.report)
     rows = [

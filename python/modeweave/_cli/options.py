@@ -16,6 +16,7 @@ from . import (
     fill,
     fit_options,
     fits,
+    study,
     table_options,
     tubal,
     tubal_options,
@@ -104,6 +105,27 @@ def build_parser() -> Parser:
         family_options.add_family(sub, family)
     _add_input(sub := command("rank", fits.run_rank, "Compare CP ranks, and recommend one."))
     fit_options.add_rank(sub)
+    _add_input(
+        sub := command(
+            "split-half", study.run_split_half, "Compare CP models of two halves of the samples."
+        )
+    )
+    fit_options.add_refits(sub)
+    _add_input(
+        sub := command("bootstrap", study.run_bootstrap, "Put bands on a CP model's loadings.")
+    )
+    fit_options.add_refits(sub)
+    sub.add_argument("--refits", type=int, default=200, metavar="N", help="(default: 200)")
+    sub.add_argument("--level", type=float, default=0.9, metavar="X", help="(default: 0.9)")
+    sub.add_argument(
+        "--out", type=Path, metavar="FILE", help="save the bands: CSV, .parquet, .jsonl"
+    )
+    fit_options.add_apply(
+        sub := command(
+            "diagnostics", study.run_diagnostics, "Give each sample's error and leverage."
+        )
+    )
+    sub.add_argument("--mode", type=fit_options.one_mode, required=True, help="that of the samples")
     score = command("score", apply.run_score, "Find the rows that surprise a model.")
     fit_options.add_apply(score)
     score.add_argument(

@@ -1,6 +1,7 @@
 """A small table beside a tensor, with a row for each label of one of its modes."""
 
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._common.paths import naming
+from .._models.factor_model import FactorModel
 from .._tables.columns import find_column, is_among, split_names
 from .._tables.known_labels import KnownLabels
 from .._tables.meanings import Reading
@@ -72,3 +74,19 @@ def numbers_by_sample(
     return frame.iloc[:, [find_column(n, list(frame.columns)) for n in names]].reset_index(
         drop=True
     )
+
+
+def colours_of(model: FactorModel, args: Namespace) -> dict[int, pd.Series]:
+    """For the mode that the metadata has a column for, or else a row for each label of."""
+    rows: Rows = args.metadata_rows
+    with suppress(ValueError):
+        rows = as_numbers(rows, args.color, args)
+    names, modes = list(rows.frame.columns), model._labelling.modes if model._labelling else ()
+    named = [m for m, mode in enumerate(modes) if is_among(mode.column, names)]
+    place = next(
+        iter(named + [m for m, size in enumerate(model.shape) if size == len(rows.frame)]), 0
+    )
+    with naming(args.metadata):
+        frame = in_order_of(rows, modes[place] if modes else None, model.shape[place])
+        column = frame.iloc[:, find_column(args.color, names)].reset_index(drop=True)
+    return {place: column if column.dtype.kind == "f" else column.mask(has_no_value(column))}

@@ -19,7 +19,7 @@ from .._report.numbers import rounded, share_text
 from .._tensors.labels import for_model
 from .._tensors.opening import TensorLike, opened
 from .._tensors.tensor import as_sparse
-from .factor_model import stored_array
+from .arrays import stored_array
 from .families import FamilyModel, family
 from .fit_options import fit_settings, with_settings
 from .serving import Recommender

@@ -17,7 +17,7 @@ from .._report.numbers import rounded
 from .._report.page import TIMES, paragraph
 from .._tensors.opening import opened
 from .._tensors.tensor import DenseTensor, Tensor
-from .factor_model import core_table, stored_array, weights_table
+from .arrays import core_table, stored_array, weights_table
 from .families import FamilyModel, family
 from .fit_options import fit_settings, with_settings
 

@@ -9,7 +9,7 @@ from .. import _core
 from .._common import arguments
 from .._tensors.labels import CYCLES, Labelling, Mode, mode_place
 
-NAMES = ("nonnegative", "unimodal", "simplex", "smooth", "cyclic", "l1")
+NAMES = ("nonnegative", "unimodal", "simplex", "smooth", "cyclic", "l1", "orthogonal")
 ModeList: TypeAlias = bool | Iterable[int | str]
 Constraints: TypeAlias = Mapping[int | str, str | Iterable[str]]
 # Each mode's names, in the order of NAMES. It is empty if no mode has any.
@@ -70,5 +70,7 @@ def engine_constraints(
             flags = ("nonnegative" in own, "unimodal" in own, "simplex" in own)
             is_smooth, penalty = "smooth" in own or "cyclic" in own, l1 if "l1" in own else None
             axis = _axis(mode, shape[place], "cyclic" in own)
-            made.append(_core.Constraint(place, *flags, is_smooth, penalty, *axis))
+            made.append(
+                _core.Constraint(place, *flags, is_smooth, penalty, *axis, "orthogonal" in own)
+            )
     return made, 0 if any("l1" in own for own in names) else l1

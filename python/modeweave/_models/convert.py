@@ -9,8 +9,8 @@ from .._common import arguments
 from .._common.arguments import Array
 from .._tensors.foreign import from_coo, from_sptensor
 from .._tensors.tensor import SparseTensor
+from .arrays import checked_parts
 from .cp_model import CPModel
-from .factor_model import checked_parts
 from .parafac2 import from_parafac2_tensor
 from .tucker_model import TuckerModel
 

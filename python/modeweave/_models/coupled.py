@@ -20,8 +20,8 @@ from .._tensors.labels import Labelling, Mode, decode, encode, for_model, mode_p
 from .._tensors.opening import opened
 from .._tensors.tensor import SparseTensor, Tensor, as_dense, as_readings, as_sparse, engine_tensor
 from .aligning import absent_cells, aligned, moved
+from .arrays import checked_parts, stored_array
 from .cp_model import CPModel
-from .factor_model import checked_parts, stored_array
 from .families import FamilyModel, family
 from .fit_options import fit_settings, with_settings
 

@@ -11,9 +11,10 @@ from .._common.arguments import Array, PathLike
 from .._common.progress import Report, reporting
 from .._tensors import shards
 from .._tensors.labels import counts_rows, for_model, listed_places, meaning_of, mode_names
-from .._tensors.opening import TensorLike
-from .._tensors.tensor import DenseTensor, SparseTensor, Tensor
+from .._tensors.opening import TensorLike, opened
+from .._tensors.tensor import DenseTensor, SparseTensor, Tensor, as_dense
 from . import complex_models
+from .aligning import aligned
 from .constraints import ByMode, Constraints, ModeList
 from .cp_model import CPModel
 from .families import family
@@ -30,6 +31,7 @@ from .fit_options import (
     set_search,
     working_precision,
 )
+from .preparation import float_cells, prepare, settings_of
 from .starts import cp_start
 
 
@@ -59,6 +61,38 @@ def _with_empty_labels(fields: dict[str, Any], x: Tensor, names: ByMode) -> dict
     return fields
 
 
+def _weighted(x: Tensor, weights: Any, missing: str) -> tuple[Tensor, Array | None, str]:
+    """A weight of 0 makes a gap, and equal weights are then none at all."""
+    if isinstance(x, shards.Shard):
+        raise ValueError("a fit with weights runs in one process")
+    names = mode_names(x._labelling, len(x.shape))
+    if hasattr(weights, "dims") and set(map(str, weights.dims)) <= set(names):
+        own = {str(dim): dim for dim in weights.dims}
+        weights = weights.expand_dims([n for n in names if n not in own]).transpose(
+            *(own.get(n, n) for n in names)
+        )
+        modes = x._labelling.modes if x._labelling else ()
+        weights = as_dense(
+            aligned(
+                opened(weights, "zero", None),
+                {m: mode for m, mode in enumerate(modes) if mode.name in own},
+                "x",
+            ),
+            missing,
+        ).cells
+    given, cells = arguments.real_array("weights", weights), as_dense(x, missing).cells
+    if given.ndim > cells.ndim or any(
+        a not in (1, b) for a, b in zip(given.shape[::-1], x.shape[::-1], strict=False)
+    ):
+        raise ValueError(f"weights has shape {given.shape}, but x has {x.shape}")
+    whole = np.ascontiguousarray(np.broadcast_to(given, x.shape), float)
+    if (whole == 0).any():
+        cells, missing = np.where(whole == 0, np.nan, cells), "unknown"
+    used = whole[~np.isnan(cells)]
+    is_even = used.size == 0 or 0 < used.min() == used.max() < np.inf
+    return DenseTensor(cells, for_model(x._labelling)), None if is_even else whole, missing
+
+
 def _fit(
     x: Tensor,
     precision: np.dtype[Any],
@@ -84,6 +118,9 @@ def cp(
     constraints: Constraints | None = None,
     smoothness: float | None = None,
     missing: str = "zero",
+    center: int | str | None = None,
+    scale: int | str | None = None,
+    weights: Any = None,
     init: str | CPModel | Iterable[ArrayLike] = "random",
     starts: int | None = None,
     seed: int = 0,
@@ -115,10 +152,16 @@ def cp(
     nonnegative: True for all modes, or a list of modes.
     constraints: for each mode, one name or a list, such as {"time": "smooth"}. They are
         "nonnegative", "unimodal", "simplex" (each column sums to 1), "smooth", "cyclic" (smooth,
-        and wrapping round) and "l1" (sparse, by the penalty `l1`, or else by the noise).
+        and wrapping round), "l1" (sparse, by the penalty `l1`, or else by the noise) and
+        "orthogonal".
     smoothness: the penalty on squared second differences. By default each column picks its own.
     missing: "zero" if cells that are not stored are zeros. "unknown" fits only the stored cells,
         or those that are not NaN, and holds out the fraction `validation` to check itself.
+    center, scale: a mode to centre across, and one whose slices are then each scaled to a root mean
+        square of 1. The factors and the fit are of that data, but `predict`, `project`, `score` and
+        `to_dense` work in x's own units. A sparse x becomes dense.
+    weights: of each cell's loss, such as 1 over its variance, in an array that broadcasts to x's
+        shape. A weight of 0 makes a gap.
     goal: with missing="unknown", "components" converges on all the known cells, and is the default
         for an array or a mostly known tensor. "prediction" stops when the held-out cells say so,
         and lets the noise vary with the labels.
@@ -151,6 +194,9 @@ def cp(
         return cast(CPModel, complex_models.complex_cp(data, rank, given))
     with shards.failing_as_one(comm):
         precision = working_precision(dtype, data.dtype)
+        if weights is not None:
+            data, weights, missing = _weighted(data, weights, missing)
+        data, preparation = prepare(data, center, scale, missing, loss)
         resources = arguments.resources(threads, device)
         rank = arguments.integer("rank", rank, 1)
         options = fit_options(seed, max_iters, tol, loss, missing, reg, l1, huber_delta)
@@ -162,17 +208,23 @@ def cp(
         start = cp_start(init, data, options.frozen)
     status = "log-likelihood {:.8g}" if likelihood else "fit {:.6f}"
     with reporting(progress, max_iters, "CP", status, comm) as report:
-        fields = _fit(data, precision, rank, _core.CpSettings(options, start, report), resources)
+        call = rank, _core.CpSettings(options, start, report), resources
+        if weights is None:
+            fields = _fit(data, precision, *call)
+        else:
+            fields = _core.weighted_cp(float_cells(as_dense(data, missing)), weights, *call)
     kind: dict[str, Any] = {"loss": loss, "missing": missing}
     kind |= {"nonnegative": options.nonnegative or likelihood}
     kind |= {"reg": options.reg, "l1": float(l1), "smoothness": options.smoothness}
     own = {"rank": rank, "constraints": {m: own for m, own in enumerate(names) if own}}
     own |= {"huber_delta": fields["huber_delta"], "frozen": options.frozen}
+    own |= settings_of(preparation) | ({} if weights is None else {"weighted": True})
     model = CPModel(
         **recorded(_with_empty_labels(fields, data, names), options, precision, device, kind | own),
         **kind,
         _labelling=for_model(data._labelling),
         _constraints=names,
+        _preparation=preparation,
         _marginals=_marginals(data, loss, missing),
     )
     meaning = meaning_of(data._labelling)

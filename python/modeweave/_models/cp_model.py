@@ -14,11 +14,12 @@ from .._report.axes import Axis, axes_of
 from .._report.numbers import rounded, share_text
 from .._tensors.labels import mode_names
 from .._tensors.opening import TensorLike
-from .._tensors.tensor import SparseTensor, Tensor, as_sparse, engine_data
+from .._tensors.tensor import SparseTensor, Tensor, engine_data
 from . import updating
 from .cp_parts import CPParts
 from .folding import with_new_rows
 from .new_labels import new_tensor
+from .samples import worst_sample
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -154,21 +155,23 @@ class CPModel(CPParts):
 
     def _checks(self, x: Tensor, threads: int | None) -> tuple[list[str], list[str]]:
         on, facts = arguments.resources(threads, "cpu"), []
-        cells = self._engine_model(x).strangest(engine_data(x), misfits.STRANGE_CELLS, on)
+        data = self._prepared(x, threads)
+        cells = self._engine_model(x).strangest(engine_data(data), misfits.STRANGE_CELLS, on)
         coords = np.array([cell[0] for cell in cells], np.int64).reshape(-1, len(x.shape))
         figures = np.array([cell[1:] for cell in cells], float).reshape(-1, 3)
         values = None if self._counts_rows else figures[:, 0].copy()
         reasons = self._scorer.score(
             np.where(coords < self.shape, coords, _core.UNSEEN), values, on
         )
+        figures[:, :2] = self._in_own_units(coords, figures[:, :2].T).T
         axes = axes_of(x._labelling or self._labelling, self.factors)
-        if self.loss == "gaussian" and len(x.shape) > 2 and x.shape == self.shape:
-            tensor = as_sparse(x, self.missing, threads)._tensor
-            if not np.isnan(found := self._engine_model().core_consistency(tensor, on)):
-                facts.append(f"core consistency {rounded(found) if found >= 0 else 'below 0'}")
+        has_core = self.loss == "gaussian" and len(x.shape) > 2 and x.shape == self.shape
+        if has_core and not np.isnan(found := self.core_consistency(x, threads=threads)):
+            facts.append(f"core consistency {rounded(found) if found >= 0 else 'below 0'}")
         return facts, [
             misfits.strangest_cells(axes, coords, figures, reasons[2]),
             self._odd_samples(x, self.slice_errors, threads),
+            worst_sample(self, x, threads),
         ]
 
     def _outline(self) -> tuple[str, dict[str, Any], list[str]]:

@@ -14,10 +14,12 @@ from .._common.arguments import Array
 from .._tensors.labels import Labelling, counts_rows
 from .._tensors.meaning import Hourly
 from .._tensors.opening import TensorLike
-from .._tensors.tensor import Tensor, engine_data
+from .._tensors.tensor import Tensor, as_sparse, engine_data
 from . import watches
+from .arrays import checked_parts, weights_table
 from .constraints import ByMode, checked_names, engine_constraints
-from .factor_model import checked_parts, weights_table
+from .preparation import Preparation
+from .samples import SampleModel
 from .serving import Recommender
 
 if TYPE_CHECKING:
@@ -74,7 +76,7 @@ def _stored_scales(stored: Any, shape: list[int]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CPParts(Recommender):
+class CPParts(Recommender, SampleModel):
     _family = "CP"
     weights: Array
     """Largest first or, with missing="unknown", by their shares of the known cells."""
@@ -101,6 +103,7 @@ class CPParts(Recommender):
     _warnings: tuple[str, ...] = ()
     _settings: str = "{}"
     _validation: tuple[float, ...] = ()
+    _preparation: Preparation | None = None
     # The three numbers of the engine's NoiseScales, and then each mode's scales.
     _scales: tuple[Array, ...] = ()
     _column_norms: tuple[float, ...] = ()
@@ -147,7 +150,7 @@ class CPParts(Recommender):
         The model's loss, constraints and penalties hold.
         """
         mode = self._place(mode)
-        x = self._data(x_new, threads)
+        x = self._prepared(x_new, threads)
         model = self._engine_model(x, free_mode=mode)
         rows = model.project(engine_data(x), mode, arguments.resources(threads, device))
         return arguments.as_dtype(rows, self.weights.dtype)
@@ -157,12 +160,34 @@ class CPParts(Recommender):
     ) -> Array:
         """|X - M| within each slice along `mode`; over stored cells if missing="unknown"."""
         mode = self._place(mode)
-        resources, data = arguments.resources(threads, device), self._data(x, threads)
+        resources, data = arguments.resources(threads, device), self._prepared(x, threads)
         return self._engine_model(data).slice_errors(engine_data(data), mode, resources)
+
+    def core_consistency(self, x: TensorLike, *, threads: int | None = None) -> float:
+        """CORCONDIA, which is near 100 unless there are too many components.
+
+        Each weight is spread evenly over the modes. It is NaN if a component has died, or if the
+        core would be too large.
+        """
+        tensor = as_sparse(self._prepared(x, threads), self.missing, threads)
+        self._is_extended_by(tensor)
+        return self._engine_model().core_consistency(
+            tensor._tensor, arguments.resources(threads, "cpu")
+        )
+
+    def explained_by_component(self, x: TensorLike, *, threads: int | None = None) -> Array:
+        """Each component's sum of squares, over that of x's known cells.
+
+        They add up to `explained_variance` only if the components are orthogonal in some mode.
+        """
+        tensor = as_sparse(self._prepared(x, threads), self.missing, threads)
+        self._is_extended_by(tensor)
+        return self._engine_model().explained_by_component(tensor._tensor)
 
     def _best(
         self, place: int, queries: Array, k: int, excluded: _core.Exclusions, on: _core.Resources
     ) -> tuple[Array, ...]:
+        self._refuse_if_prepared("rank labels")
         leasts = [0 if m == place else int(own) for m, own in enumerate(queries.min(0, initial=0))]
         stand_ins = [
             self._stand_in(m, least) if least < 0 else [] for m, least in enumerate(leasts)
@@ -239,7 +264,7 @@ class CPParts(Recommender):
 
     @property
     def _counts_rows(self) -> bool:
-        return counts_rows(self._labelling)
+        return counts_rows(self._labelling) and self._preparation is None
 
     @cached_property
     def _scorer(self) -> _core.Scorer:
@@ -253,7 +278,8 @@ class CPParts(Recommender):
     @property
     def _has_rates(self) -> bool:
         """Whether it models counts of events, of which an absent cell had none."""
-        return self.missing == "zero" and (self._counts_rows or self.loss == "poisson")
+        is_plain = self.missing == "zero" and self._preparation is None
+        return is_plain and (self._counts_rows or self.loss == "poisson")
 
     @cached_property
     def _watches(self) -> watches.Watches:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,11 +18,23 @@ from .._common.arguments import Array, PathLike
 from .._common.frames import as_pandas, is_frame
 from .._common.notes import notify
 from .._common.paths import replacing
-from .._report import listing, misfits, model_page, page
+from .._report import listing, misfits, model_page, page, sample_charts
 from .._report.axes import Axis, axes_of, is_left_whole
-from .._tensors.labels import Labelling, Mode, encode, labels_of, mode_names, mode_place, repeats_in
+from .._report.colours import colouring_of
+from .._report.methods import methods_text
+from .._tensors.labels import (
+    Labelling,
+    Mode,
+    encode,
+    labels_of,
+    meaning_of,
+    mode_names,
+    mode_place,
+    repeats_in,
+)
 from .._tensors.opening import TensorLike, opened
 from .._tensors.tensor import DenseTensor, SparseTensor, Tensor, as_sparse
+from .preparation import Preparation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,44 +42,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 4
 NOTEBOOK_COMPONENTS = 6
-
-
-def checked_parts(core: Any, factors: list[Any], name: str) -> tuple[Array, list[Array]]:
-    """The "weights" or the "core", and factors that match."""
-    arguments.integer("the order", len(factors), 1, 8)
-    core = arguments.real_array(name, core)
-    factors = [arguments.real_array("a factor", factor, ndim=2) for factor in factors]
-    ranks = tuple(factor.shape[1] for factor in factors)
-    if ranks != (core.shape if name == "core" else core.shape * len(factors)):
-        raise ValueError(f"its factors' shapes do not match its {name}")
-    if not all(array.size and np.isfinite(array).all() for array in [core, *factors]):
-        raise ValueError("it has an array that is empty or not finite")
-    dtype = arguments.precision(core.dtype)
-    return arguments.as_dtype(core, dtype, True), [arguments.as_dtype(f, dtype) for f in factors]
-
-
-def stored_array(stored: Mapping[str, Array], name: str, *shape: int, kind: type = float) -> Array:
-    """It must be finite, and have this shape. A size of -1 may be any."""
-    array = stored[name]
-    fits = array.ndim == len(shape) and all(
-        b in (a, -1) for a, b in zip(array.shape, shape, strict=True)
-    )
-    if not (fits and np.can_cast(array.dtype, kind, "same_kind") and np.isfinite(array).all()):
-        raise ValueError(f"its array {name!r} is impossible")
-    return arguments.as_dtype(array, kind, contiguous=True)
-
-
-def weights_table(weights: Array) -> "pd.DataFrame":
-    import pandas as pd
-
-    return pd.DataFrame({"component": np.arange(len(weights)) + 1, "weight": weights})
-
-
-def core_table(core: Array, modes: list[str]) -> "pd.DataFrame":
-    import pandas as pd
-
-    places = np.indices(core.shape).reshape(core.ndim, -1) + 1
-    return pd.DataFrame(dict(zip(modes, places, strict=True)) | {"value": core.ravel()})
+Colors: TypeAlias = Mapping[Any, Any] | None
 
 
 class Validation(NamedTuple):
@@ -92,6 +67,7 @@ class FactorModel:
     _warnings: tuple[str, ...]
     _settings: str  # As JSON.
     _validation: tuple[float, ...]
+    _preparation: Preparation | None = None
 
     @property
     def fit(self) -> float:
@@ -165,9 +141,8 @@ class FactorModel:
                     "are whole numbers too; to go by labels, give a data frame"
                 )
                 break
-        return self._values_at(
-            arguments.coordinates(as_pandas(coords), len(self.factors)), resources
-        )
+        cells = arguments.coordinates(as_pandas(coords), len(self.factors))
+        return self._in_own_units(cells, self._values_at(cells, resources))
 
     def save(self, path: PathLike) -> None:
         """Writes an .npz file, labels included, that `load` reads. It holds no pickle."""
@@ -185,12 +160,14 @@ class FactorModel:
             "settings": self._settings,
             "validation": np.array(self._validation, float),
         }
+        arrays |= self._preparation.stored_arrays() if self._preparation else {}
         with replacing(Path(path)) as file:
             np.savez(file, **arrays | self._stored_arrays())
 
     def to_dense(self, *, threads: int | None = None) -> Array:
         """The model's value at every cell, as one array."""
-        return self._all_values(arguments.resources(threads, "cpu")).reshape(self.shape)
+        cells = self._all_values(arguments.resources(threads, "cpu")).reshape(self.shape)
+        return self._preparation.restored(cells) if self._preparation else cells
 
     def to_xarray(self, *, threads: int | None = None) -> Any:
         """`to_dense()` as an xarray.DataArray, with the modes' names and labels."""
@@ -210,21 +187,53 @@ class FactorModel:
         cells = FactorModel.to_dense(self, threads=threads)
         return xarray.DataArray(cells, coords, names, name)
 
-    def plot(self, components: Iterable[int] | None = None) -> "Figure":
+    @property
+    def methods(self) -> str:
+        """A paragraph for a paper, on how it was fitted."""
+        names = mode_names(self._labelling, len(self.factors))
+        return methods_text(
+            self._description()[0], self.shape, names, self.settings, self._results()
+        )
+
+    def plot(self, components: Iterable[int] | None = None, *, color: Colors = None) -> "Figure":
         """A matplotlib Figure with a row for each component and a column for each mode.
 
-        Ordered modes are curves, and others are bars. By default it draws the first 12 components.
+        Ordered modes are curves. Others show a dot for each sample, or else their largest labels
+        as bars. By default it draws the first 12 components.
+
+        color: for some modes, a group or a number for each label, as in {"infant": series}. A
+            series goes by its index, if the mode has labels.
         """
         from .._report.figure import figure_of
 
-        return figure_of(self._fitted_axes(), components)
+        return figure_of(self._coloured(self._fitted_axes(), color), components)
+
+    def plot_scores(
+        self, mode: int | str, components: Iterable[int] = (0, 1), *, color: Any = None
+    ) -> "Figure":
+        """One component's scores against another's, with a dot for each of the mode's labels."""
+        from .._report.figure import scores_figure
+
+        colours = color if color is None or isinstance(color, Mapping) else {mode: color}
+        return scores_figure(self._coloured(self._axes(), colours)[self._place(mode)], components)
 
     def report(
-        self, path: PathLike, x: TensorLike | None = None, *, threads: int | None = None
+        self,
+        path: PathLike,
+        x: TensorLike | None = None,
+        *,
+        color: Colors = None,
+        threads: int | None = None,
     ) -> None:
-        """Writes one self-contained HTML page. Given the data, it shows what the model misses."""
-        axes, facts = self._axes(), self._facts()
-        checks = [self._progress_section()]
+        """Writes one self-contained HTML page. Given the data, it shows what the model misses.
+
+        `color` is as in `plot`.
+        """
+        axes, facts, checks = (
+            self._coloured(self._axes(), color),
+            self._facts(),
+            [self._progress_section()],
+        )
         if x is not None:
             data = self._data(x, threads)
             facts += [f"{data.nnz:,} stored cells"] if isinstance(data, SparseTensor) else []
@@ -232,20 +241,71 @@ class FactorModel:
             facts, checks = facts + found, checks + sections
         components = self._sections(axes, max(factor.shape[1] for factor in self.factors))
         checked = f'<div class="summary">{"".join(checks[:2])}</div>{"".join(checks[2:])}'
-        title, warnings = (
-            page.TIMES.join(a.name for a in axes),
+        methods = page.section("Methods", page.paragraph(self.methods)) if self.settings else ""
+        sections = [
             page.warnings_section(self._warnings),
-        )
-        page.write_page(Path(path), title, facts, [warnings, *components, checked])
+            *components,
+            sample_charts.scores(axes),
+            checked,
+            methods,
+        ]
+        page.write_page(Path(path), page.TIMES.join(a.name for a in axes), facts, sections)
 
-    def to_frames(self) -> "list[pd.DataFrame]":
-        """Each factor as a data frame, with the labels as its index and one column a component."""
+    def _repr_html_(self) -> str:
+        axes, most = self._axes(), NOTEBOOK_COMPONENTS
+        sections = [page.warnings_section(self._warnings), *self._sections(axes, most)]
+        if max(factor.shape[1] for factor in self.factors) > most:
+            rest = f"These are the first {most} components. report() writes them all."
+            sections.append(page.paragraph(rest))
+        return page.fragment(page.TIMES.join(a.name for a in axes), self._facts(), sections)
+
+    def _coloured(self, axes: list[Axis], color: Colors) -> list[Axis]:
+        if not isinstance(color, Mapping | None):
+            raise ValueError("color must be a dict, such as {'sample': series}")
+        names = mode_names(self._labelling, len(self.factors))
+        for key, given in (color or {}).items():
+            place = self._place(key)
+            axis = next(
+                (a for a in axes if a.name == names[place]), axes[min(place, len(axes) - 1)]
+            )
+            axis.colouring = colouring_of(
+                given, self._labelling and self._labelling.modes[place], self.shape[place]
+            )
+        return axes
+
+    def _results(self) -> list[str]:
+        """Sentences for `methods`."""
+        if not self.history:
+            return []
+        ending = model_page.ENDINGS.get(self.stop_reason, "ended")
+        known = " known cells'" if self.missing == "unknown" else ""
+        found = [f"After {self.iterations} iterations, the fit {ending}"]
+        found += [f"It explains {self.explained_variance:.1%} of the{known} sum of squares"]
+        return found + [
+            f"Its {fact.replace('error', 'error is').replace('rank ', 'rank is ')}"
+            for fact in self._held_out_facts()
+        ]
+
+    def to_frames(self, weights: bool | int | str = False) -> "list[pd.DataFrame]":
+        """Each factor as a data frame, with the labels as its index and one column a component.
+
+        weights: True adds a last frame of the components' weights. A mode has its frame multiplied
+            by them instead, as scores usually are.
+        """
         import pandas as pd
 
-        return [
+        frames = [
             pd.DataFrame(factor, index, copy=True).rename_axis(columns="component")
             for factor, index in zip(self.factors, self._indexes(), strict=True)
         ]
+        if weights is False:
+            return frames
+        if (own := getattr(self, "weights", None)) is None:
+            raise ValueError(f"a {self._family} model has no weights")
+        if weights is True:
+            return [*frames, pd.DataFrame({"weight": own}, frames[0].columns)]
+        frames[self._place(weights)] *= own
+        return frames
 
     def to_csv(self, directory: PathLike) -> None:
         """Writes mode1.csv, mode2.csv, ... and weights.csv or core.csv, making the folder."""
@@ -262,16 +322,10 @@ class FactorModel:
         }
         return tables | self._own_tables(list(tables))
 
-    def _repr_html_(self) -> str:
-        axes, most = self._axes(), NOTEBOOK_COMPONENTS
-        sections = [page.warnings_section(self._warnings), *self._sections(axes, most)]
-        if max(factor.shape[1] for factor in self.factors) > most:
-            rest = f"These are the first {most} components. report() writes them all."
-            sections.append(page.paragraph(rest))
-        return page.fragment(page.TIMES.join(a.name for a in axes), self._facts(), sections)
-
     def _axes(self) -> list[Axis]:
         axes = axes_of(self._labelling, self.factors)
+        for axis in axes:
+            axis.has_samples = self.missing == "unknown" or meaning_of(self._labelling) is None
         for mode, rows in self.settings.get("empty", {}).items() if self.history else ():
             axes[int(mode)].empty_rows = rows
         return axes
@@ -384,11 +438,24 @@ class FactorModel:
                 for f, w in zip_longest(self.factors, self._averages, fillvalue=np.empty(0))
             ]
             longer: FactorModel = replace(self, factors=factors)  # type: ignore[type-var]
-            return longer._values_at(np.where(self._knows(coords), coords, self.shape), resources)
+            cells = np.where(self._knows(coords), coords, self.shape)
+            return self._in_own_units(cells, longer._values_at(cells, resources))
         seen = ((coords >= 0) & (coords < self.shape)).all(axis=1)
         expected = np.full(len(coords), np.nan, self.factors[0].dtype)
         expected[seen] = self._values_at(coords[seen], resources)
-        return expected
+        return self._in_own_units(coords, expected)
+
+    def _in_own_units(self, cells: Array, values: Array) -> Array:
+        return self._preparation.restored_at(cells, values) if self._preparation else values
+
+    def _prepared(self, given: TensorLike, threads: int | None) -> Tensor:
+        """The data as the factors model it."""
+        x = self._data(given, threads)
+        return self._preparation.prepared(x, self.missing) if self._preparation else x
+
+    def _refuse_if_prepared(self, doing: str) -> None:
+        if self._preparation:
+            raise ValueError(f"a model that was centred or scaled cannot {doing}")
 
     def _place(self, mode: int | str) -> int:
         return mode_place(self._labelling, len(self.factors), mode)

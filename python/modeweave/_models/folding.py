@@ -64,6 +64,7 @@ def _projected(
 
 
 def with_new_rows(model: Model, rows: Any, place: int, threads: int | None) -> Model:
+    model._refuse_if_prepared("take new rows; use project")
     cells, values, count, labelling = new_cells(model, rows, place, threads)
     if not count:
         return model

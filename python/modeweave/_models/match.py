@@ -19,6 +19,8 @@ class Match:
     """The mean, over the pairs, of the product of each mode's absolute cosine. 1 means the same."""
     order: Array
     """For each of a's components, its partner in b, or -1 if b has too few."""
+    congruence: Array
+    """Those cosines, with a row for each of a's components and a column for each mode compared."""
 
 
 def _factors(name: str, model: object) -> list[Array]:

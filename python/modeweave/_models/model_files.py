@@ -15,6 +15,7 @@ from .._common.paths import naming
 from .._tensors.labels import decode
 from .factor_model import FORMAT_VERSION, FactorModel
 from .families import FAMILIES
+from .preparation import stored_preparation
 
 
 def _from_arrays(stored: Mapping[str, Array]) -> FactorModel:
@@ -50,6 +51,8 @@ def _from_arrays(stored: Mapping[str, Array]) -> FactorModel:
         fields["missing"] = arguments.choice(
             "missing", stored["missing"].item(), _core.Missing
         ).name
+    if "prepared_modes" in stored and kind in ("cp", "tucker"):
+        fields["_preparation"] = stored_preparation(stored, tuple(map(len, factors)))
     return model(**fields)
 
 

@@ -17,9 +17,12 @@ from .._tensors.labels import for_model
 from .._tensors.opening import TensorLike, opened
 from .._tensors.tensor import DenseTensor, SparseTensor, Tensor, as_dense
 from .aligning import absent_cells, aligned, without_empty_labels
-from .factor_model import checked_parts, stored_array
+from .arrays import checked_parts, stored_array
+from .cp_parts import CPParts
 from .families import FamilyModel, family
 from .fit_options import with_settings
+from .preparation import Preparation, float_cells
+from .samples import SampleModel
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,13 +30,8 @@ if TYPE_CHECKING:
 MOST_DRAWN_RESPONSES = 12
 
 
-def _cells(x: DenseTensor) -> Array:
-    arguments.dimensions(x.shape)
-    return arguments.as_dtype(x.cells, np.float64, contiguous=True)
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class NPLSModel(FamilyModel):
+class NPLSModel(FamilyModel, SampleModel):
     """`factors` has the samples' scores, and then each other mode's unit loadings.
 
     Its `fit` and `explained_variance` are those of the centred responses.
@@ -73,10 +71,21 @@ class NPLSModel(FamilyModel):
         """The scores of new samples."""
         if self._place(mode) != 0:
             raise ValueError("N-PLS projects only its first mode, the samples")
-        return self._engine().project(_cells(self._data(x_new, threads)))
+        return self._engine().project(float_cells(self._data(x_new, threads)))
+
+    def _of_cells(self) -> CPParts:
+        """Its model of x."""
+        means = Preparation(self.shape, 0, self._x_means, None, np.empty(0))
+        return CPParts(
+            np.ones(self.rank), self.factors, [], "", None, missing="unknown", _preparation=means
+        )
+
+    def _results(self) -> list[str]:
+        explained = f"It explains {self.explained_variance:.1%} of the responses' variance"
+        return [explained, *super()._results()[2:]]
 
     def _responses_of(self, x: DenseTensor) -> Array:
-        return (engine := self._engine()).responses(engine.project(_cells(x)))
+        return (engine := self._engine()).responses(engine.project(float_cells(x)))
 
     def _frame_of(self, x: Tensor, values: Array) -> "pd.DataFrame":
         import pandas as pd
@@ -110,8 +119,7 @@ class NPLSModel(FamilyModel):
             return as_dense(aligned(without_empty_labels(x, 0), modes), absent_cells(x))
 
     def _all_values(self, resources: _core.Resources) -> Array:
-        cells = _core.to_dense(np.ones(self.rank), self.factors, _core.Loss.gaussian, resources)
-        return np.array(cells.reshape(self.shape[0], -1) + self._x_means)
+        return self._of_cells().to_dense()
 
     def _stored_arrays(self) -> dict[str, Any]:
         names = [
@@ -245,7 +253,7 @@ def npls(
     data = as_dense(sparse, absent_cells(sparse))
     measured, names = _responses(y, data)
     fields = _core.npls(
-        _cells(data),
+        float_cells(data),
         measured,
         None if rank is None else arguments.integer("rank", rank, 1),
         arguments.integer("folds", folds),

@@ -16,11 +16,12 @@ from .._report import listing, misfits, model_page
 from .._report.axes import Axis
 from .._report.numbers import rounded
 from .._tensors.labels import mode_place
+from .arrays import checked_parts, stored_array, weights_table
 from .constraints import ModeList
 from .cp_parts import CPParts
-from .factor_model import checked_parts, stored_array, weights_table
 from .families import FamilyModel, family
 from .fit_options import fit_settings, with_settings
+from .samples import SampleModel
 from .slices import Slices, as_slices
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Parafac2Model(FamilyModel):
+class Parafac2Model(FamilyModel, SampleModel):
     """Slice k is `profiles[k] * (weights * factors[0][k]) @ factors[2].T`.
 
     `factors` has the slices' scores, their mean profiles, and the columns' loadings.
@@ -90,6 +91,17 @@ class Parafac2Model(FamilyModel):
         *projections, common = map(tensor, self._engine.projections())
         factors = [tensor(self.factors[0]), common, tensor(self.factors[2])]
         return parafac2_tensor.Parafac2Tensor((tensor(self.weights), factors, projections))
+
+    def _of_cells(self) -> Any:
+        raise ValueError("a PARAFAC2 model has no images; its `to_dense` gives each slice")
+
+    def _by_sample(
+        self, given: Any, place: int, threads: int | None
+    ) -> tuple[Any, Array, Array, Array]:
+        self._check_is_of_slices(place)
+        model = self.for_slices(data := self._data(given, threads), threads=threads)
+        cells = np.array([part.known_cells() for part in data.parts])
+        return data, model.factors[0], model.slice_errors(data), cells
 
     def _check_is_of_slices(self, mode: int | str) -> None:
         if self._place(mode) != 0:

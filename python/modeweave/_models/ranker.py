@@ -18,7 +18,7 @@ from .._tensors.labels import for_model, mode_place
 from .._tensors.opening import TensorLike, opened
 from .._tensors.tensor import SparseTensor, Tensor, as_sparse, engine_tensor
 from .aligning import moved
-from .factor_model import stored_array
+from .arrays import stored_array
 from .families import FamilyModel, family
 from .fit_options import fit_settings, with_settings
 from .serving import Recommender
@@ -213,6 +213,7 @@ class RankerModel(FamilyModel, Recommender):
         """A vector's numbers mean nothing one by one, so it shows the popular targets."""
         axes = super()._axes()
         for place, axis in enumerate(axes):
+            axis.has_samples = False
             is_end = place in (self.target, self.same)
             axis.factor = (
                 self._popularity[:, [int(place != self.target)]] if is_end else axis.factor[:, :0]
@@ -224,6 +225,9 @@ class RankerModel(FamilyModel, Recommender):
 
     def _description(self) -> list[str]:
         return [f"A ranker of rank {self.rank}"]
+
+    def _results(self) -> list[str]:
+        return [own for own in super()._results() if "sum of squares" not in own]
 
     def _history_name(self) -> str:
         return "Held-out MRR"

@@ -59,6 +59,11 @@ class Scoring:
         are_hidden = labelling and (labelling.meaning is None or labelling.meaning.hides_rows)
         self._means = labelling.row_means if labelling and are_rows and are_hidden else None
         self._scorer = model._row_scorer if self._means else model._scorer
+        self._preparation = None if self._means else model._preparation
+        if model._preparation and are_rows and labelling and labelling.value_column is None:
+            raise ValueError(
+                "a centred or scaled model scores cells, so give from_frame(df, like=model)"
+            )
         self._later_rows, self._later_modes = 0, set[int]()
 
     def __call__(self, found: Located) -> pd.DataFrame:
@@ -71,12 +76,17 @@ class Scoring:
         observed = (
             None if self._are_events or found.observed is None else found.observed.astype(float)
         )
+        if self._preparation and observed is not None:
+            offsets, scales = self._preparation.levels_at(cells)
+            observed = (observed - offsets) / scales
         numbers = found.rows.frame.index
         with (
             found.rows.origin.naming(),
             entries_as_rows(lambda entry, cause: RowError(numbers[entry], cause)),
         ):
             surprise, expected, reason = self._scorer.score(cells, observed, self._resources)
+        if self._preparation:
+            expected = self._preparation.restored_at(cells, expected)
         if self._are_events and found.observed is not None:
             surprise[~(found.observed > 0)] = 0  # Such a cell has no event.
         unseen = (cells == _core.UNSEEN).any(axis=1)

@@ -10,11 +10,11 @@ from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
 from .._report import charts, page
-from .._report.axes import Axis
+from .._report.axes import Axis, axes_of
 from .._tensors.labels import for_model
 from .._tensors.opening import TensorLike, opened
 from .._tensors.tensor import as_dense
-from .factor_model import stored_array
+from .arrays import stored_array
 from .families import FamilyModel, family, settings_text
 
 Ranks = int | Iterable[int] | None
@@ -106,6 +106,10 @@ class TensorTrain(FamilyModel):
 
     def _data(self, given: Any, threads: int | None) -> Any:
         return opened(given, "zero", threads, any_array=True)
+
+    def _axes(self) -> list[Axis]:
+        """A core's numbers are no scores."""
+        return axes_of(self._labelling, self.factors)
 
     def _size(self) -> str:
         numbers, cells = sum(own.size for own in self.factors), np.prod(self.shape, dtype=float)

@@ -22,6 +22,7 @@ from .fit_options import (
     set_checkpoint,
     working_precision,
 )
+from .preparation import prepare, settings_of
 from .starts import tucker_start
 from .tucker_model import TuckerModel
 
@@ -33,6 +34,8 @@ def tucker(
     *,
     missing: str = "zero",
     nonnegative: bool = False,
+    center: int | str | None = None,
+    scale: int | str | None = None,
     init: Any = None,
     seed: int = 0,
     max_iters: int = 100,
@@ -73,6 +76,7 @@ def tucker(
             given["init"] = None if isinstance(init, str) and init == "random" else init
             refuse_options("complex Tucker", tucker, given, complex_models.OPTIONS)
             return cast(TuckerModel, complex_models.complex_tucker(tensor, sizes, given))
+        tensor, preparation = prepare(tensor, center, scale, missing)
         if not isinstance(nonnegative, bool | np.bool_):
             raise ValueError(f"nonnegative must be True or False, not {nonnegative!r}")
         options.nonnegative = bool(nonnegative)
@@ -94,5 +98,9 @@ def tucker(
         raise ValueError("the model's core overflows float32; scale the values down")
     fields |= {"core": core, "factors": factors}
     kind: dict[str, Any] = {"missing": missing, "nonnegative": options.nonnegative}
-    fields = recorded(fields, options, precision, device, {"ranks": core.shape} | kind)
-    return TuckerModel(**fields, **kind, _labelling=for_model(tensor._labelling))
+    fields = recorded(
+        fields, options, precision, device, {"ranks": core.shape} | kind | settings_of(preparation)
+    )
+    return TuckerModel(
+        **fields, **kind, _labelling=for_model(tensor._labelling), _preparation=preparation
+    )

@@ -13,14 +13,16 @@ from .._report.page import TIMES
 from .._tensors.labels import Labelling
 from .._tensors.opening import TensorLike
 from .._tensors.tensor import Tensor, as_sparse
-from .factor_model import FactorModel, checked_parts, core_table
+from .arrays import checked_parts, core_table
+from .preparation import Preparation
+from .samples import SampleModel, worst_sample
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TuckerModel(FactorModel):
+class TuckerModel(SampleModel):
     """A core times one matrix a mode, from `tucker` or `load`. It unpacks as `core, factors`."""
 
     _family = "Tucker"
@@ -40,6 +42,7 @@ class TuckerModel(FactorModel):
     _warnings: tuple[str, ...] = ()
     _settings: str = "{}"
     _validation: tuple[float, ...] = ()
+    _preparation: Preparation | None = None
 
     @property
     def ranks(self) -> tuple[int, ...]:
@@ -58,7 +61,7 @@ class TuckerModel(FactorModel):
 
     def slice_errors(self, x: TensorLike, mode: int | str, *, threads: int | None = None) -> Array:
         """|X - M| within each slice along `mode`; over stored cells if missing="unknown"."""
-        tensor = as_sparse(self._data(x, threads), self.missing, threads)
+        tensor = as_sparse(self._prepared(x, threads), self.missing, threads)
         self._is_extended_by(tensor)
         (core, factors), missing = self._engine_parts(), _core.Missing[self.missing]
         on = arguments.resources(threads, "cpu")
@@ -107,7 +110,10 @@ class TuckerModel(FactorModel):
         return model_page.with_core(axes, self.core, most)
 
     def _checks(self, x: Tensor, threads: int | None) -> tuple[list[str], list[str]]:
-        return [], [self._odd_samples(x, self.slice_errors, threads)]
+        return [], [
+            self._odd_samples(x, self.slice_errors, threads),
+            worst_sample(self, x, threads),
+        ]
 
     def _outline(self) -> tuple[str, dict[str, Any], list[str]]:
         title = f"Ranks {' x '.join(map(str, self.ranks))}"

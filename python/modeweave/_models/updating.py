@@ -26,6 +26,7 @@ Model = TypeVar("Model", bound=CPParts)
 
 
 def check_updatable(model: CPParts) -> None:
+    model._refuse_if_prepared("be updated; fit it again")
     if model.loss not in ("gaussian", "poisson"):
         raise ValueError(
             f"a model with the loss {model.loss!r} cannot be updated; "

@@ -6,13 +6,14 @@ import numpy as np
 
 from .._common.arguments import Array
 from .._tensors.labels import Labelling, Mode, mode_names
+from .colours import PALETTE, Colouring
 from .components import label_texts, top_rows
 from .numbers import digits_to_tell_apart, rounded, ticks_with_texts
 
 WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 # A mode this short shows every label, in order. A longer one shows those that stand out.
 SHORT_MODE, TOP_LABELS = 8, 6
-MOST_OVERLAYS = 24
+MOST_OVERLAYS, MOST_DOTS = 24, 5000
 
 
 def _follows_neighbours(ordered: Array) -> bool:
@@ -27,6 +28,9 @@ class Axis:
         self.name, self.factor = name, factor
         self.mode = mode or Mode(name, np.arange(len(factor)))
         self.empty_rows: list[int] = []  # Those with no known cell.
+        self.has_samples = False  # Whether its labels are measured things, and not a log's keys.
+        self.colouring: Colouring | None = None
+        self.band: list[Array] = []  # The lower and upper ends of its loadings.
         # Each slice's own rows and profiles, which are drawn in place of the factor.
         self.overlays: list[tuple[Array, Array]] = []
 
@@ -50,6 +54,36 @@ class Axis:
     @property
     def is_curve(self) -> bool:
         return self._curve is not None
+
+    @property
+    def shows_dots(self) -> bool:
+        is_many = SHORT_MODE < len(self.factor) <= MOST_DOTS
+        return self.colouring is not None or (self.has_samples and is_many and not self.is_curve)
+
+    def dots(self) -> tuple[Array, Array, list[str]]:
+        """The rows to draw, where each stands across the chart, and its colour."""
+        rows = np.setdiff1d(
+            np.arange(0, len(self.factor), len(self.factor) // (MOST_DOTS + 1) + 1), self.empty_rows
+        )
+        if (own := self.colouring) is None:
+            return rows, rows.astype(float), [PALETTE[0]] * len(rows)
+        rows = rows[~np.isnan(own.values[rows])]
+        # Multiples of the golden ratio spread a group evenly.
+        across = own.values[rows] + (0.7 * (rows * 0.618034 % 1 - 0.5) if own.groups else 0)
+        return rows, across, np.array(own.colours())[rows].tolist()
+
+    def medians(self, column: int) -> list[tuple[int, float]]:
+        """Of each group."""
+        rows, own = self.dots()[0], self.colouring
+        groups = own.values[rows] if own and own.groups else np.empty(0, int)
+        return [
+            (g, float(np.median(self.factor[rows[groups == g], column])))
+            for g in np.unique(groups).tolist()
+        ]
+
+    def order(self) -> Array:
+        """The rows, by position if it is a curve."""
+        return self._curve[0] if self._curve else np.arange(len(self.factor))
 
     def curve(self) -> tuple[Array, Array]:
         """The rising positions, and the factor's rows in that order. An empty one is NaN."""
@@ -101,13 +135,17 @@ class Axis:
     def peak(self, column: int) -> str:
         return "".join(self.texts(self.top_rows[column][:1]))
 
-    def bars(self, column: int) -> list[tuple[str, float]]:
+    def bar_rows(self, column: int) -> Array:
         rows = self.top_rows[column]
         if len(self.factor) <= SHORT_MODE:
             rows = np.arange(len(self.factor))
         elif len(rows):
             sizes = np.abs(self.factor[rows, column])
             rows = rows[sizes >= 0.005 * sizes[0]]
+        return rows
+
+    def bars(self, column: int) -> list[tuple[str, float]]:
+        rows = self.bar_rows(column)
         return list(zip(self.texts(rows), self.factor[rows, column].tolist(), strict=True))
 
 

@@ -104,9 +104,9 @@ def legend(names: Sequence[str]) -> str:
     return f'<p class="legend">{" ".join(keys)}</p>'
 
 
-def _dot(x: float, y: float, name: str) -> str:
-    title = f"<title>{escape(shortened(name))}</title>"
-    return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="2.6">{title}</circle>'
+def dot(x: float, y: float, name: str, radius: float = 2.6, colour: str = "") -> str:
+    style, title = f' style="fill:{colour}"' * bool(colour), escape(shortened(name))
+    return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius}"{style}><title>{title}</title></circle>'
 
 
 def scatter(xs: Array, ys: Array, names: Sequence[str], named: int, title: str) -> str:
@@ -115,7 +115,7 @@ def scatter(xs: Array, ys: Array, names: Sequence[str], named: int, title: str) 
     frame = Frame(np.array([0, right]), np.array([top]), ticks_with_texts(0, right, 6), 170, True)
     marks, taken = [], list[tuple[float, float, float]]()
     for number, (x, y, name) in enumerate(zip(frame.x(xs), frame.y(ys), names, strict=True)):
-        marks.append(_dot(x, y, name))
+        marks.append(dot(x, y, name))
         half = LETTER * len(text := shortened(name, 16)) / 2
         if number < named and all(
             abs(x - a) > half + other or abs(y - b) > 11 for a, b, other in taken
@@ -132,7 +132,7 @@ def agreement(xs: Array, ys: Array, names: Sequence[str], title: str) -> str:
     frame = Frame(ends, ends, ticks_with_texts(ends[0], ends[1], 5), 220, False)
     (x1, x2), (y1, y2), step = frame.x(ends), frame.y(ends), len(xs) // MOST_POINTS + 1
     marks = [f'<polyline class="c7" points="{x1:.1f},{y1:.1f} {x2:.1f},{y2:.1f}"/>']
-    marks += map(_dot, frame.x(xs[::step]), frame.y(ys[::step]), names[::step])
+    marks += map(dot, frame.x(xs[::step]), frame.y(ys[::step]), names[::step])
     return frame.svg(title, marks)
 
 

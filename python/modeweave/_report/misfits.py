@@ -30,7 +30,7 @@ def strangest_cells(axes: list[Axis], coords: Array, figures: Array, reasons: Ar
 
 
 def _samples_panel(axis: Axis, errors: Array) -> str:
-    leverages = _core.leverages(as_dtype(axis.factor, np.float64))
+    leverages = _core.leverages(*[as_dtype(axis.factor, np.float64)] * 2)
     errors = errors[: len(leverages)]
     standing = np.maximum(leverages / (leverages.max() or 1), errors / (errors.max() or 1))
     rows = np.argsort(-standing, kind="stable")

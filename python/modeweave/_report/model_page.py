@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._common.arguments import Array
-from . import charts
+from . import charts, sample_charts
 from .axes import Axis, is_left_whole
 from .numbers import share_text
 from .page import panel, paragraph, section, side_by_side
@@ -19,8 +19,11 @@ ENDINGS = {
 
 
 def _column_panel(axis: Axis, column: int, title: str) -> str:
+    if axis.colouring:
+        return panel(title, sample_charts.every_sample(axis, column, title))
     if not axis.is_curve:
-        return panel(title, charts.bars(axis.bars(column)))
+        dots = sample_charts.every_sample(axis, column, title) if axis.shows_dots else ""
+        return panel(title, dots + charts.bars(axis.bars(column)))
     positions, rows = axis.curve()
     if axis.overlays:
         chart = charts.lines(*axis.overlaid(column), axis.ticks(), title, breaks=False)

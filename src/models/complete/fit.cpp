@@ -1,5 +1,6 @@
-// The model grows in stages: the labels' effects, the pairs', and then a few components at a time, for
-// as long as the cross-validated error falls. Each stage of each transform is a possible member.
+// The model grows in stages: the labels' effects, the pairs', and then a few components at a time,
+// for as long as the cross-validated error falls. Each stage of each transform is a possible
+// member.
 #include "core/blas.hpp"
 #include "core/flush_subnormals.hpp"
 #include "core/memory.hpp"
@@ -43,8 +44,7 @@ struct Targets {
     high = nth(sizes, values.size() - 1 - spared);
     for (double& size : sizes) size = std::abs(std::clamp(size, low, high));
     std::erase(sizes, 0);
-    if (!sizes.empty())
-      unit = std::max(nth(sizes, sizes.size() / 2), 1e-15 * std::max(high, -low));
+    if (!sizes.empty()) unit = std::max(nth(sizes, sizes.size() / 2), 1e-15 * std::max(high, -low));
     for (double& value : values) value = std::clamp(value / unit, -1e140, 1e140);
     low /= unit;
     high /= unit;
@@ -112,9 +112,11 @@ class GrowingModel final : public Solver {
         fits_.components.empty() || errors_.back() > (1 - kProgress) * errors_.end()[-2];
     if (is_settled && fits_.components.size() < kMostComponents) {
       const std::size_t first = fits_.components.size();
-      for (std::size_t n = 0; n < kComponentsAtOnce; ++n) fits_.add_component(mix(mix(seed_) + fits_.components.size()));
+      for (std::size_t n = 0; n < kComponentsAtOnce; ++n)
+        fits_.add_component(mix(mix(seed_) + fits_.components.size()));
       for (int pass = 0; pass < 4; ++pass) {
-        for (std::size_t r = first; r < fits_.components.size(); ++r) fits_.sweep_component(r, false);
+        for (std::size_t r = first; r < fits_.components.size(); ++r)
+          fits_.sweep_component(r, false);
       }
     }
     for (int pass = 0; pass < 3; ++pass) {

@@ -66,6 +66,15 @@ void check_constraints(const Shape& shape, std::size_t rank, const CpOptions& op
     check_penalty("l1", constraint.l1.value_or(0));
     if (constraint.l1 && is_likelihood(options.loss))
       refuse("loss '", traits_of(options.loss).name, "' takes no constraint 'l1'");
+    if (constraint.orthogonal) {
+      if (is_nonnegative(options, mode) || constraint.unimodal || constraint.smooth ||
+          constraint.l1 || options.l1 != 0)
+        refuse("mode ", mode,
+               " is orthogonal, so it can have no bound, other constraint or l1 penalty");
+      if (rank > shape[mode])
+        refuse("mode ", mode, " has ", shape[mode], " indices, too few for ", rank,
+               " orthogonal columns");
+    }
     if (!shapes_columns(constraint) && !constraint.simplex) continue;
     if (std::ranges::count(options.frozen, mode) != 0)
       refuse("mode ", mode, " is frozen, so it cannot be constrained");
@@ -123,6 +132,7 @@ std::uint64_t fingerprint_of_constraints(const CpOptions& options) {
     for (const double number : {c.l1.value_or(-1), c.period, options.smoothness.value_or(-1)})
       add(number);
     std::ranges::for_each(c.positions, add);
+    if (c.orthogonal) add(2);
     all += own;
   }
   return all;

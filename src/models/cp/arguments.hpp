@@ -50,7 +50,7 @@ inline bool allows_both_signs(const Constraint& constraint) {
 }
 // Whether it needs a whole column, so that no rule for a row can keep it.
 inline bool shapes_columns(const Constraint& constraint) {
-  return constraint.unimodal || constraint.smooth || constraint.l1;
+  return constraint.unimodal || constraint.smooth || constraint.l1 || constraint.orthogonal;
 }
 template <class Options>
 bool learns_penalty(const Options& options) {

@@ -5,6 +5,7 @@
 #include "core/converted.hpp"
 #include "models/cp/arguments.hpp"
 #include "models/cp/columns.hpp"
+#include "objective/prox/orthogonal.hpp"
 #include "objective/prox/proximal_operator.hpp"
 #include "sparse/padded_rows.hpp"
 
@@ -130,6 +131,8 @@ class ConstrainedEngine final : public Engine<T> {
         prox.project(even, values);
         set_column(r, values);
       }
+      if (prox.is_orthogonal())
+        make_orthogonal(mean, Matrix<double>(mean), std::vector<double>(mean.cols(), 1));
     }
   };
 
@@ -140,6 +143,12 @@ class ConstrainedEngine final : public Engine<T> {
   }
 
   void descend(Held& own, const RowQuadratics& loss, std::size_t sweeps) const {
+    if (own.prox.is_orthogonal()) {
+      return descend_orthogonally(
+          own.mean, loss.rights, [&](std::size_t i, std::size_t r, std::size_t s) {
+            return loss.matrices[i][std::min(r, s) * loss.matrix_stride + std::max(r, s)];
+          });
+    }
     const double noise = noise_();
     std::vector<ProximalOperator::Column> columns;
     for (std::size_t r = 0; r < rank_; ++r) {

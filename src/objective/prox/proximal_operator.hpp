@@ -21,6 +21,8 @@ class ProximalOperator {
 
   // The mode's indices, by position.
   [[nodiscard]] const std::vector<std::size_t>& order() const { return order_; }
+  // That binds the columns together, so orthogonal.hpp has its step.
+  [[nodiscard]] bool is_orthogonal() const { return constraint_.orthogonal; }
 
   [[nodiscard]] static Column column_with(std::vector<double> curvatures);
   // The values come as the best for each row alone.

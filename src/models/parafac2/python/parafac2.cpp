@@ -1,5 +1,7 @@
 #include <nanobind/stl/array.h>
 
+#include <algorithm>
+
 #include "family.hpp"
 
 namespace modeweave::python {
@@ -36,7 +38,12 @@ nb::dict with_parts(nb::dict fields, Parafac2& model) {
 void bind_parafac2(nb::module_& module) {
   nb::class_<HeldSlice>(module, "Slice")
       .def(nb::init<std::size_t, std::size_t, InVector<double>, InVector<std::int64_t>,
-                    InVector<std::int32_t>>());
+                    InVector<std::int32_t>>())
+      .def("known_cells", [](const HeldSlice& own) {
+        return static_cast<std::int64_t>(own.rows * own.cols) -
+               std::ranges::count_if(view(own.values),
+                                     [](double value) { return std::isnan(value); });
+      });
   nb::class_<Parafac2>(module, "Parafac2")
       .def("__init__",
            [](Parafac2* self, const InVector<double>& weights, const InMatrix<double>& scores,
