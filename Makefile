@@ -18,8 +18,8 @@ debian = if ! command -v dpkg >/dev/null; then echo "Not Debian: install your sy
 	elif ! dpkg -s $(1) >/dev/null 2>&1; then $(SUDO) apt-get update -qq && \
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends $(1) >/dev/null; fi
 
-.PHONY: install demo tubal-demo test test-all test-thorough test-oldest native-all test-cpp test-sanitize test-python lint tidy format bench tubal-bench native clean
-.PHONY: docs figures quick wheel fuzz fuzzer answers-bench daily-bench filling-bench losses-bench constraints-bench models-bench tables-bench scaling-bench test-tools fpga-tools fpga-demo fpga-bench fpga-synthesis
+.PHONY: install demo tubal-demo test test-all test-thorough test-oldest test-torch native-all test-cpp test-sanitize test-python lint tidy format bench tubal-bench native clean
+.PHONY: docs figures quick wheel portable-wheel fuzz fuzzer answers-bench daily-bench filling-bench losses-bench constraints-bench models-bench tables-bench scaling-bench test-tools fpga-tools fpga-demo fpga-bench fpga-synthesis
 
 .venv/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -38,12 +38,31 @@ install: .venv/.ready
 # Built with .venv off PATH, as a user's pip builds it. auditwheel then bundles the OpenMP runtime.
 SOURCE ?= .
 DIST ?= dist
+BUILDER := $(BIN)/python
+WHEEL_BUILD := build/wheel
 wheel: .venv/.group-wheel
 	rm -rf $(DIST)/unbundled
-	PATH="$(subst $(BIN):,,$(PATH))" $(BIN)/python -m pip wheel --quiet --no-deps \
-		--wheel-dir $(DIST)/unbundled -Cbuild-dir=build/wheel $(SOURCE)
+	PATH="$(subst $(BIN):,,$(PATH))" $(BUILDER) -m pip wheel --quiet --no-deps \
+		--wheel-dir $(DIST)/unbundled -Cbuild-dir=$(WHEEL_BUILD) $(SOURCE)
 	! $(BIN)/python -m zipfile --list $(DIST)/unbundled/*.whl | grep MISSING-LICENSE
 	$(BIN)/auditwheel repair --wheel-dir $(DIST) $(DIST)/unbundled/*.whl
+
+# For RHEL 8 and later. It needs micromamba, for a compiler that targets glibc 2.28. The wheel of
+# Python 3.12 serves every later version too.
+WHEEL_PYTHON ?= 3.12
+TOOLCHAIN := $(CURDIR)/build/toolchain-$(WHEEL_PYTHON)
+TARGET := $(TOOLCHAIN)/bin/$(shell uname -m)-conda-linux-gnu
+$(TOOLCHAIN):
+	micromamba create -qy -p $@ -c conda-forge python=$(WHEEL_PYTHON) pip libuuid \
+		gxx_linux-$(subst x86_,,$(shell uname -m))=13 sysroot_linux-$(subst x86_,,$(shell uname -m))=2.28
+
+portable-wheel: export CXX := $(TARGET)-g++
+portable-wheel: export CUDAHOSTCXX := $(TARGET)-g++
+portable-wheel: export CXXFLAGS := -idirafter $(TOOLCHAIN)/include
+portable-wheel: export LDFLAGS := -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL
+portable-wheel: export AUDITWHEEL_PLAT := manylinux_2_28_$(shell uname -m)
+portable-wheel: fpga-tools .venv/.group-wheel | $(TOOLCHAIN)
+	LD_LIBRARY_PATH=$(TOOLCHAIN)/lib $(MAKE) wheel BUILDER=$(TOOLCHAIN)/bin/python WHEEL_BUILD=$(TOOLCHAIN)/wheel
 
 docs: .venv/.group-docs
 	$(BIN)/mkdocs build
@@ -103,7 +122,7 @@ test: .venv/.hls4ml
 test-all: test
 	@$(call debian,$(EMULATORS))
 	$(MAKE) --jobs=2 -o native native-all .venv/.group-wheel
-	$(SIDE_BY_SIDE) test-thorough test-sanitize test-oldest tidy
+	$(SIDE_BY_SIDE) test-thorough test-sanitize test-oldest test-torch tidy
 
 test-tools: .venv/.ready
 	$(MAKE) .venv/.group-test .venv/.group-lint
@@ -135,6 +154,15 @@ test-oldest: install .venv/.group-test
 	rm -rf $(OLDEST)
 	$(PIP) --target $(OLDEST) --only-binary :all: -r build/oldest.txt
 	PYTHONPATH=$(OLDEST) $(BIN)/pytest -p no:cacheprovider tests/python/test_table*.py tests/python/test_outputs.py
+
+# With NVIDIA's libraries, PyTorch takes 5 GB, so it stays out of .venv.
+build/torch/.ready: | .venv/.ready
+	$(PIP) --upgrade --target $(@D) torch
+	touch $@
+
+test-torch: install .venv/.group-test build/torch/.ready
+	PYTHONPATH=$(CURDIR)/build/torch $(BIN)/python -c 'import torch'
+	PYTHONPATH=$(CURDIR)/build/torch $(BIN)/pytest -p no:cacheprovider tests/python/test_torch.py
 
 # Needs Clang 16 or later, with libFuzzer and OpenMP. What it finds is saved in build/fuzz.
 FUZZ_CXX ?= clang++

@@ -1,6 +1,7 @@
 """Runs a card's tests side by side, and then its benchmarks in turn, until time is up.
 
-Each job's output is saved as it comes, and one page of results is rewritten after each job.
+It leaves one archive, which is rewritten after each job. That has each job's output, and one page
+of results with the end of each failed log.
 """
 
 import argparse
@@ -8,6 +9,7 @@ import os
 import signal
 import subprocess
 import sys
+import tarfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,14 +20,18 @@ from markdown_tables import markdown
 ROOT = Path(__file__).resolve().parents[1]
 SMOKE_SECONDS = 60
 SHARDS = 4
+# The whole page should fit a terminal's scrollback.
+FAILURE_CHARACTERS = 7000
 Jobs = dict[str, list[object]]
 
 
 class Check:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, archive: Path) -> None:
         self.folder, self.rows, self.lock = folder, [["Job", "Result", "Seconds"]], Lock()
         self.figures: list[str] = []
-        folder.mkdir(parents=True, exist_ok=True)
+        self.archive = archive
+        for own in (folder, archive.parent):
+            own.mkdir(parents=True, exist_ok=True)
 
     def run(self, name: str, command: list[object], deadline: float) -> None:
         started, path = time.time(), self.folder / f"{name}.log"
@@ -41,6 +47,11 @@ class Check:
             self.rows.append([name, result, f"{time.time() - started:.0f}"])
             self.figures += [f"- {line}" for line in figures]
             (self.folder / "results.md").write_text(self.page())
+            with tarfile.open(partial := self.archive.with_suffix(".partial"), "w:gz") as archive:
+                for done in ["results", *(row[0] for row in self.rows[1:])]:
+                    for file in self.folder.glob(f"{done}.*"):
+                        archive.add(file, f"gpu-results/{file.name}")
+            partial.replace(self.archive)
 
     @staticmethod
     def _wait(command: list[object], log: int, seconds: float) -> str:
@@ -66,14 +77,19 @@ class Check:
             self.run(name, command, time.time() + (deadline - time.time()) / left)
 
     def page(self) -> str:
-        return "\n".join([markdown(self.rows), "", *self.figures, ""])
+        failed, ends = self.failures(), []
+        for name in failed:
+            log = (self.folder / f"{name}.log").read_text(errors="replace")
+            ends += ["", f"## {name}", "```", log[-FAILURE_CHARACTERS // len(failed) :], "```"]
+        return "\n".join([markdown(self.rows), "", *self.figures, *ends, ""])
 
-    def has_passed(self) -> bool:
+    def failures(self) -> list[str]:
         """A benchmark that is cut short has still given figures."""
-        return all(
-            result == "passed" or (name.startswith("bench") and result == "out of time")
+        return [
+            name
             for name, result, _ in self.rows[1:]
-        )
+            if result != "passed" and not (name.startswith("bench") and result == "out of time")
+        ]
 
 
 def test_jobs(tests: list[object]) -> Jobs:
@@ -84,8 +100,8 @@ def test_jobs(tests: list[object]) -> Jobs:
         ]
         for shard in range(SHARDS)
     }
-    files = sorted(ROOT.glob("tests/python/test_tubal*.py"))
-    jobs["python-tubal"] = [
+    files = [*sorted(ROOT.glob("tests/python/test_tubal*.py")), "tests/python/test_torch.py"]
+    jobs["python-products"] = [
         sys.executable,
         "-m",
         "pytest",
@@ -98,8 +114,8 @@ def test_jobs(tests: list[object]) -> Jobs:
     sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
     slow = "*EveryLength*:*Recover*/GpuChunked:*Recover*/GpuStreamed"
     jobs["memcheck"] = [*sanitizer, "memcheck", *tests, f"--gtest_filter=*Gpu*:-{slow}"]
-    # Races are sought in the project's own kernels, on the tests that reach them all.
-    reaching = "*OnePanel*/GpuBatched:*Recover*/GpuBatched:*Gpu_order3:*Sparse*/Gpu"
+    # Races are sought in the project's own kernels, with the test that reaches them all.
+    reaching = "*EveryKernel*/Gpu"
     own = ["--kernel-name", "kns=run_kernel"]
     jobs["racecheck"] = [*sanitizer, "racecheck", *own, *tests, f"--gtest_filter={reaching}"]
     return jobs
@@ -111,7 +127,8 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--deadline", type=float, required=True, help="in seconds since 1970")
     args, for_benchmarks = parser.parse_known_args()
-    check, tests = Check(args.out), [args.build / "tests/cpp/modeweave_tests", "--gtest_brief=1"]
+    check = Check(args.build / "logs", args.out / "gpu-results.tar.gz")
+    tests = [args.build / "tests/cpp/modeweave_tests", "--gtest_brief=1"]
     smoke = [*tests, "--gtest_filter=*Smoke*/Gpu*"]
     check.run("smoke", smoke, min(time.time() + SMOKE_SECONDS, args.deadline))
     check.side_by_side(test_jobs(tests), (time.time() + args.deadline) / 2)
@@ -125,12 +142,18 @@ def main() -> None:
         *for_benchmarks,
     ]
     suites = {
-        f"bench-{suite}": [*bench, "--suites", suite, "--json", args.out / f"{suite}.json"]
+        f"bench-{suite}": [
+            *bench,
+            "--suites",
+            suite,
+            "--json",
+            check.folder / f"bench-{suite}.json",
+        ]
         for suite in ("sparse", "large", "resident", "transfers")
     }
     check.in_turn({"python-arrays": alone, **suites}, args.deadline)
     print(check.page())
-    sys.exit(0 if check.has_passed() else 1)
+    sys.exit(1 if check.failures() else 0)
 
 
 if __name__ == "__main__":

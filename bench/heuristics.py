@@ -15,7 +15,14 @@ from pathlib import Path
 import modeweave as mw
 import numpy as np
 
-LEAST_SQUARES = ["extrapolation", "float32", "starts", "signed_starts", "isolate_mean"]
+LEAST_SQUARES = [
+    "extrapolation",
+    "float32",
+    "starts",
+    "signed_starts",
+    "isolate_mean",
+    "free_redundant",
+]
 LEAST_SQUARES += ["widening", "wide_core", "compression"]
 COMPLETION = ["extrapolation", "float32", "starts", "hold_out", "overfitting_stop"]
 COMPLETION += ["restart_dead", "restart_weakest", "spectral_start", "weak_penalty_start"]

@@ -2,7 +2,7 @@ python_package_dir(nanobind nanobind_dir)
 find_package(nanobind CONFIG REQUIRED HINTS "${nanobind_dir}/cmake")
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ../src/models/*/python/*.cpp)
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
 target_include_directories(_core PRIVATE .)
 target_link_libraries(_core PRIVATE modeweave_internals)
 set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0

@@ -95,6 +95,7 @@ void bind_tables(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_products(nb::module_& module);
 void bind_cp(nb::module_& module);
+void bind_card_fits(nb::module_& module);
 void bind_analysis(nb::module_& module);
 void bind_scoring(nb::module_& module);
 void bind_watch(nb::module_& module);

@@ -62,6 +62,7 @@ NB_MODULE(_core, module) {
   bind_files(module);
   bind_products(module);
   bind_cp(module);
+  bind_card_fits(module);
   bind_analysis(module);
   bind_scoring(module);
   bind_watch(module);

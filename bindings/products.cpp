@@ -1,4 +1,5 @@
 #include "api/card_products.hpp"
+#include "api/gradients.hpp"
 #include "card_arrays.hpp"
 #include "core/converted.hpp"
 
@@ -94,6 +95,48 @@ void bind_on_card(nb::module_& module) {
              });
 }
 
+// The arrays are where the resources say.
+template <class T>
+void bind_gradients(nb::module_& module) {
+  using Factors = std::vector<nb::ndarray<const T, nb::ndim<2>>>;
+  static constexpr auto check_place = [](const auto& a, const Resources& on) {
+    if (a.device_type() != nb::device::cpu::value || on.device != Device::cpu) check_card_of(a, on);
+    if (a.device_type() != nb::device::cpu::value && on.device == Device::cpu)
+      detail::refuse("if one array is on a GPU, all must be");
+  };
+  static constexpr auto views_of = [](const Factors& factors, const Resources& on) {
+    std::vector<MatrixView<T>> views;
+    for (const auto& a : factors) {
+      check_place(a, on);
+      views.push_back({a.data(), a.shape(0), a.shape(1), a.stride(0), a.stride(1)});
+    }
+    return views;
+  };
+  static constexpr auto result_of = [](detail::HostOrCard<T> matrix, const Resources& on) {
+    if (auto* const own = std::get_if<Matrix<T>>(&matrix))
+      return nb::cast(to_numpy(std::move(*own)));
+    auto& [cells, rows, cols] = std::get<detail::CardMatrix>(matrix);
+    return card_array(std::move(cells), std::array{rows, cols}, nb::dtype<T>(),
+                      on.card.value_or(0));
+  };
+  module.def("cell_values", [](const SparseTensor& x, const Factors& factors, const Resources& on) {
+    const std::vector<MatrixView<T>> views = views_of(factors, on);
+    return result_of(without_gil([&] { return detail::cell_values(x, views, on); }), on);
+  });
+  module.def("factor_gradients", [](const SparseTensor& x, const Factors& factors,
+                                    const nb::ndarray<const T, nb::ndim<1>, nb::c_contig>& slopes,
+                                    const Resources& on) {
+    check_place(slopes, on);
+    const std::vector<MatrixView<T>> views = views_of(factors, on);
+    nb::list gradients;
+    for (auto& matrix : without_gil([&] {
+           return detail::factor_gradients<T>(x, views, {slopes.data(), slopes.shape(0)}, on);
+         }))
+      gradients.append(result_of(std::move(matrix), on));
+    return gradients;
+  });
+}
+
 }  // namespace
 
 void bind_products(nb::module_& module) {
@@ -101,6 +144,8 @@ void bind_products(nb::module_& module) {
   bind_for<float>(module, "Fibers32", "TtvPlan32");
   bind_on_card<double>(module);
   bind_on_card<float>(module);
+  bind_gradients<double>(module);
+  bind_gradients<float>(module);
 }
 
 }  // namespace modeweave::python

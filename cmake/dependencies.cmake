@@ -13,7 +13,7 @@ function(python_package_dir package result)
 endfunction()
 
 if(MODEWEAVE_PYTHON)
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
   python_package_dir(scipy_openblas32 openblas_dir)
   set(MODEWEAVE_BUNDLED_DIR "${openblas_dir}/lib")
   set(MODEWEAVE_BLAS "${MODEWEAVE_BUNDLED_DIR}/libscipy_openblas${CMAKE_SHARED_LIBRARY_SUFFIX}")

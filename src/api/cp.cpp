@@ -1,5 +1,6 @@
 #include "modeweave/cp.hpp"
 
+#include "api/card_products.hpp"
 #include "api/checks.hpp"
 #include "api/dense_fits.hpp"
 #include "api/fit.hpp"
@@ -25,7 +26,7 @@ CpModel<T> cp(const DenseView<T>& x, std::size_t rank, const CpOptions& options,
   const int threads = require_support(work_of(options), resources);
   check_cp_arguments(x.shape, rank, options);
   const bool is_least_squares = needs_only_mttkrp(work_of(options));
-  if (!is_least_squares || resources.device != Device::cpu) {
+  if (!is_least_squares || is_fpga(resources.device)) {
     // Least squares measures its noise over the stored cells, which an array's zeros are.
     LeftOut left_out = is_least_squares ? LeftOut::nothing : left_out_by(options);
     if (samples_zeros(options)) {
@@ -38,7 +39,17 @@ CpModel<T> cp(const DenseView<T>& x, std::size_t rank, const CpOptions& options,
     chosen.goal = options.goal.value_or(Goal::components);
     return cp<T>(Bitif::wrap(from_dense(x, left_out, threads)), rank, chosen, resources);
   }
-  return DenseFits<T>(x, threads).cp(rank, options);
+  return DenseFits<T>(x, resources, threads).cp(rank, options);
+}
+
+template <class T>
+CpModel<T> detail::cp_on_card(const DenseView<T>& x, std::size_t rank, const CpOptions& options,
+                              const Resources& resources) {
+  const int threads = require_support(work_of(options), resources);
+  check_cp_arguments(x.shape, rank, options);
+  if (!needs_only_mttkrp(work_of(options)) || resources.device != Device::cuda)
+    refuse("only least squares on CUDA reads an array where it lies on a card");
+  return DenseFits<T>(x, resources, threads, true).cp(rank, options);
 }
 
 template <class T>
@@ -63,6 +74,8 @@ std::vector<T> to_dense(const CpView<T>& model, const Resources& resources) {
 #define MODEWEAVE_INSTANTIATE(T)                                                                \
   template CpModel<T> cp(const SparseTensor&, std::size_t, const CpOptions&, const Resources&); \
   template CpModel<T> cp(const DenseView<T>&, std::size_t, const CpOptions&, const Resources&); \
+  template CpModel<T> detail::cp_on_card(const DenseView<T>&, std::size_t, const CpOptions&,    \
+                                         const Resources&);                                     \
   template std::vector<T> to_dense(const CpView<T>&, const Resources&);                         \
   template std::vector<T> predict(const CpView<T>&, const Coordinates&, const Resources&);
 MODEWEAVE_INSTANTIATE(float)

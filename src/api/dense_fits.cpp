@@ -1,5 +1,6 @@
 #include "api/dense_fits.hpp"
 
+#include "api/checks.hpp"
 #include "backends/cpu/engines.hpp"
 #include "core/blas.hpp"
 #include "models/cp/arguments.hpp"
@@ -68,8 +69,14 @@ CpModel<double> cp_on_core(const Compression& tensor, ValueScale values, std::si
 }
 
 template <class T>
-DenseFits<T>::DenseFits(const DenseView<T>& x, int threads)
-    : x_(x), threads_(threads), values_(measure_values(x, threads)) {
+DenseFits<T>::DenseFits(const DenseView<T>& x, const Resources& resources, int threads,
+                        bool is_on_card)
+    : shape_(x.shape),
+      threads_(threads),
+      backend_(resources.device == Device::cuda
+                   ? make_cuda_dense_backend(x, is_on_card, cuda_place(resources, threads))
+                   : make_cpu_dense_backend(x, threads)),
+      values_(backend_->values()) {
   require_nonzero(values_);
 }
 
@@ -79,25 +86,23 @@ CpModel<T> DenseFits<T>::cp(std::size_t rank, const CpOptions& options) const {
   Team alone;
   CpOptions chosen = options;
   Fit fit{rank, chosen, threads_, alone};
-  if (!options.checkpoint.empty()) fit.tensor_fingerprint = fingerprint(x_, threads_);
-  const Shape core = core_shape(x_.shape, std::vector(x_.shape.size(), rank));
-  const bool compresses = may_compress(options) && compression_pays(x_.shape, core);
+  if (!options.checkpoint.empty())
+    fit.tensor_fingerprint = fingerprint(backend_->on_host(), threads_);
+  const Shape core = core_shape(shape_, std::vector(shape_.size(), rank));
+  const bool compresses = may_compress(options) && compression_pays(shape_, core);
   CpModel<double> start;
   if (compresses) {
-    start = cp_on_core(compress(x_, values_.scale, core, options.seed, threads_), values_, rank,
-                       options, threads_);
-    scale_columns(start.factors[0].data(), x_.shape[0], rank, start.weights);
+    start = cp_on_core(backend_->compressed(core, options.seed), values_, rank, options, threads_);
+    scale_columns(start.factors[0].data(), shape_[0], rank, start.weights);
     chosen.starts = 1;
     fit.is_polish = start.stop_reason == StopReason::converged;
   } else if (options.svd_start) {
-    start.factors = svd_start(from_dense(x_, LeftOut::zeros, threads_), fit);
+    start.factors = svd_start(from_dense(backend_->on_host(), LeftOut::zeros, threads_), fit);
   }
   for (const Matrix<double>& factor : start.factors) chosen.init.push_back(factor.view());
-  const auto make = [&](const Bitif*, std::size_t columns) {
-    return make_dense_engine(x_, values_, columns, threads_);
-  };
+  const auto make = [&](const Bitif*, std::size_t columns) { return backend_->cp_engine(columns); };
   fit.may_widen = true;
-  CpModel<T> model = in_standard_form<T>(fit_cp<T>(x_.shape, {make}, fit), fit);
+  CpModel<T> model = in_standard_form<T>(fit_cp<T>(shape_, {make}, fit), fit);
   if (compresses) record_start(model.settings, start, core);
   return model;
 }
@@ -107,22 +112,22 @@ TuckerModel DenseFits<T>::tucker(const std::vector<std::size_t>& ranks,
                                  const TuckerOptions& options) const {
   const SerialBlas serial_blas;
   Team alone;
-  TuckerFit fit(x_.shape, nullptr, ranks, options, alone, threads_);
-  if (!options.checkpoint.empty()) fit.tensor_fingerprint = fingerprint(x_, threads_);
-  const Shape core = core_shape(x_.shape, ranks);
+  TuckerFit fit(shape_, nullptr, ranks, options, alone, threads_);
+  if (!options.checkpoint.empty())
+    fit.tensor_fingerprint = fingerprint(backend_->on_host(), threads_);
+  const Shape core = core_shape(shape_, ranks);
   const bool compresses = options.tol > 0 && options.init.factors.empty() &&
-                          compression_pays(x_.shape, core) && is_on("compression");
+                          compression_pays(shape_, core) && is_on("compression");
   TuckerModel start;
   if (compresses) {
-    const Compression small = compress(x_, values_.scale, core, options.seed, threads_);
+    const Compression small = backend_->compressed(core, options.seed);
     start = fit_by_hooi(*make_dense_tucker_engine(small.core.view(), 1, values_, 1),
                         {core, nullptr, ranks, for_core(options), alone, 1});
     for (std::size_t mode = 0; mode < core.size(); ++mode)
       start.factors[mode] = small.expanded(mode, start.factors[mode].view());
     fit.options.init = start.view();
   }
-  TuckerModel model =
-      fit_by_hooi(*make_dense_tucker_engine(x_, values_.scale, values_, threads_), fit);
+  TuckerModel model = fit_by_hooi(*backend_->tucker_engine(), fit);
   if (compresses) record_start(model.settings, start, core);
   return model;
 }

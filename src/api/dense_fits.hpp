@@ -1,9 +1,8 @@
-// Least-squares fits of a dense array with no gaps, on the CPU. Where it pays, they start from a
+// Least-squares fits of a dense array with no gaps. Where it pays, they start from a
 // fit to a compression of the array, and only polish that on all its cells.
 #pragma once
 
-#include "dense/compression.hpp"
-#include "engine/value_scale.hpp"
+#include "engine/dense_backend.hpp"
 #include "modeweave/cp.hpp"
 #include "modeweave/tucker.hpp"
 
@@ -12,15 +11,18 @@ namespace modeweave::detail {
 template <class T>
 class DenseFits {
  public:
-  DenseFits(const DenseView<T>& x, int threads);
+  // The device is the CPU or CUDA.
+  DenseFits(const DenseView<T>& x, const Resources& resources, int threads,
+            bool is_on_card = false);
 
   [[nodiscard]] CpModel<T> cp(std::size_t rank, const CpOptions& options) const;
   [[nodiscard]] TuckerModel tucker(const std::vector<std::size_t>& ranks,
                                    const TuckerOptions& options) const;
 
  private:
-  DenseView<T> x_;
+  Shape shape_;
   int threads_;
+  std::unique_ptr<DenseBackend<T>> backend_;
   ValueScale values_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "api/card_products.hpp"
 #include "api/checks.hpp"
+#include "api/gradients.hpp"
 #include "backends/cpu/fibers/ttv_plan.hpp"
 #include "backends/cpu/mttkrp_engine.hpp"
 #include "backends/cpu/products.hpp"
@@ -75,6 +76,17 @@ std::size_t check_factors(const SparseTensor& x, const std::vector<MatrixView<T>
     if (m != mode) check_operand(factors[m], x.shape()[m], rank, concat("factor ", m), where);
   }
   return rank;
+}
+
+// Gives the threads.
+template <class T>
+int check_all_factors(const SparseTensor& x, const std::vector<MatrixView<T>>& factors,
+                      const Resources& resources) {
+  const int threads = require_support(Work::ttm, resources);
+  const Operands where = resources.device == Device::cuda ? Operands::on_card : Operands::on_host;
+  const std::size_t rank = check_factors(x, factors, 0, where);
+  check_operand(factors[0], x.shape()[0], rank, "factor 0", where);
+  return threads;
 }
 
 template <class T>
@@ -213,26 +225,56 @@ CardMatrix detail::mttkrp_on_card(const SparseTensor& x, const std::vector<Matri
   return cuda_mttkrp_on_card(Bitif::of(x), factors, mode, cuda_place(resources, threads));
 }
 
-#define MODEWEAVE_INSTANTIATE(T)                                                                 \
-  template SparseTensor ttv(const SparseTensor&, std::span<const T>, std::size_t,                \
-                            const Resources&);                                                   \
-  template SparseTensor ttv(const SparseTensor&, const std::vector<std::span<const T>>&,         \
-                            const std::vector<std::size_t>&, const Resources&);                  \
-  template double detail::ttv_of_all_modes(const SparseTensor&,                                  \
-                                           const std::vector<std::span<const T>>&,               \
-                                           const std::vector<std::size_t>&, const Resources&);   \
-  template SparseTensor detail::ttv_on_card(const SparseTensor&,                                 \
-                                            const std::vector<std::span<const T>>&,              \
-                                            const std::vector<std::size_t>&, const Resources&);  \
-  template CardFibers detail::ttm_on_card(const SparseTensor&, MatrixView<T>, std::size_t,       \
-                                          const Resources&);                                     \
-  template CardMatrix detail::mttkrp_on_card(                                                    \
-      const SparseTensor&, const std::vector<MatrixView<T>>&, std::size_t, const Resources&);    \
-  template class TtvPlan<T>;                                                                     \
-  template SemiSparseTensor<T> ttm(const SparseTensor&, MatrixView<T>, std::size_t,              \
-                                   const Resources&);                                            \
-  template Matrix<T> to_dense(const SemiSparseTensor<T>&);                                       \
-  template Matrix<T> mttkrp(const SparseTensor&, const std::vector<MatrixView<T>>&, std::size_t, \
+template <class T>
+HostOrCard<T> detail::cell_values(const SparseTensor& x, const std::vector<MatrixView<T>>& factors,
+                                  const Resources& resources) {
+  const int threads = check_all_factors(x, factors, resources);
+  if (resources.device == Device::cpu) return cpu_cell_values(Bitif::of(x), factors, threads);
+  return cuda_cell_values(Bitif::of(x), factors, cuda_place(resources, threads));
+}
+
+template <class T>
+std::vector<HostOrCard<T>> detail::factor_gradients(const SparseTensor& x,
+                                                    const std::vector<MatrixView<T>>& factors,
+                                                    std::span<const T> slopes,
+                                                    const Resources& resources) {
+  const int threads = check_all_factors(x, factors, resources);
+  check_size(slopes.size(), 1, x.nnz(), 1, "the values' gradient");
+  const auto listed = [](auto gradients) {
+    return std::vector<HostOrCard<T>>(std::move_iterator(gradients.begin()),
+                                      std::move_iterator(gradients.end()));
+  };
+  if (resources.device == Device::cpu)
+    return listed(cpu_factor_gradients(Bitif::of(x), factors, slopes.data(), threads));
+  return listed(
+      cuda_factor_gradients(Bitif::of(x), factors, slopes.data(), cuda_place(resources, threads)));
+}
+
+#define MODEWEAVE_INSTANTIATE(T)                                                                   \
+  template HostOrCard<T> detail::cell_values(const SparseTensor&,                                  \
+                                             const std::vector<MatrixView<T>>&, const Resources&); \
+  template std::vector<HostOrCard<T>> detail::factor_gradients(                                    \
+      const SparseTensor&, const std::vector<MatrixView<T>>&, std::span<const T>,                  \
+      const Resources&);                                                                           \
+  template SparseTensor ttv(const SparseTensor&, std::span<const T>, std::size_t,                  \
+                            const Resources&);                                                     \
+  template SparseTensor ttv(const SparseTensor&, const std::vector<std::span<const T>>&,           \
+                            const std::vector<std::size_t>&, const Resources&);                    \
+  template double detail::ttv_of_all_modes(const SparseTensor&,                                    \
+                                           const std::vector<std::span<const T>>&,                 \
+                                           const std::vector<std::size_t>&, const Resources&);     \
+  template SparseTensor detail::ttv_on_card(const SparseTensor&,                                   \
+                                            const std::vector<std::span<const T>>&,                \
+                                            const std::vector<std::size_t>&, const Resources&);    \
+  template CardFibers detail::ttm_on_card(const SparseTensor&, MatrixView<T>, std::size_t,         \
+                                          const Resources&);                                       \
+  template CardMatrix detail::mttkrp_on_card(                                                      \
+      const SparseTensor&, const std::vector<MatrixView<T>>&, std::size_t, const Resources&);      \
+  template class TtvPlan<T>;                                                                       \
+  template SemiSparseTensor<T> ttm(const SparseTensor&, MatrixView<T>, std::size_t,                \
+                                   const Resources&);                                              \
+  template Matrix<T> to_dense(const SemiSparseTensor<T>&);                                         \
+  template Matrix<T> mttkrp(const SparseTensor&, const std::vector<MatrixView<T>>&, std::size_t,   \
                             const Resources&);
 MODEWEAVE_INSTANTIATE(float)
 MODEWEAVE_INSTANTIATE(double)

@@ -1,5 +1,6 @@
 #include "models/tucker/tucker.hpp"
 
+#include "api/card_products.hpp"
 #include "api/checks.hpp"
 #include "api/dense_fits.hpp"
 #include "api/fit.hpp"
@@ -21,12 +22,27 @@ TuckerModel tucker(const DenseView<T>& x, const std::vector<std::size_t>& ranks,
                    const TuckerOptions& options, const Resources& resources) {
   const int threads = require_support(work_of(options), resources);
   check_shape(x.shape);
-  if (work_of(options) == Work::tucker && resources.device == Device::cpu)
-    return DenseFits<T>(x, threads).tucker(ranks, options);
+  if (work_of(options) == Work::tucker)
+    return DenseFits<T>(x, resources, threads).tucker(ranks, options);
   const LeftOut left_out = options.missing == Missing::unknown ? LeftOut::nans : LeftOut::zeros;
   return tucker(Bitif::wrap(from_dense(x, left_out, threads)), ranks, options, resources);
 }
 
+template <class T>
+TuckerModel detail::tucker_on_card(const DenseView<T>& x, const std::vector<std::size_t>& ranks,
+                                   const TuckerOptions& options, const Resources& resources) {
+  const int threads = require_support(work_of(options), resources);
+  check_shape(x.shape);
+  if (resources.device != Device::cuda) refuse("only CUDA reads an array where it lies on a card");
+  return DenseFits<T>(x, resources, threads, true).tucker(ranks, options);
+}
+
+template TuckerModel detail::tucker_on_card(const DenseView<float>&,
+                                            const std::vector<std::size_t>&, const TuckerOptions&,
+                                            const Resources&);
+template TuckerModel detail::tucker_on_card(const DenseView<double>&,
+                                            const std::vector<std::size_t>&, const TuckerOptions&,
+                                            const Resources&);
 template TuckerModel tucker(const DenseView<float>&, const std::vector<std::size_t>&,
                             const TuckerOptions&, const Resources&);
 template TuckerModel tucker(const DenseView<double>&, const std::vector<std::size_t>&,

@@ -141,16 +141,20 @@ bool compression_pays(const Shape& shape, const Shape& core) {
   return cells_in(shape) >= std::max(kLeastCells, 4 * cells_in(core));
 }
 
+ModeOrder modes_to_compress(const Shape& shape, const Shape& core) {
+  ModeOrder modes = natural_order(shape.size());
+  std::erase_if(modes, [&](std::size_t m) { return core[m] >= shape[m]; });
+  std::ranges::stable_sort(modes, {}, [&](std::size_t m) { return 1.0 * core[m] / shape[m]; });
+  return modes;
+}
+
 template <class T>
 Compression compress(const DenseView<T>& x, double scale, const Shape& sizes, std::uint64_t seed,
                      int threads) {
   Compression found{x.shape, {}, std::vector<Matrix<double>>(x.shape.size())};
-  ModeOrder modes = natural_order(x.shape.size());
-  std::ranges::stable_sort(modes, {}, [&](std::size_t m) { return 1.0 * sizes[m] / x.shape[m]; });
   DenseArray<T> rest;
   DenseView<T> left = x;
-  for (const std::size_t mode : modes) {
-    if (sizes[mode] >= x.shape[mode]) break;
+  for (const std::size_t mode : modes_to_compress(x.shape, sizes)) {
     found.bases[mode] =
         leading_basis(left, scale, mode, sizes[mode], mix(mix(seed) + mode), threads);
     rest = mode_product(left, mode, scaled_copy<T>(found.bases[mode], scale).view(), threads);

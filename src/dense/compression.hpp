@@ -25,6 +25,8 @@ struct Compression {
 // The core for a model of these ranks. It has spare directions, which let weak components turn.
 Shape core_shape(const Shape& shape, const std::vector<std::size_t>& ranks);
 bool compression_pays(const Shape& shape, const Shape& core);
+// The one that shrinks most comes first.
+ModeOrder modes_to_compress(const Shape& shape, const Shape& core);
 
 template <class T>
 Compression compress(const DenseView<T>& x, double scale, const Shape& sizes, std::uint64_t seed,

@@ -37,6 +37,14 @@ class EmulatedGpu {
   int card_;
 };
 
+// Switches them off while it lives.
+struct WithoutHeuristics {
+  explicit WithoutHeuristics(const char* names) { setenv("MODEWEAVE_WITHOUT", names, 1); }
+  ~WithoutHeuristics() { unsetenv("MODEWEAVE_WITHOUT"); }
+  WithoutHeuristics(const WithoutHeuristics&) = delete;
+  WithoutHeuristics& operator=(const WithoutHeuristics&) = delete;
+};
+
 struct Backend {
   enum Kind { cpu, emulated, gpu };
 

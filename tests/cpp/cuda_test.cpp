@@ -1,6 +1,6 @@
 // How the CUDA back end uses streams and memory, seen through the emulated GPU.
 #include "backends.hpp"
-#include "backends/cuda/session.hpp"
+#include "backends/cuda/tubal/resident.hpp"
 #include "reference.hpp"
 #include "tubal_reference.hpp"
 
@@ -82,7 +82,9 @@ TEST(Cuda, TensorsOnTheDeviceStayThere) {
   EXPECT_EQ(product.device, Device::cuda);
   const Cube square = Cube::from(
       {5, 5, 5}, [&](auto i, auto j, auto t) { return a.data<double>()[1 + i * 25 + j * 5 + t]; });
-  EXPECT_LT(distance(Cube::of(product), square * square), 1e-12);
+  const tubal::Tensor copy = host_tensor(product.scalar, product.shape);
+  Session({}).download(copy.cells.get(), product.cells.get(), product.size() * 8);
+  EXPECT_LT(distance(Cube::of(copy), square * square), 1e-12);
   EXPECT_THROW(tubal::product(resident, resident), std::invalid_argument);
 }
 
@@ -105,6 +107,10 @@ TEST(Cuda, RunningOutOfMemoryAnywhereThrowsAndLeaksNothing) {
   const std::function<void()> calls[] = {[&] { tubal::svd(a, {}, on_cuda(Scheme::batched)); },
                                          [&] { tubal::qr(a, true, on_cuda(Scheme::streamed)); },
                                          [&] { cp(x, 2, {.max_iters = 1}, kCuda); },
+                                         [&] {
+                                           tucker(DenseView<double>{a.data<double>(), {34, 4, 2}},
+                                                  {2, 2, 2}, {.max_iters = 1}, kCuda);
+                                         },
                                          [&] { ttv<double>(x, vector, 1, kCuda); }};
   for (const auto& call : calls) {
     std::size_t allocations = 0;
@@ -150,14 +156,69 @@ TEST(Cuda, TheEmulatorEnforcesTheLibrariesLimits) {
   auto* const memory = static_cast<float*>(driver.allocate(Memory::device, 1 << 20));
   driver.clear(Stream::compute, memory, 1 << 20);
   driver.fft({Scalar::float32, true, 4, 1, memory, memory + 64});
+  auto* const copy = static_cast<float*>(driver.allocate(Memory::pinned, sizeof(float)));
+  driver.copy(Stream::compute, copy, memory, sizeof(float));
   driver.synchronize();
-  EXPECT_TRUE(std::isnan(memory[0])) << "a complex-to-real FFT destroys its input";
+  EXPECT_TRUE(std::isnan(*copy)) << "a complex-to-real FFT destroys its input";
   EXPECT_TRUE(driver.faults().empty());
-  driver.svd(Stream::compute,
-             {Scalar::float32, 2, 33, 2, memory + 128, reinterpret_cast<int*>(memory)},
-             Vectors::full, memory + 64, memory + 1024, memory + 8192);
+  driver.svd(
+      Stream::compute,
+      {Scalar::float32, 2, 33, 2, memory + 128, reinterpret_cast<int*>(memory), memory + 16384},
+      Vectors::full, memory + 64, memory + 1024, memory + 8192);
   driver.release(Memory::device, memory);
+  driver.release(Memory::pinned, copy);
   EXPECT_EQ(driver.faults().size(), 1);
+}
+
+TEST(Cuda, TheEmulatorCatchesAHostPointerInAKernel) {
+  EmulatedDriver driver({});
+  const std::vector<double> on_host = {1, 2};
+  auto* const on_card = static_cast<double*>(driver.allocate(Memory::device, sizeof(double)));
+  driver.launch(Stream::compute, AddParts{{}, Scalar::float64, 1, 2, on_host.data(), on_card});
+  driver.release(Memory::device, on_card);
+  EXPECT_EQ(driver.faults().size(), __has_builtin(__builtin_clear_padding) ? 1 : 0);
+}
+
+TEST(CudaDeathTest, TheHostCannotReadTheEmulatedCardsMemory) {
+  const EmulatedGpu gpu;
+  Session session({});
+  const DeviceArray cells = session.zeros(sizeof(int));
+  session.finish();
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_DEATH(std::exit(*cells.get<int>()), "");
+}
+
+TEST(Cuda, TheEmulatorMultipliesFloat32InFloat32) {
+  const EmulatedGpu gpu;
+  Session session({});
+  const std::vector<float> many(1 << 16, 0.1F);
+  const DeviceArray a = session.upload(many.data(), many.size() * sizeof(float));
+  const DeviceArray sum = session.allocate(sizeof(float));
+  session.driver().gemm(Stream::compute, {Scalar::float32,
+                                          1,
+                                          1,
+                                          many.size(),
+                                          1,
+                                          {a.get(), 1},
+                                          {a.get(), many.size()},
+                                          {sum.get(), 1}});
+  const auto exact = static_cast<float>(std::pow(double{many[0]}, 2) * (1 << 16));
+  const float found = session.download<float>(sum, 1)[0];
+  EXPECT_TRUE(found != exact && std::abs(found - exact) < 1e-3 * exact) << found;
+}
+
+// Smaller slices would hide their work space behind the libraries' fixed needs.
+TEST(Cuda, ATallSvdTakesAtMostSixTimesItsTensorAndReturnsItAll) {
+#ifdef MODEWEAVE_SANITIZE
+  GTEST_SKIP() << "it is too large to sanitize";
+#endif
+  const tubal::Tensor a = sample({125'000, 8, 16});
+  const EmulatedGpu gpu({.capacity = 40 * a.size() * 8});
+  const tubal::Tensor s = tubal::svd(a, {}, on_cuda()).s;
+  EXPECT_LE(gpu.driver->most_device_bytes(), 6 * a.size() * 8);
+  Gpu::current()->pool->trim(0);
+  EXPECT_EQ(gpu.driver->device_bytes(), 0);
+  EXPECT_LT(distance(Cube::of(s), Cube::of(tubal::svd(a).s)), 1e-9);
 }
 
 TEST(Cuda, WorkThatOnlyTheCpuDoesIsRefused) {

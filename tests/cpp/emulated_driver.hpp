@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "backends/cuda/driver.hpp"
+#include "emulated_memory.hpp"
 
 namespace modeweave::testing {
 
@@ -35,12 +36,16 @@ class EmulatedDriver final : public Driver {
     std::size_t bytes = 0;  // To and from the host.
   };
 
-  explicit EmulatedDriver(const Settings& settings) : settings_(settings), random_(settings.seed) {}
+  explicit EmulatedDriver(const Settings& settings)
+      : settings_(settings), random_(settings.seed), memory_(settings.capacity) {}
 
   [[nodiscard]] const std::vector<std::string>& faults() const { return faults_; }
   [[nodiscard]] std::size_t waits() const { return waits_; }
   [[nodiscard]] std::size_t allocations() const { return allocations_; }
   [[nodiscard]] std::size_t device_bytes() const { return device_bytes_; }
+  [[nodiscard]] std::size_t most_device_bytes() const { return most_device_bytes_; }
+  // Whether each kind of Kernel has run.
+  [[nodiscard]] const auto& launched() const { return launched_; }
   [[nodiscard]] Counts counts() const { return counts_; }
   // How many of a transfer stream's copies were free to run during an earlier FFT or a later one.
   [[nodiscard]] std::size_t overlaps(Stream stream) const { return overlaps_[index(stream)]; }
@@ -64,11 +69,11 @@ class EmulatedDriver final : public Driver {
   // emulated_routines.cpp
   void fft(const FftCall& call) override;
   void gemm(Stream stream, const GemmCall& call) override;
-  void svd(Stream stream, const FactorCall& call, Vectors vectors, void* values, void* u,
-           void* v) override;
-  void qr(Stream stream, const FactorCall& call, std::size_t q_cols, void* q) override;
-  void invert(Stream stream, const FactorCall& call, void* inverse) override;
-  void invert_batch(Stream stream, const FactorCall& call, void* const* pointers) override;
+  std::size_t svd(Stream stream, const FactorCall& call, Vectors vectors, void* values, void* u,
+                  void* v) override;
+  std::size_t qr(Stream stream, const FactorCall& call, std::size_t q_cols, void* q) override;
+  std::size_t invert(Stream stream, const FactorCall& call, void* inverse) override;
+  std::size_t invert_batch(Stream stream, const FactorCall& call, void* const* pointers) override;
 
  private:
   // For each stream, how many of its steps are known to come first.
@@ -96,6 +101,9 @@ class EmulatedDriver final : public Driver {
   static std::size_t index(Stream stream) { return static_cast<std::size_t>(stream); }
   void queue(Stream stream, const std::string& name, std::vector<Range> ranges,
              std::function<void()> work);
+  // Queues a factorisation if it has its work space of `entries` numbers. Gives that in bytes.
+  std::size_t factor(Stream stream, const std::string& name, const FactorCall& call,
+                     std::size_t entries, std::vector<Range> ranges, std::function<void()> work);
   void run_until(const Clock& goal);
   void require(bool rule, const std::string& breach);
   // The whole allocation that holds an address, or an empty range.
@@ -103,6 +111,7 @@ class EmulatedDriver final : public Driver {
 
   Settings settings_;
   std::mt19937_64 random_;
+  CardMemory memory_;
   std::recursive_mutex lock_;
   std::map<const void*, Allocation> live_;
   std::array<std::deque<Step>, kStreams> queued_;
@@ -112,7 +121,8 @@ class EmulatedDriver final : public Driver {
   std::vector<Use> uses_;
   std::vector<std::string> faults_;
   Clock overlaps_{};
-  std::size_t waits_ = 0, allocations_ = 0, device_bytes_ = 0;
+  std::size_t waits_ = 0, allocations_ = 0, device_bytes_ = 0, most_device_bytes_ = 0;
+  std::array<bool, std::variant_size_v<Kernel>> launched_{};
   Counts counts_;
 };
 

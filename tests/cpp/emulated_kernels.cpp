@@ -1,4 +1,6 @@
 // Runs the GPU's kernels on the CPU.
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 #include <numeric>
@@ -44,24 +46,40 @@ void run_blocks(const K& kernel, std::mt19937_64& random) {
   });
 }
 
+// No size or index is as large as the addresses of a process's heap, stack and program.
+bool is_mapped(const void* word) {
+  const auto address = reinterpret_cast<std::uintptr_t>(word);
+  const auto page = static_cast<std::uintptr_t>(getpagesize());
+  return address >> 40 != 0 && address >> 48 == 0 &&
+         msync(const_cast<char*>(static_cast<const char*>(word)) - address % page, page,
+               MS_ASYNC) == 0;
+}
+
 }  // namespace
 
 // A kernel counts as writing the whole of every allocation that it holds a pointer into.
 void EmulatedDriver::launch(Stream stream, const Kernel& kernel) {
   const std::scoped_lock hold(lock_);
+  launched_[kernel.index()] = true;
   std::visit(
       [&](auto chosen) {
 #if __has_builtin(__builtin_clear_padding)
         __builtin_clear_padding(&chosen);  // It may hold parts of stale pointers.
 #endif
 
+        chosen = memory_.real(chosen);
         require(chosen.blocks() >= 1 && chosen.blocks() <= kMost32,
                 "a launch has too many blocks, or none");
         std::array<const void*, sizeof chosen / sizeof(void*)> words{};
         std::memcpy(static_cast<void*>(words.data()), &chosen, sizeof words);
         std::vector<Range> ranges;
         for (const void* word : words) {
-          if (const Range range = allocation_at(word); range.bytes != 0) ranges.push_back(range);
+          const Range range = allocation_at(word);
+          if (range.bytes != 0) ranges.push_back(range);
+          require(!__has_builtin(__builtin_clear_padding) || range.bytes != 0 ||
+                      memory_.holds(word) || !is_mapped(word),
+                  "kernel " + std::to_string(kernel.index()) +
+                      " was given a pointer to the host's memory");
         }
         queue(stream, "a kernel", ranges, [this, chosen] { run_blocks(chosen, random_); });
       },

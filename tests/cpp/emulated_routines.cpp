@@ -58,9 +58,55 @@ int invert_one(const FactorCall& call, void* matrix, void* inverse) {
   return regular ? 0 : 1;
 }
 
+// The sums are of the real type T, and round as cuBLAS's do.
+template <class T>
+void multiply_in(const GemmCall& call) {
+  const auto dense = [&](const Matrices& x, std::size_t k, std::size_t rows, std::size_t cols) {
+    Matrix<T> parts(2 * rows, cols);  // The real parts, above the imaginary ones.
+    for (std::size_t i = 0; i < rows; ++i) {
+      for (std::size_t j = 0; j < cols; ++j) {
+        const std::size_t at = x.adjoint ? i * x.leading + j : j * x.leading + i;
+        const Complex entry = Numbers{x.data, call.scalar}.get(k * x.stride + at);
+        parts(i, j) = static_cast<T>(entry.real());
+        parts(rows + i, j) = static_cast<T>(x.adjoint ? -entry.imag() : entry.imag());
+      }
+    }
+    return parts;
+  };
+  const SerialBlas serial;
+  const Numbers c{call.c.data, call.scalar};
+  for (std::size_t k = 0; k < call.count; ++k) {
+    const Matrix<T> a = dense(call.a, k, call.rows, call.inner);
+    const Matrix<T> b = dense(call.b, k, call.inner, call.cols);
+    Matrix<T> by_re(2 * call.rows, call.cols);
+    Matrix<T> by_im(2 * call.rows, call.cols);
+    multiply(a.view(), {b.data(), call.inner, call.cols}, by_re.data(), call.cols);
+    multiply(a.view(), {&b(call.inner, 0), call.inner, call.cols}, by_im.data(), call.cols);
+    for (std::size_t i = 0; i < call.rows; ++i) {
+      for (std::size_t j = 0; j < call.cols; ++j) {
+        const Complex sum(by_re(i, j) - by_im(call.rows + i, j),
+                          by_im(i, j) + by_re(call.rows + i, j));
+        const std::size_t at = k * call.c.stride + j * call.c.leading + i;
+        c.set(at, call.scale * sum + (call.keep != 0 ? call.keep * c.get(at) : 0));
+      }
+    }
+  }
+}
+
 }  // namespace
 
-void EmulatedDriver::fft(const FftCall& call) {
+// The callers' sizes are rounded from what CUDA 13's own queries give.
+std::size_t EmulatedDriver::factor(Stream stream, const std::string& name, const FactorCall& call,
+                                   std::size_t entries, std::vector<Range> ranges,
+                                   std::function<void()> work) {
+  require(entries <= kMost32, "the work space of " + name + " passes 32 bits");
+  ranges.push_back({call.work, entries * size_of(call.scalar), true});
+  if (call.work != nullptr) queue(stream, name, std::move(ranges), std::move(work));
+  return entries * size_of(call.scalar);
+}
+
+void EmulatedDriver::fft(const FftCall& given) {
+  const FftCall call = memory_.real(given);
   const std::size_t n = call.length;
   const bool real = !is_complex(call.tubes);
   const std::size_t kept = real ? n / 2 + 1 : n;
@@ -99,7 +145,8 @@ void EmulatedDriver::fft(const FftCall& call) {
         });
 }
 
-void EmulatedDriver::gemm(Stream stream, const GemmCall& call) {
+void EmulatedDriver::gemm(Stream stream, const GemmCall& given) {
+  const GemmCall call = memory_.real(given);
   const auto range = [&](const Matrices& x, std::size_t rows, std::size_t cols, bool written) {
     if (x.adjoint) std::swap(rows, cols);
     require(x.leading >= rows && x.leading <= kMost32, "a leading dimension is out of range");
@@ -109,43 +156,15 @@ void EmulatedDriver::gemm(Stream stream, const GemmCall& call) {
   queue(stream, "a product",
         {range(call.a, call.rows, call.inner, false), range(call.b, call.inner, call.cols, false),
          range(call.c, call.rows, call.cols, true)},
-        [call] {
-          const auto dense = [&](const Matrices& x, std::size_t k, std::size_t rows,
-                                 std::size_t cols) {
-            Matrix<double> parts(2 * rows, cols);  // The real parts, above the imaginary ones.
-            for (std::size_t i = 0; i < rows; ++i) {
-              for (std::size_t j = 0; j < cols; ++j) {
-                const std::size_t at = x.adjoint ? i * x.leading + j : j * x.leading + i;
-                const Complex entry = Numbers{x.data, call.scalar}.get(k * x.stride + at);
-                parts(i, j) = entry.real();
-                parts(rows + i, j) = x.adjoint ? -entry.imag() : entry.imag();
-              }
-            }
-            return parts;
-          };
-          const SerialBlas serial;
-          const Numbers c{call.c.data, call.scalar};
-          for (std::size_t k = 0; k < call.count; ++k) {
-            const Matrix<double> a = dense(call.a, k, call.rows, call.inner);
-            const Matrix<double> b = dense(call.b, k, call.inner, call.cols);
-            Matrix<double> by_re(2 * call.rows, call.cols);
-            Matrix<double> by_im(2 * call.rows, call.cols);
-            multiply(a.view(), {b.data(), call.inner, call.cols}, by_re.data(), call.cols);
-            multiply(a.view(), {&b(call.inner, 0), call.inner, call.cols}, by_im.data(), call.cols);
-            for (std::size_t i = 0; i < call.rows; ++i) {
-              for (std::size_t j = 0; j < call.cols; ++j) {
-                const Complex sum(by_re(i, j) - by_im(call.rows + i, j),
-                                  by_im(i, j) + by_re(call.rows + i, j));
-                const std::size_t at = k * call.c.stride + j * call.c.leading + i;
-                c.set(at, call.scale * sum + (call.keep != 0 ? call.keep * c.get(at) : 0));
-              }
-            }
-          }
-        });
+        [call] { with_real_type(call.scalar, [&]<class T>() { multiply_in<T>(call); }); });
 }
 
-void EmulatedDriver::svd(Stream stream, const FactorCall& call, Vectors vectors, void* values,
-                         void* u, void* v) {
+std::size_t EmulatedDriver::svd(Stream stream, const FactorCall& given, Vectors vectors,
+                                void* values, void* u, void* v) {
+  const FactorCall call = memory_.real(given);
+  values = memory_.real(values);
+  u = memory_.real(u);
+  v = memory_.real(v);
   const std::size_t m = call.rows;
   const std::size_t n = call.cols;
   require(call.count == 1 || (std::max(m, n) <= kBatchedSvdSide && vectors != Vectors::reduced),
@@ -155,80 +174,95 @@ void EmulatedDriver::svd(Stream stream, const FactorCall& call, Vectors vectors,
   const std::size_t u_cols = square ? m : least;
   const std::size_t v_cols = square ? n : least;
   const std::size_t size = call.count * size_of(call.scalar);
-  queue(stream, "an SVD",
-        {{call.a, matrix_bytes(call), true},
-         {u, m * u_cols * size, true},
-         {v, n * v_cols * size, true},
-         {values, least * size / parts_of(call.scalar), true},
-         {call.info, call.count * sizeof(int), true}},
-        [=, this] {
-          const SerialBlas serial;
-          for (std::size_t k = 0; k < call.count; ++k) {
-            std::vector<Complex> a = Numbers{call.a, call.scalar}.read(k * m * n, m * n);
-            call.info[k] = settings_.info;
-            require(is_finite(a), "an SVD was given NaN");
-            if (!is_finite(a)) continue;
-            std::vector<double> found(least);
-            std::vector<Complex> left(m * u_cols);
-            std::vector<Complex> right(n * v_cols);
-            lapack_svd(vectors, m, n, a.data(), found.data(), left.data(), right.data());
-            Numbers{values, real_of(call.scalar)}.write(k * least, {found.begin(), found.end()});
-            Numbers{u, call.scalar}.write(k * left.size(), left);
-            for (std::size_t i = 0; i < right.size(); ++i) {
-              Numbers{v, call.scalar}.set(k * right.size() + i,
-                                          std::conj(right[i % n * v_cols + i / n]));
-            }
-          }
-          std::memset(call.a, 0xFF, matrix_bytes(call));
-        });
+  const std::size_t entries =
+      call.count > 1 ? 10 * call.count : 3200 + (m > n ? 256 * m : n * n) + m * n + n * n;
+  return factor(stream, "an SVD", call, entries,
+                {{call.a, matrix_bytes(call), true},
+                 {u, m * u_cols * size, true},
+                 {v, n * v_cols * size, true},
+                 {values, least * size / parts_of(call.scalar), true},
+                 {call.info, call.count * sizeof(int), true}},
+                [=, this] {
+                  const SerialBlas serial;
+                  for (std::size_t k = 0; k < call.count; ++k) {
+                    std::vector<Complex> a = Numbers{call.a, call.scalar}.read(k * m * n, m * n);
+                    call.info[k] = settings_.info;
+                    require(is_finite(a), "an SVD was given NaN");
+                    if (!is_finite(a)) continue;
+                    std::vector<double> found(least);
+                    std::vector<Complex> left(m * u_cols);
+                    std::vector<Complex> right(n * v_cols);
+                    lapack_svd(vectors, m, n, a.data(), found.data(), left.data(), right.data());
+                    Numbers{values, real_of(call.scalar)}.write(k * least,
+                                                                {found.begin(), found.end()});
+                    Numbers{u, call.scalar}.write(k * left.size(), left);
+                    for (std::size_t i = 0; i < right.size(); ++i) {
+                      Numbers{v, call.scalar}.set(k * right.size() + i,
+                                                  std::conj(right[i % n * v_cols + i / n]));
+                    }
+                  }
+                  std::memset(call.a, 0xFF, matrix_bytes(call));
+                });
 }
 
-void EmulatedDriver::qr(Stream stream, const FactorCall& call, std::size_t q_cols, void* q) {
+std::size_t EmulatedDriver::qr(Stream stream, const FactorCall& given, std::size_t q_cols,
+                               void* q) {
+  const FactorCall call = memory_.real(given);
+  q = memory_.real(q);
   require(call.count == 1 && q_cols <= call.rows && q_cols >= std::min(call.rows, call.cols),
           "a QR's sizes are out of range");
-  queue(stream, "a QR",
-        {{call.a, matrix_bytes(call), true},
-         {q, call.rows * q_cols * size_of(call.scalar), true},
-         {call.info, 2 * sizeof(int), true}},
-        [=, this] {
-          std::vector<Complex> a = Numbers{call.a, call.scalar}.read(0, call.rows * call.cols);
-          std::vector<Complex> basis(call.rows * q_cols);
-          const SerialBlas serial;
-          lapack_qr(call.rows, call.cols, a.data(), q_cols, basis.data());
-          Numbers{call.a, call.scalar}.write(0, a);
-          Numbers{q, call.scalar}.write(0, basis);
-          call.info[0] = 0;
-          call.info[1] = settings_.info;
-        });
+  const std::size_t entries = std::max(
+      1024 * (call.cols + 512), call.rows * std::min<std::size_t>(q_cols, 128) + 256 * q_cols);
+  return factor(stream, "a QR", call, entries,
+                {{call.a, matrix_bytes(call), true},
+                 {q, call.rows * q_cols * size_of(call.scalar), true},
+                 {call.info, 2 * sizeof(int), true}},
+                [=, this] {
+                  std::vector<Complex> a =
+                      Numbers{call.a, call.scalar}.read(0, call.rows * call.cols);
+                  std::vector<Complex> basis(call.rows * q_cols);
+                  const SerialBlas serial;
+                  lapack_qr(call.rows, call.cols, a.data(), q_cols, basis.data());
+                  Numbers{call.a, call.scalar}.write(0, a);
+                  Numbers{q, call.scalar}.write(0, basis);
+                  call.info[0] = 0;
+                  call.info[1] = settings_.info;
+                });
 }
 
-void EmulatedDriver::invert(Stream stream, const FactorCall& call, void* inverse) {
-  queue(stream, "an inverse",
-        {{call.a, matrix_bytes(call), true},
-         {inverse, matrix_bytes(call), true},
-         {call.info, 2 * sizeof(int), true}},
-        [=, this] {
-          for (std::size_t i = 0; i < call.rows * call.rows; ++i) {
-            require(
-                Numbers{inverse, call.scalar}.get(i) == Complex(i % (call.rows + 1) == 0 ? 1 : 0),
-                "an inverse does not start as the identity");
-          }
-          call.info[0] = invert_one(call, call.a, inverse);
-          call.info[1] = settings_.info;
-        });
+std::size_t EmulatedDriver::invert(Stream stream, const FactorCall& given, void* inverse) {
+  const FactorCall call = memory_.real(given);
+  inverse = memory_.real(inverse);
+  return factor(
+      stream, "an inverse", call, 96 + 4 * call.rows,
+      {{call.a, matrix_bytes(call), true},
+       {inverse, matrix_bytes(call), true},
+       {call.info, 2 * sizeof(int), true}},
+      [=, this] {
+        for (std::size_t i = 0; i < call.rows * call.rows; ++i) {
+          require(Numbers{inverse, call.scalar}.get(i) == Complex(i % (call.rows + 1) == 0 ? 1 : 0),
+                  "an inverse does not start as the identity");
+        }
+        call.info[0] = invert_one(call, call.a, inverse);
+        call.info[1] = settings_.info;
+      });
 }
 
-void EmulatedDriver::invert_batch(Stream stream, const FactorCall& call, void* const* pointers) {
-  queue(stream, "a batch of inverses",
-        {{call.a, matrix_bytes(call), true},
-         {static_cast<const void*>(pointers), 2 * call.count * sizeof(void*), false},
-         {call.info, 2 * call.count * sizeof(int), true}},
-        [=, this] {
-          for (std::size_t k = 0; k < call.count; ++k) {
-            call.info[k] = invert_one(call, pointers[k], pointers[call.count + k]);
-            call.info[call.count + k] = settings_.info;
-          }
-        });
+std::size_t EmulatedDriver::invert_batch(Stream stream, const FactorCall& given,
+                                         void* const* pointers) {
+  const FactorCall call = memory_.real(given);
+  pointers = memory_.real(pointers);
+  return factor(stream, "a batch of inverses", call, call.count * call.rows,
+                {{call.a, matrix_bytes(call), true},
+                 {static_cast<const void*>(pointers), 2 * call.count * sizeof(void*), false},
+                 {call.info, 2 * call.count * sizeof(int), true}},
+                [=, this] {
+                  for (std::size_t k = 0; k < call.count; ++k) {
+                    call.info[k] = invert_one(call, memory_.real(pointers[k]),
+                                              memory_.real(pointers[call.count + k]));
+                    call.info[call.count + k] = settings_.info;
+                  }
+                });
 }
 
 }  // namespace modeweave::testing

@@ -31,21 +31,26 @@ void* EmulatedDriver::allocate(Memory kind, std::size_t bytes) {
   const std::scoped_lock hold(lock_);
   if (kind == Memory::device) {
     if (allocations_++ >= settings_.failing_allocation || bytes > free_bytes()) return nullptr;
-    device_bytes_ += bytes;
   }
-  void* const memory = ::operator new(bytes, std::align_val_t{256});
-  std::memset(memory, 0xFF, bytes);  // NaN, for whatever reads it first.
+  void* const memory = kind == Memory::device
+                           ? memory_.allocate(bytes)
+                           : std::memset(::operator new(bytes, std::align_val_t{256}), 0xFF, bytes);
+  if (memory == nullptr) return nullptr;
+  if (kind == Memory::device)
+    most_device_bytes_ = std::max(most_device_bytes_, device_bytes_ += bytes);
   live_[memory] = {kind, bytes};
-  return memory;
+  return kind == Memory::device ? memory_.shown(memory) : memory;
 }
 
 void EmulatedDriver::release(Memory kind, void* memory) noexcept {
   const std::scoped_lock hold(lock_);
   synchronize();
+  memory = memory_.real(memory);
   const auto block = live_.extract(memory);
   require(block && block.mapped().kind == kind, "a release of memory that is not held");
   if (block && kind == Memory::device) device_bytes_ -= block.mapped().bytes;
-  ::operator delete(memory, std::align_val_t{256});
+  kind == Memory::device ? memory_.release(memory)
+                         : ::operator delete(memory, std::align_val_t{256});
 }
 
 EmulatedDriver::Range EmulatedDriver::allocation_at(const void* pointer) const {
@@ -124,6 +129,8 @@ void EmulatedDriver::synchronize() {
 
 void EmulatedDriver::copy(Stream stream, void* to, const void* from, std::size_t bytes) {
   const std::scoped_lock hold(lock_);
+  to = memory_.real(to);
+  from = memory_.real(from);
   const auto is_pinned = [&](const void* pointer) {
     const auto block = live_.find(allocation_at(pointer).begin);
     return block != live_.end() && block->second.kind == Memory::pinned;
@@ -134,6 +141,7 @@ void EmulatedDriver::copy(Stream stream, void* to, const void* from, std::size_t
 }
 
 void EmulatedDriver::clear(Stream stream, void* memory, std::size_t bytes) {
+  memory = memory_.real(memory);
   queue(stream, "a clear", {{memory, bytes, true}}, [=] { std::memset(memory, 0, bytes); });
 }
 

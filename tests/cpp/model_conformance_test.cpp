@@ -26,7 +26,8 @@ constexpr Place kPlaces[] = {{.name = "Cpu"},
                              {.name = "EmulatedDense", .kind = Backend::emulated, .is_dense = true},
                              {.name = "Gpu", .kind = Backend::gpu},
                              {.name = "FpgaSim", .is_fpga = true},
-                             {.name = "EmulatedMpi", .kind = Backend::emulated, .processes = 2}};
+                             {.name = "EmulatedMpi", .kind = Backend::emulated, .processes = 2},
+                             {.name = "GpuDense", .kind = Backend::gpu, .is_dense = true}};
 
 struct Kind {
   const char* name;
@@ -69,6 +70,14 @@ std::vector<Kind> all_kinds() {
   return all;
 }
 
+template <class T>
+std::vector<T> as_array(const Cells& cells, const Shape& shape, T absent) {
+  std::vector<T> array(std::size_t{shape[0]} * shape[1] * shape[2], absent);
+  for (const auto& [cell, value] : cells)
+    array[(cell[0] * shape[1] + cell[1]) * shape[2] + cell[2]] = static_cast<T>(value);
+  return array;
+}
+
 class OnPlace : public OnBackend {
  protected:
   void go_to(const Place& chosen) {
@@ -104,10 +113,8 @@ class OnPlace : public OnBackend {
       });
     }
     if (!place.is_dense) return cp<T>(x, 2, options, resources);
-    std::vector<T> array(std::size_t{shape[0]} * shape[1] * shape[2],
-                         options.missing == Missing::zero ? 0 : NAN);
-    for (const auto& [cell, value] : cells)
-      array[(cell[0] * shape[1] + cell[1]) * shape[2] + cell[2]] = static_cast<T>(value);
+    const std::vector<T> array =
+        as_array<T>(cells, shape, options.missing == Missing::zero ? 0 : NAN);
     return cp(DenseView<T>{array.data(), shape}, 2, options, resources);
   }
 
@@ -188,6 +195,8 @@ TEST_P(CpAgreement, SearchesAndResumesAsOneCpuDoes) {
   for (auto& [cell, value] : cells) value = is_binary ? 1 : value;
   options.max_iters = 12;
   options.starts = 2;
+  // Least squares' first steps are each device's own: only the CPU has a core for them.
+  const WithoutHeuristics alike(place.is_fpga ? "widening" : "wide_core");
   if (place.is_dense) options.goal = Goal::components;
   if (options.missing == Missing::unknown) options.huber_delta.reset();
   if (is_refused(detail::work_of(options), [&] { fit_cp<double>(cells, shape, options); })) return;
@@ -233,6 +242,12 @@ TEST_P(TuckerConformance, EndsWhereThePlainCodeDoes) {
   const SparseTensor x = to_tensor(cells, shape);
   const auto fit = [&](DType dtype) {
     const TuckerOptions options{.max_iters = 30, .tol = 0, .dtype = dtype};
+    if (place.is_dense && dtype == DType::float32)
+      return tucker(DenseView<float>{as_array<float>(cells, shape, 0).data(), shape}, {2, 2, 2},
+                    options, resources);
+    if (place.is_dense)
+      return tucker(DenseView<double>{as_array<double>(cells, shape, 0).data(), shape}, {2, 2, 2},
+                    options, resources);
     return on_team(place.processes, [&](auto& team) {
       return detail::distributed_tucker(team, x, {2, 2, 2}, options, resources);
     });
@@ -267,8 +282,8 @@ TEST_P(TuckerConformance, WithGapsOrABoundEndsWhereOneCpuDoes) {
 }
 
 INSTANTIATE_TEST_SUITE_P(On, TuckerConformance,
-                         ::testing::Values(kPlaces[0], kPlaces[2], kPlaces[3], kPlaces[5],
-                                           kPlaces[6]),
+                         ::testing::Values(kPlaces[0], kPlaces[2], kPlaces[3], kPlaces[4],
+                                           kPlaces[5], kPlaces[6], kPlaces[8]),
                          [](const auto& test) { return test.param.name; });
 
 }  // namespace

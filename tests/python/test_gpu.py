@@ -128,3 +128,16 @@ def test_managed_memory_is_read_in_place(gpu):
     with cupy.cuda.using_allocator(cupy.cuda.malloc_managed):
         managed = cupy.asarray(a)
     assert error(fetch(tubal.product(managed, managed)), circulant_product(a, a)) < 1e-12
+
+
+def test_a_strided_float32_vector_gives_a_float32_product(library):
+    x = sparse(random_dense((4, 5, 6)).astype(np.float32))
+    assert mw.ttv(x, send(library, np.ones(12, np.float32))[::2], 2).dtype == np.float32
+
+
+@pytest.mark.parametrize("fit", [mw.cp, mw.tucker])
+def test_a_dense_array_is_fitted_on_its_card(library, fit):
+    a = np.einsum("ir,jr,kr->ijk", *random_factors((60, 50, 40), 3)) + random_dense((60, 50, 40))
+    model = fit(send(library, a), 3)
+    assert model.settings["device"] == "cuda:0"
+    assert model.fit == pytest.approx(fit(a, 3).fit, abs=1e-4)

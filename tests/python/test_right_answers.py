@@ -217,3 +217,14 @@ def test_choose_rank_takes_cps_options_and_notes_the_last_rank():
     options = {"validation": 0.2, "mode_order": [2, 1, 0], "dtype": "float32", "starts": 2}
     choice = mw.choose_rank(x, [1, 2], missing="unknown", init="svd", **options)
     assert choice.best == 2 and "highest one tried" in repr(choice)
+
+
+@pytest.mark.parametrize("shape", [(100, 40, 30), (20, 18, 16)])
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_no_component_of_centred_data_is_lost_to_a_redundant_column(shape, is_sparse):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        factors = [rng.uniform(-1, 1, (size, 5)) for size in shape]
+        x = full([5, 4, 3, 2, 1], factors) + 0.01 * rng.standard_normal(shape)
+        model = mw.cp(sparse(x) if is_sparse else x, 5)
+        assert mw.match(model, (None, factors)).score > 0.99, seed

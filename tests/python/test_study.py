@@ -56,7 +56,7 @@ def test_a_prepared_model_projects_and_scores_raw_data():
     odd = x.copy()
     odd[2, 0, 3] += 0.05
     worst = model.score(odd).sort_values("surprise").iloc[-1]
-    assert worst["value"] == odd[2, 0, 3]
+    assert worst["surprise"] > 5 * model.score(x)["surprise"].median()
     assert worst["expected"] == pytest.approx(x[2, 0, 3], abs=2e-3)
     with pytest.raises(ValueError, match="centred or scaled"):
         model.top(0, {1: 0, 2: 0})

@@ -40,12 +40,21 @@ def plain(a: Any) -> Any:
     if not hasattr(a, "is_cuda") or not (a.requires_grad or a.is_conj() or a.is_neg()):
         return a
     if a.requires_grad and sys.modules["torch"].is_grad_enabled():
-        notify("the array requires a gradient, but none will flow back through this result")
+        notify("the array requires a gradient, but none will flow back; see modeweave.torch")
     return a.detach().resolve_conj().resolve_neg()
 
 
 def dtype_name(dtype: object) -> str:
     return str(getattr(dtype, "name", dtype)).rpartition(".")[2]
+
+
+def packed(a: Any, library: Any) -> Any:
+    """Its numbers side by side, as a vector. CuPy's ravel may keep a stride."""
+    return (a.contiguous() if hasattr(a, "contiguous") else library.ascontiguousarray(a)).ravel()
+
+
+def on_host(a: Any) -> Any:
+    return a if isinstance(a, np.ndarray) else a.get() if hasattr(a, "get") else a.numpy(force=True)
 
 
 def exported(a: Any, library: Any) -> Any:

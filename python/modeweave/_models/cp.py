@@ -10,6 +10,7 @@ from .._common import arguments
 from .._common.arguments import Array, PathLike
 from .._common.progress import Report, reporting
 from .._tensors import shards
+from .._tensors.card_tensor import CardTensor
 from .._tensors.labels import counts_rows, for_model, listed_places, meaning_of, mode_names
 from .._tensors.opening import TensorLike, opened
 from .._tensors.tensor import DenseTensor, SparseTensor, Tensor, as_dense
@@ -197,6 +198,12 @@ def cp(
         if weights is not None:
             data, weights, missing = _weighted(data, weights, missing)
         data, preparation = prepare(data, center, scale, missing, loss)
+        on_card = (
+            data
+            if isinstance(data, CardTensor) and (loss, missing) == ("gaussian", "zero")
+            else None
+        )
+        device = on_card.device_for(device) if on_card else device
         resources = arguments.resources(threads, device)
         rank = arguments.integer("rank", rank, 1)
         options = fit_options(seed, max_iters, tol, loss, missing, reg, l1, huber_delta)
@@ -209,7 +216,9 @@ def cp(
     status = "log-likelihood {:.8g}" if likelihood else "fit {:.6f}"
     with reporting(progress, max_iters, "CP", status, comm) as report:
         call = rank, _core.CpSettings(options, start, report), resources
-        if weights is None:
+        if on_card:
+            fields = _core.cp_on_card(on_card.engine_cells(precision), data.shape, *call)
+        elif weights is None:
             fields = _fit(data, precision, *call)
         else:
             fields = _core.weighted_cp(float_cells(as_dense(data, missing)), weights, *call)

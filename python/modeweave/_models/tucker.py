@@ -8,6 +8,7 @@ from .. import _core
 from .._common import arguments
 from .._common.arguments import PathLike
 from .._common.progress import Report, reporting
+from .._tensors.card_tensor import CardTensor
 from .._tensors.labels import for_model
 from .._tensors.opening import TensorLike
 from .._tensors.shards import Shard, failing_as_one
@@ -64,7 +65,6 @@ def tucker(
     given = dict(locals())
     tensor, threads = open_input(x, checkpoint, comm, threads, missing)
     with failing_as_one(comm):
-        resources = arguments.resources(threads, device)
         options = fit_options(seed, max_iters, tol, missing=missing)
         precision = working_precision(dtype, tensor.dtype)
         listed = ranks if isinstance(ranks, Iterable) else [ranks] * len(tensor.shape)
@@ -80,6 +80,10 @@ def tucker(
         if not isinstance(nonnegative, bool | np.bool_):
             raise ValueError(f"nonnegative must be True or False, not {nonnegative!r}")
         options.nonnegative = bool(nonnegative)
+        is_plain = missing == "zero" and not nonnegative
+        on_card = tensor if isinstance(tensor, CardTensor) and is_plain else None
+        device = on_card.device_for(device) if on_card else device
+        resources = arguments.resources(threads, device)
         options.validation = arguments.number("validation", validation)
         set_checkpoint(options, checkpoint, resume)
         first_core, first_factors = tucker_start(init, tensor)
@@ -87,11 +91,12 @@ def tucker(
         settings = _core.CpSettings(options, first_factors, report)
         settings.core = first_core
         call = (sizes, precision == np.float32, settings, resources)
-        fields = (
-            _core.tucker_of_shard(tensor.comm, tensor._tensor, *call)
-            if isinstance(tensor, Shard)
-            else _core.tucker(engine_data(tensor), *call)
-        )
+        if on_card:
+            fields = _core.tucker_on_card(on_card.engine_cells(tensor.dtype), tensor.shape, *call)
+        elif isinstance(tensor, Shard):
+            fields = _core.tucker_of_shard(tensor.comm, tensor._tensor, *call)
+        else:
+            fields = _core.tucker(engine_data(tensor), *call)
     factors = [arguments.as_dtype(factor, precision) for factor in fields["factors"]]
     core = arguments.as_dtype(fields["core"].reshape([f.shape[1] for f in factors]), precision)
     if not np.isfinite(core).all():

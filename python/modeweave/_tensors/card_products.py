@@ -1,10 +1,9 @@
 """The products for operands that are on a GPU. Their dense results stay there."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from .. import _core
 from .._common import arguments, card_arrays
@@ -13,7 +12,7 @@ from .tensor import SparseTensor
 
 @dataclass
 class CardFibers:
-    """As the engine's own fibers, but of arrays on a card."""
+    """As the engine's own fibers, but of CuPy's or PyTorch's arrays."""
 
     shape: list[int]
     mode: int
@@ -21,7 +20,11 @@ class CardFibers:
     values: Any
 
     def to_dense(self) -> Any:
-        library = card_arrays.library_of(self.values)
+        library = (
+            sys.modules["torch"]
+            if hasattr(self.values, "is_cuda")
+            else card_arrays.library_of(self.values)
+        )
         dense = library.broadcast_to(self.values[:0].sum(), self.shape) * 1
         library.moveaxis(dense, self.mode, -1)[tuple(self.coords.T)] = self.values
         return dense
@@ -45,8 +48,7 @@ class CardOperands:
             raise ValueError(f"each array must hold real numbers, and have {ndim} dimension(s)")
         dtype = library.float32 if names == {"float32"} else library.float64
         arrays = [a if a.dtype == dtype else library.asarray(a, dtype=dtype) for a in arrays]
-        # A vector's numbers must lie side by side.
-        self._arrays = [a.ravel() for a in arrays] if ndim == 1 else arrays
+        self._arrays = [card_arrays.packed(a, library) for a in arrays] if ndim == 1 else arrays
 
     def _exported(self, arrays: Sequence[Any]) -> list[Any]:
         return [card_arrays.exported(a, self._library) for a in arrays]
@@ -67,7 +69,3 @@ class CardOperands:
         factors = self._exported([*self._arrays[:mode], self._arrays[0], *self._arrays[mode:]])
         result = _core.mttkrp_on_card(self._tensor, factors, mode, self._resources)
         return card_arrays.imported(result, self._library)
-
-
-def on_host(a: Any) -> Any:
-    return a if isinstance(a, np.ndarray) else a.get() if hasattr(a, "get") else a.cpu().numpy()

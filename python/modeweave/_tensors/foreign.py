@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from .._common.card_arrays import library_of, plain
 from .._common.frames import as_pandas, is_frame
+from .card_tensor import CardTensor
 from .labels import Dialect, Labelling
 from .tensor import DenseTensor, SparseTensor, Tensor, dense_cells, with_labelling
 
@@ -61,6 +63,8 @@ def from_foreign(other: Any, missing: str, any_array: bool = False) -> Tensor:
     def has(*names: str) -> bool:
         return all(hasattr(other, name) for name in names)
 
+    if library_of(other) is not np:
+        other = CardTensor(other)
     if isinstance(other, DenseTensor) and other.is_complex and not any_array:
         raise ValueError("x must hold real numbers, not complex ones")
     if isinstance(other, SparseTensor | DenseTensor):
@@ -82,4 +86,6 @@ def from_foreign(other: Any, missing: str, any_array: bool = False) -> Tensor:
     if has("subs", "vals"):
         return from_sptensor(other)
     is_pyttb = has("ttv", "full")
-    return DenseTensor(dense_cells(other.full().data if is_pyttb else other, missing, any_array))
+    return DenseTensor(
+        dense_cells(other.full().data if is_pyttb else plain(other), missing, any_array)
+    )

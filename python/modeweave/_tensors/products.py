@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
-from .._common.card_arrays import first_on_card
-from .card_products import CardFibers, CardOperands, on_host
+from .._common.card_arrays import first_on_card, on_host
+from .card_products import CardFibers, CardOperands
 from .labels import mode_place
 from .tensor import SparseTensor, engine_tensor
 

@@ -74,10 +74,10 @@ class DenseChain final : public TtmChain {
 };
 
 template <class T>
-class DenseTuckerEngine final : public Engine<double> {
+class DenseTuckerEngine final : public TuckerEngine {
  public:
   DenseTuckerEngine(const DenseView<T>& array, double scale, ValueScale values, int threads)
-      : Engine(array.shape, values), array_(array), scale_(scale), threads_(threads) {}
+      : TuckerEngine(array.shape, values), array_(array), scale_(scale), threads_(threads) {}
 
   [[nodiscard]] std::unique_ptr<TtmChain> ttm_chain(const std::vector<std::size_t>& /*ranks*/,
                                                     DType precision) override {
@@ -89,13 +89,6 @@ class DenseTuckerEngine final : public Engine<double> {
     }
     return std::make_unique<DenseChain<T>>(array_, scale_, threads_);
   }
-
-  void set_factor(std::size_t, MatrixView<double>, Moment) override { lacking(); }
-  [[nodiscard]] Matrix<double> take_factor(std::size_t, Moment, const double*) override {
-    lacking();
-  }
-  UpdateSummary update(std::size_t, const RowUpdate&, const Bitif*) override { lacking(); }
-  [[nodiscard]] double squared_residual(std::span<const double>) override { lacking(); }
 
  private:
   DenseView<T> array_;

@@ -149,7 +149,40 @@ int threads_for(const Shape& shape, std::size_t rank, int threads) {
   return cells_in(shape) * static_cast<double>(rank) < 1e6 ? 1 : blas_callers(threads);
 }
 
+template <class T>
+class CpuDenseBackend final : public DenseBackend<T> {
+ public:
+  CpuDenseBackend(const DenseView<T>& x, int threads)
+      : x_(x), threads_(threads), values_(measure_values(x, threads)) {}
+
+  [[nodiscard]] ValueScale values() const override { return values_; }
+  [[nodiscard]] DenseView<T> on_host() override { return x_; }
+  [[nodiscard]] Compression compressed(const Shape& sizes, std::uint64_t seed) override {
+    return compress(x_, values_.scale, sizes, seed, threads_);
+  }
+  [[nodiscard]] std::unique_ptr<Engine<T>> cp_engine(std::size_t rank) override {
+    return make_dense_engine(x_, values_, rank, threads_);
+  }
+  [[nodiscard]] std::unique_ptr<Engine<double>> tucker_engine() override {
+    return make_dense_tucker_engine(x_, values_.scale, values_, threads_);
+  }
+
+ private:
+  DenseView<T> x_;
+  int threads_;
+  ValueScale values_;
+};
+
 }  // namespace
+
+template <class T>
+std::unique_ptr<DenseBackend<T>> make_cpu_dense_backend(const DenseView<T>& x, int threads) {
+  return std::make_unique<CpuDenseBackend<T>>(x, threads);
+}
+
+template std::unique_ptr<DenseBackend<float>> make_cpu_dense_backend(const DenseView<float>&, int);
+template std::unique_ptr<DenseBackend<double>> make_cpu_dense_backend(const DenseView<double>&,
+                                                                      int);
 
 template <class T>
 std::unique_ptr<Engine<T>> make_dense_engine(const DenseView<T>& tensor, ValueScale values,

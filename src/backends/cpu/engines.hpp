@@ -1,11 +1,13 @@
 // The CPU's engines, but for SparseEngine, whose own steps other back ends use.
 #pragma once
 
-#include "dense/compression.hpp"
-#include "engine/engine.hpp"
+#include "engine/dense_backend.hpp"
 #include "sparse/bitif.hpp"
 
 namespace modeweave::detail {
+
+template <class T>
+std::unique_ptr<DenseBackend<T>> make_cpu_dense_backend(const DenseView<T>& x, int threads);
 
 // It serves the rules that need only the MTTKRP. For the others, a dense tensor's cells are stored.
 template <class T>

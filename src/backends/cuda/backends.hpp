@@ -5,7 +5,7 @@
 #include <span>
 
 #include "backends/cuda/place.hpp"
-#include "engine/engine.hpp"
+#include "engine/dense_backend.hpp"
 #include "engine/team.hpp"
 #include "engine/tubal_backend.hpp"
 #include "modeweave/products.hpp"
@@ -60,6 +60,15 @@ template <class T>
 Bitif cuda_ttv(const Bitif& tensor, std::span<const std::span<const T>> vectors,
                std::span<const std::size_t> modes, bool are_on_card, CudaPlace place);
 
+// A CP model's values at the stored cells, as a column, and each factor's gradient given theirs.
+template <class T>
+CardMatrix cuda_cell_values(const Bitif& tensor, const std::vector<MatrixView<T>>& factors,
+                            CudaPlace place);
+template <class T>
+std::vector<CardMatrix> cuda_factor_gradients(const Bitif& tensor,
+                                              const std::vector<MatrixView<T>>& factors,
+                                              const T* slopes, CudaPlace place);
+
 // Judges every cell. `kept` holds the model's copy on the card, from one call to the next.
 void cuda_judge(const CellJudge& host, std::shared_ptr<const void>& kept, CudaPlace place);
 
@@ -67,5 +76,9 @@ void cuda_judge(const CellJudge& host, std::shared_ptr<const void>& kept, CudaPl
 template <class T>
 std::unique_ptr<Engine<T>> make_cuda_engine(const Bitif& shard, std::size_t rank, Team& team,
                                             CudaPlace place);
+
+template <class T>
+std::unique_ptr<DenseBackend<T>> make_cuda_dense_backend(const DenseView<T>& x, bool is_on_card,
+                                                         CudaPlace place);
 
 }  // namespace modeweave::detail

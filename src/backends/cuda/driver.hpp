@@ -7,8 +7,10 @@
 #include <string>
 #include <variant>
 
+#include "backends/cuda/kernels/cell_values.hpp"
 #include "backends/cuda/kernels/coefficients.hpp"
 #include "backends/cuda/kernels/dense.hpp"
+#include "backends/cuda/kernels/dense_cp.hpp"
 #include "backends/cuda/kernels/householder.hpp"
 #include "backends/cuda/kernels/jacobi.hpp"
 #include "backends/cuda/kernels/judge_cells.hpp"
@@ -29,7 +31,8 @@ using Kernel =
                  UpdateRows<MultiplicativeStep>, UpdateRows<PosteriorStep>, UpdateRows<Rescale>,
                  UpdateRows<Extrapolation>, GatherRows, ScatterRows, AddFiberRows, FiberCoordinates,
                  SetExtrapolation, SetProximalStep, SetMultiplicativeStep, SetLinearSolve,
-                 SumKroneckerRows, SwapAxes, StepToConsensus, JudgeCells>;
+                 SumKroneckerRows, SwapAxes, StepToConsensus, JudgeCells, KhatriRao, ContractRows,
+                 SumSquaredErrors, CellValues, AddGradients>;
 
 // The pool's streams follow the named ones.
 enum class Stream : std::size_t { compute, upload, download, first_of_pool };
@@ -46,6 +49,11 @@ enum class Memory { device, pinned };
 inline constexpr std::size_t kMost32 = INT32_MAX;
 // The longest side that svd() takes in a batch.
 inline constexpr std::size_t kBatchedSvdSide = 32;
+
+// Past that, the size of orgqr's work space can overflow.
+inline bool library_can_form_q(std::size_t rows, std::size_t q_cols) {
+  return rows * q_cols <= kMost32 / 2;
+}
 
 // Unscaled transforms of contiguous tubes, out of place, and aligned as complex numbers. A real
 // tube has length / 2 + 1 frequencies, and its inverse transform destroys them.
@@ -75,12 +83,14 @@ struct GemmCall {
 };
 
 // What the factorisations share. `a` holds `count` packed column-major matrices, and is destroyed.
-// Each matrix gets an info code, which is zero on success.
+// Each matrix gets an info code, which is zero on success. They return the bytes of work space that
+// they need, and do nothing else until they are given it.
 struct FactorCall {
   Scalar scalar;
   std::size_t count, rows, cols;
   void* a;
   int* info;
+  void* work = nullptr;
 };
 
 class Driver {
@@ -111,16 +121,17 @@ class Driver {
   virtual void fft(const FftCall& call) = 0;
   virtual void gemm(Stream stream, const GemmCall& call) = 0;
   // a = u diag(values) v^H. A batch of more than one must have full vectors, or none.
-  virtual void svd(Stream stream, const FactorCall& call, Vectors vectors, void* values, void* u,
-                   void* v) = 0;
+  virtual std::size_t svd(Stream stream, const FactorCall& call, Vectors vectors, void* values,
+                          void* u, void* v) = 0;
   // One matrix. Leaves R in a, and `q_cols` columns in q. It has two info codes.
-  virtual void qr(Stream stream, const FactorCall& call, std::size_t q_cols, void* q) = 0;
+  virtual std::size_t qr(Stream stream, const FactorCall& call, std::size_t q_cols, void* q) = 0;
   // One matrix, whose `inverse` starts as the identity. Of its two info codes, the first is
   // positive for a zero pivot.
-  virtual void invert(Stream stream, const FactorCall& call, void* inverse) = 0;
+  virtual std::size_t invert(Stream stream, const FactorCall& call, void* inverse) = 0;
   // `pointers` is on the device, and lists the matrices and then their inverses. There are two
   // arrays of info codes.
-  virtual void invert_batch(Stream stream, const FactorCall& call, void* const* pointers) = 0;
+  virtual std::size_t invert_batch(Stream stream, const FactorCall& call,
+                                   void* const* pointers) = 0;
 };
 
 // Both throw DeviceError, saying why, if there is no GPU or this build has no CUDA.

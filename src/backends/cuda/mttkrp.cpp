@@ -1,8 +1,6 @@
 #include "backends/cuda/mttkrp.hpp"
 
 #include "backends/cuda/backends.hpp"
-#include "core/memory.hpp"
-#include "sparse/padded_rows.hpp"
 
 namespace modeweave::detail {
 namespace cuda {
@@ -23,36 +21,11 @@ BusyRows plan_busy_rows(void* memory, const Level& level, std::size_t stride, st
 
 template <class T>
 DeviceMttkrp<T>::DeviceMttkrp(Session& session, const Bitif& tensor, std::size_t rank, double scale)
-    : session_(session),
+    : FactorProducts<T>(session, tensor.levels, rank),
       tensor_(tensor),
       blocks_(session, tensor),
-      rank_(rank),
-      stride_(padded_stride<T>(rank)),
       scale_(scale),
-      factors_(tensor.order()),
       busy_rows_(session.zeros(kBusyNumbers * sizeof(T))) {}
-
-template <class T>
-DeviceArray DeviceMttkrp<T>::upload(std::size_t mode, MatrixView<T> matrix,
-                                    std::size_t rows) const {
-  const Level& level = tensor_.levels[tensor_.level_of(mode)];
-  require_memory(bytes_of(kScalar, {level.rows(), stride_, 1}), "a factor");
-  Buffer<T> padded(std::max<std::size_t>(rows, level.rows()) * stride_);
-  pad_rows(matrix, level, padded.data(), session_.threads());
-  std::ranges::fill(std::span(padded).subspan(level.rows() * stride_), T{0});
-  return session_.upload(padded.data(), padded.size() * sizeof(T));
-}
-
-template <class T>
-Matrix<T> DeviceMttkrp<T>::download(std::size_t mode, const DeviceArray& rows,
-                                    const T* absent) const {
-  const Level& level = tensor_.levels[tensor_.level_of(mode)];
-  require_memory(bytes_of(kScalar, {std::size_t{level.rows()} + level.dimension, stride_, 1}),
-                 "a factor");
-  Buffer<T> padded(level.rows() * stride_);
-  session_.download(padded.data(), rows.get(), padded.size() * sizeof(T));
-  return unpad_rows(padded.data(), rank_, level, session_.threads(), absent);
-}
 
 template <class T>
 CardMatrix DeviceMttkrp<T>::scatter(std::size_t mode, const DeviceArray& rows) {
@@ -74,14 +47,7 @@ CardMatrix DeviceMttkrp<T>::scatter(std::size_t mode, const DeviceArray& rows) {
 }
 
 template <class T>
-DeviceFactors DeviceMttkrp<T>::factors() const {
-  DeviceFactors all{{}, static_cast<unsigned>(rank_), static_cast<unsigned>(stride_)};
-  for (std::size_t l = 0; l < factors_.size(); ++l) all.levels[l] = factors_[l].get();
-  return all;
-}
-
-template <class T>
-DeviceArray DeviceMttkrp<T>::mttkrp(std::size_t mode, std::size_t rows, bool ratios) const {
+DeviceArray DeviceMttkrp<T>::mttkrp(std::size_t mode, std::size_t rows, bool ratios) {
   const std::size_t target = tensor_.level_of(mode);
   const Level& level = tensor_.levels[target];
   DeviceArray sums =
@@ -99,7 +65,7 @@ DeviceArray DeviceMttkrp<T>::mttkrp(std::size_t mode, std::size_t rows, bool rat
                       sums.get(),
                       plan_busy_rows(busy_rows_.get(), level, stride_, tensor_.blocks()),
                       ratios,
-                      ratios ? factors() : DeviceFactors{}};
+                      ratios ? this->factors() : DeviceFactors{}};
   for (unsigned other = 0; other + 1 < tensor_.order(); ++other) {
     kernel.levels[other] = other < target ? other : other + 1;
     kernel.factors[other] = factors_[kernel.levels[other]].get();
@@ -122,7 +88,7 @@ Matrix<T> cuda_mttkrp(const Bitif& tensor, const std::vector<MatrixView<T>>& fac
   for (std::size_t m = 0; m < tensor.order(); ++m) {
     if (m != mode) engine.factor(m) = engine.upload(m, factors[m]);
   }
-  return engine.download(mode, engine.mttkrp(mode));
+  return engine.download(mode, engine.mttkrp(mode, 0, false));
 }
 
 template <class T>
@@ -133,7 +99,7 @@ CardMatrix cuda_mttkrp_on_card(const Bitif& tensor, const std::vector<MatrixView
   for (std::size_t m = 0; m < tensor.order(); ++m) {
     if (m != mode) engine.factor(m) = engine.gather(m, factors[m]);
   }
-  CardMatrix result = engine.scatter(mode, engine.mttkrp(mode));
+  CardMatrix result = engine.scatter(mode, engine.mttkrp(mode, 0, false));
   session.finish();
   session.pool().lend(result.cells.get());
   return result;

@@ -134,8 +134,9 @@ void Session::check_finite() const {
 }
 
 void Session::over_streams(std::size_t count, bool own_threads,
-                           const std::function<void(std::size_t, Stream)>& body) const {
-  const std::size_t streams = std::min(count, kPoolStreams);
+                           const std::function<void(std::size_t, Stream)>& body,
+                           std::size_t most_streams) const {
+  const std::size_t streams = std::min(count, most_streams);
   const auto stream = [](std::size_t i) {
     return Stream{static_cast<std::size_t>(Stream::first_of_pool) + i};
   };

@@ -66,10 +66,11 @@ class Session {
     return gpu_->mailed_bytes + bytes <= Gpu::kMailboxBytes;
   }
 
-  // Runs body(item, stream) for each item, over the pool of streams. With `own_threads`, each
-  // stream is fed by a thread, for library calls that block the host.
+  // Runs body(item, stream) for each item, over the pool of streams in turn. With `own_threads`,
+  // each stream is fed by a thread, for library calls that block the host.
   void over_streams(std::size_t count, bool own_threads,
-                    const std::function<void(std::size_t, Stream)>& body) const;
+                    const std::function<void(std::size_t, Stream)>& body,
+                    std::size_t most_streams = kPoolStreams) const;
 
   // A kernel sets this to have the next wait refuse its input.
   [[nodiscard]] int* not_finite() const { return static_cast<int*>(gpu_->not_finite.get()); }

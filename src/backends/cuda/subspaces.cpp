@@ -1,5 +1,6 @@
 #include "backends/cuda/subspaces.hpp"
 
+#include "backends/cuda/tubal/columns.hpp"
 #include "core/converted.hpp"
 
 namespace modeweave::detail::cuda {
@@ -9,11 +10,10 @@ namespace {
 template <class T>
 class DeviceSubspaces final : public Subspaces {
  public:
-  DeviceSubspaces(Session& session, const Bitif& tensor, DeviceTensor blocks, double scale,
-                  const std::vector<std::size_t>& ranks)
-      : session_(session), tensor_(tensor), blocks_(std::move(blocks)), scale_(scale) {
-    for (const Level& level : tensor.levels)
-      cells_ *= factors_.emplace_back(ranks[level.mode]).rank;
+  DeviceSubspaces(Session& session, TuckerTensor tensor, const std::vector<std::size_t>& ranks)
+      : session_(session), tensor_(std::move(tensor)) {
+    for (const Level& level : tensor_.levels)
+      cells_ *= factors_.emplace_back(SubspaceBasis{ranks[level.mode]}).rank;
   }
 
   [[nodiscard]] ModeOrder axes() const override {
@@ -23,7 +23,7 @@ class DeviceSubspaces final : public Subspaces {
   }
 
   void set_factors(std::vector<Matrix<double>> columns) override {
-    for (std::size_t l = 0; l < tensor_.order(); ++l) {
+    for (std::size_t l = 0; l < factors_.size(); ++l) {
       const Matrix<T> own = converted<T>(std::move(columns[tensor_.levels[l].mode]));
       set_factor(l, session_.upload(own.data(), own.rows() * own.cols() * sizeof(T)));
     }
@@ -32,7 +32,7 @@ class DeviceSubspaces final : public Subspaces {
   }
 
   void improve(std::size_t mode) override {
-    const std::size_t l = tensor_.level_of(mode);
+    const std::size_t l = level_of(mode);
     const Level& level = tensor_.levels[l];
     const std::size_t rank = factors_[l].rank;
     const std::size_t width = cells_ / rank;
@@ -60,7 +60,7 @@ class DeviceSubspaces final : public Subspaces {
                                   level.rows() * count,
                                   count,
                                   count,
-                                  blocks_.numbering(l),
+                                  tensor_.numberings[l],
                                   rows.get(),
                                   columns.get(),
                                   1,
@@ -73,8 +73,8 @@ class DeviceSubspaces final : public Subspaces {
   }
 
   [[nodiscard]] Matrix<double> factor(std::size_t mode) override {
-    const Factor& own = factors_[tensor_.level_of(mode)];
-    Matrix<T> columns(own.rank, tensor_.shape[mode]);
+    const SubspaceBasis& own = factors_[level_of(mode)];
+    Matrix<T> columns(own.rank, tensor_.levels[level_of(mode)].dimension);
     session_.download(columns.data(), own.columns.get(), own.rank * columns.cols() * sizeof(T));
     return converted<double>(std::move(columns));
   }
@@ -102,20 +102,28 @@ class DeviceSubspaces final : public Subspaces {
   static constexpr Scalar kScalar = tubal::scalar_of<T>();
   static constexpr std::size_t kBandNumbers = std::size_t{1} << 26;
 
-  struct Factor {
-    explicit Factor(std::size_t size) : rank(size) {}
-
-    std::size_t rank;
-    DeviceArray columns;  // By index.
-    DeviceArray rows;     // In the level's numbering.
-  };
+  [[nodiscard]] std::size_t level_of(std::size_t mode) const {
+    const ModeOrder modes = axes();
+    return static_cast<std::size_t>(std::ranges::find(modes, mode) - modes.begin());
+  }
 
   void set_factor(std::size_t l, const DeviceArray& columns) {
-    Factor& own = factors_[l];
-    const Index dimension = tensor_.levels[l].dimension;
+    SubspaceBasis& own = factors_[l];
+    const Level& level = tensor_.levels[l];
     own.columns = columns;
-    own.rows = blocks_.gather<T>(session_, tensor_, l,
-                                 {columns.get<T>(), dimension, own.rank, 1, dimension}, own.rank);
+    own.rows = session_.allocate(level.rows() * own.rank, kScalar);
+    session_.launch(GatherRows{{},
+                               kScalar,
+                               level.rows() * own.rank,
+                               own.rank,
+                               own.rank,
+                               tensor_.numberings[l],
+                               columns.get(),
+                               1,
+                               level.dimension,
+                               own.rows.get(),
+                               false,
+                               session_.not_finite()});
   }
 
   [[nodiscard]] DeviceArray swapped(const DeviceArray& core, std::size_t first,
@@ -128,11 +136,14 @@ class DeviceSubspaces final : public Subspaces {
   // It spoils the columns.
   DeviceArray orthonormal(const DeviceArray& columns, std::size_t length, std::size_t given,
                           std::size_t wanted) {
+    if (!library_can_form_q(length, wanted))
+      return batched_qr(session_, {kScalar, length, given, columns}, wanted).data;
     DeviceArray basis = session_.allocate(length * wanted, kScalar);
     const DeviceArray codes = session_.zeros(2 * sizeof(int));
-    session_.driver().qr(Stream::compute,
-                         {kScalar, 1, length, given, columns.get(), codes.get<int>()}, wanted,
-                         basis.get());
+    with_work_space(session_, {kScalar, 1, length, given, columns.get(), codes.get<int>()},
+                    [&](const FactorCall& call) {
+                      return session_.driver().qr(Stream::compute, call, wanted, basis.get());
+                    });
     info_codes_.push_back(session_.fetch(codes, 1));
     return basis;
   }
@@ -162,48 +173,55 @@ class DeviceSubspaces final : public Subspaces {
     const std::size_t width = cells_ / factors_[target].rank;
     const Index rows = tensor_.levels[target].rows();
     if (whole_.memory) return visit(Matrices{whole_.get(), width}, 0, rows);
-    SumKroneckerRows kernel{kScalar,
-                            blocks_.blocks(),
-                            scale_,
-                            {},
-                            {},
-                            static_cast<unsigned>(target),
-                            static_cast<unsigned>(width),
-                            0,
-                            0,
-                            nullptr};
-    for (std::size_t l = 0; l < tensor_.order(); ++l) {
-      kernel.factors[l] = factors_[l].rows.get();
-      kernel.ranks[l] = static_cast<unsigned>(factors_[l].rank);
-    }
-    for (; kernel.first_row < rows; kernel.first_row += kernel.rows) {
-      kernel.rows = std::min(rows - kernel.first_row, static_cast<Index>(kBandNumbers / width));
-      const DeviceArray band = session_.zeros(kernel.rows * width * sizeof(T));
-      kernel.band = band.get();
-      session_.launch(kernel);
-      visit(Matrices{band.get(), width}, kernel.first_row, kernel.rows);
-      if (kernel.rows == rows) whole_ = band;
+    const Index most = tensor_.has_bands ? static_cast<Index>(kBandNumbers / width) : rows;
+    for (Index first = 0; first < rows; first += most) {
+      const Index height = std::min(rows - first, most);
+      const DeviceArray band = tensor_.band(factors_, target, first, height);
+      visit(Matrices{band.get(), width}, first, height);
+      if (height == rows) whole_ = band;
     }
   }
 
   Session& session_;
-  const Bitif& tensor_;
-  DeviceTensor blocks_;
-  double scale_;
-  std::vector<Factor> factors_;  // By level.
-  std::size_t cells_ = 1;        // Of the core.
+  TuckerTensor tensor_;
+  std::vector<SubspaceBasis> factors_;  // By level.
+  std::size_t cells_ = 1;               // Of the core.
   DeviceArray core_, whole_;
   std::vector<const double*> info_codes_;  // Two for each QR since the last wait.
 };
 
 }  // namespace
 
-std::unique_ptr<Subspaces> make_subspaces(Session& session, const Bitif& tensor,
-                                          const DeviceTensor& blocks, double scale,
+std::unique_ptr<Subspaces> make_subspaces(Session& session, TuckerTensor tensor,
                                           const std::vector<std::size_t>& ranks, DType precision) {
   if (precision == DType::float32)
-    return std::make_unique<DeviceSubspaces<float>>(session, tensor, blocks, scale, ranks);
-  return std::make_unique<DeviceSubspaces<double>>(session, tensor, blocks, scale, ranks);
+    return std::make_unique<DeviceSubspaces<float>>(session, std::move(tensor), ranks);
+  return std::make_unique<DeviceSubspaces<double>>(session, std::move(tensor), ranks);
+}
+
+std::unique_ptr<Subspaces> make_subspaces(Session& session, const Bitif& tensor,
+                                          DeviceTensor blocks, double scale,
+                                          const std::vector<std::size_t>& ranks, DType precision) {
+  blocks.upload_numberings(session, tensor);
+  TuckerTensor sparse{tensor.levels, true};
+  for (std::size_t l = 0; l < tensor.order(); ++l) sparse.numberings[l] = blocks.numbering(l);
+  const Scalar scalar = precision == DType::float32 ? Scalar::float32 : Scalar::float64;
+  sparse.band = [=, &session](std::span<const SubspaceBasis> bases, std::size_t target, Index first,
+                              Index rows) {
+    SumKroneckerRows kernel{
+        scalar, blocks.blocks(), scale, {},     {}, static_cast<unsigned>(target),
+        1,      first,           rows,  nullptr};
+    for (std::size_t l = 0; l < bases.size(); ++l) {
+      kernel.factors[l] = bases[l].rows.get();
+      kernel.ranks[l] = static_cast<unsigned>(bases[l].rank);
+      if (l != target) kernel.width *= kernel.ranks[l];
+    }
+    DeviceArray band = session.zeros(std::size_t{rows} * kernel.width * size_of(scalar));
+    kernel.band = band.get();
+    session.launch(kernel);
+    return band;
+  };
+  return make_subspaces(session, std::move(sparse), ranks, precision);
 }
 
 }  // namespace modeweave::detail::cuda

@@ -42,6 +42,19 @@ void cuda_judge(const CellJudge&, std::shared_ptr<const void>&, CudaPlace) { no_
     no_cuda();                                                                                     \
   }                                                                                                \
   template <>                                                                                      \
+  CardMatrix cuda_cell_values(const Bitif&, const std::vector<MatrixView<T>>&, CudaPlace) {        \
+    no_cuda();                                                                                     \
+  }                                                                                                \
+  template <>                                                                                      \
+  std::vector<CardMatrix> cuda_factor_gradients(const Bitif&, const std::vector<MatrixView<T>>&,   \
+                                                const T*, CudaPlace) {                             \
+    no_cuda();                                                                                     \
+  }                                                                                                \
+  template <>                                                                                      \
+  std::unique_ptr<DenseBackend<T>> make_cuda_dense_backend(const DenseView<T>&, bool, CudaPlace) { \
+    no_cuda();                                                                                     \
+  }                                                                                                \
+  template <>                                                                                      \
   std::unique_ptr<Engine<T>> make_cuda_engine(const Bitif&, std::size_t, Team&, CudaPlace) {       \
     no_cuda();                                                                                     \
   }

@@ -20,10 +20,11 @@ void check_code(int code, int out_of_memory, const char* what) {
 
 void* find_routine(const char* name) {
   const std::string_view text = name;
-  const auto [stem, version] = text.starts_with("cublas") ? std::pair("cublas", CUBLAS_VER_MAJOR)
-                               : text.starts_with("cufft")
-                                   ? std::pair("cufft", CUFFT_VER_MAJOR)
-                                   : std::pair("cusolver", CUSOLVER_VER_MAJOR);
+  const auto [stem, version] = text.starts_with("cublas")  ? std::pair("cublas", CUBLAS_VER_MAJOR)
+                               : text.starts_with("cufft") ? std::pair("cufft", CUFFT_VER_MAJOR)
+                               : text.starts_with("cusolver")
+                                   ? std::pair("cusolver", CUSOLVER_VER_MAJOR)
+                                   : std::pair("cuda", 1);
   const std::string file = concat("lib", stem, ".so.", version);
   // A copy that PyTorch or CuPy has loaded comes first, and the toolkit that built this last.
   void* library = dlopen(file.c_str(), RTLD_LAZY);

@@ -21,12 +21,9 @@ class NvidiaDriver final : public Driver {
     cublasHandle_t blas_handle = nullptr;
     cusolverDnHandle_t solver_handle = nullptr;
     gesvdjInfo_t jacobi = nullptr;
-    void* work = nullptr;
-    std::size_t work_bytes = 0;
 
     cublasHandle_t blas();
     cusolverDnHandle_t solver();
-    void* work_space(std::size_t bytes);
   };
 
   explicit NvidiaDriver(int number);
@@ -48,11 +45,11 @@ class NvidiaDriver final : public Driver {
   // routines.cpp
   void fft(const FftCall& call) override;
   void gemm(Stream stream, const GemmCall& call) override;
-  void svd(Stream stream, const FactorCall& call, Vectors vectors, void* values, void* u,
-           void* v) override;
-  void qr(Stream stream, const FactorCall& call, std::size_t q_cols, void* q) override;
-  void invert(Stream stream, const FactorCall& call, void* inverse) override;
-  void invert_batch(Stream stream, const FactorCall& call, void* const* pointers) override;
+  std::size_t svd(Stream stream, const FactorCall& call, Vectors vectors, void* values, void* u,
+                  void* v) override;
+  std::size_t qr(Stream stream, const FactorCall& call, std::size_t q_cols, void* q) override;
+  std::size_t invert(Stream stream, const FactorCall& call, void* inverse) override;
+  std::size_t invert_batch(Stream stream, const FactorCall& call, void* const* pointers) override;
 
  private:
   struct Plan {
@@ -69,6 +66,9 @@ class NvidiaDriver final : public Driver {
   std::string name_;
   std::array<Lane, kStreams> lanes_;
   std::list<Plan> plans_;  // The most recently used first.
+  // The plans share it. Tubes are transformed in small batches, so it stays small.
+  std::shared_ptr<void> fft_work_;
+  std::size_t fft_work_bytes_ = 0;
 };
 
 }  // namespace modeweave::detail::cuda

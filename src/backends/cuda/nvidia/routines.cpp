@@ -31,6 +31,12 @@ void with_entry_type(Scalar scalar, const Body& body) {
   if (scalar == Scalar::complex128) body.template operator()<cuDoubleComplex, double>();
 }
 
+// A size that has overflowed comes back negative, with a status of success.
+std::size_t work_entries(int size) {
+  if (size < 0) refuse("the matrix is too large for NVIDIA's library");
+  return round_up(static_cast<std::size_t>(size) + 1, 64);
+}
+
 cufftType fft_type(const FftCall& call) {
   const bool single = is_single(call.tubes);
   if (is_complex(call.tubes)) return single ? CUFFT_C2C : CUFFT_Z2Z;
@@ -70,10 +76,15 @@ const NvidiaDriver::Plan& NvidiaDriver::plan_for(const FftCall& call) {
 
 void NvidiaDriver::fft(const FftCall& call) {
   const Plan& plan = plan_for(call);
-  if (plan.work_bytes != 0) {
-    MODEWEAVE_CALL(cufftSetWorkArea, plan.handle,
-                   lane(Stream::compute).work_space(plan.work_bytes));
+  if (plan.work_bytes > fft_work_bytes_) {
+    fft_work_bytes_ = 0;
+    fft_work_.reset();
+    void* const memory = allocate(Memory::device, plan.work_bytes);
+    if (memory == nullptr) throw MemoryError("out of GPU memory, in an FFT");
+    fft_work_ = {memory, [this](void* freed) { release(Memory::device, freed); }};
+    fft_work_bytes_ = plan.work_bytes;
   }
+  if (plan.work_bytes != 0) MODEWEAVE_CALL(cufftSetWorkArea, plan.handle, fft_work_.get());
   MODEWEAVE_CALL(cufftXtExec, plan.handle, call.in, call.out,
                  call.inverse ? CUFFT_INVERSE : CUFFT_FORWARD);
 }
@@ -98,8 +109,8 @@ void NvidiaDriver::gemm(Stream stream, const GemmCall& call) {
   });
 }
 
-void NvidiaDriver::svd(Stream stream, const FactorCall& call, Vectors vectors, void* values,
-                       void* u, void* v) {
+std::size_t NvidiaDriver::svd(Stream stream, const FactorCall& call, Vectors vectors, void* values,
+                              void* u, void* v) {
   Lane& on = lane(stream);
   const cusolverEigMode_t job =
       vectors == Vectors::none ? CUSOLVER_EIG_MODE_NOVECTOR : CUSOLVER_EIG_MODE_VECTOR;
@@ -108,33 +119,38 @@ void NvidiaDriver::svd(Stream stream, const FactorCall& call, Vectors vectors, v
   const int count = blas_int(call.count);
   const int economy = vectors == Vectors::full ? 0 : 1;
   auto* const solver = on.solver();
+  int size = 0;
   with_entry_type(call.scalar, [&]<class Entry, class Real>() {
     auto* const a = static_cast<Entry*>(call.a);
     auto* const s = static_cast<Real*>(values);
     auto* const left = static_cast<Entry*>(u);
     auto* const right = static_cast<Entry*>(v);
-    int size = 0;
-    const auto work = [&] { return static_cast<Entry*>(on.work_space(sizeof(Entry) * size)); };
+    auto* const work = static_cast<Entry*>(call.work);
     if (count == 1) {
       MODEWEAVE_BY_TYPE(cusolverDn, gesvdj_bufferSize, solver, job, economy, m, n, a, m, s, left, m,
                         right, n, &size, on.jacobi);
+      if (work == nullptr) return;
       MODEWEAVE_BY_TYPE(cusolverDn, gesvdj, solver, job, economy, m, n, a, m, s, left, m, right, n,
-                        work(), size, call.info, on.jacobi);
+                        work, size, call.info, on.jacobi);
     } else {
       MODEWEAVE_BY_TYPE(cusolverDn, gesvdjBatched_bufferSize, solver, job, m, n, a, m, s, left, m,
                         right, n, &size, on.jacobi, count);
+      if (work == nullptr) return;
       MODEWEAVE_BY_TYPE(cusolverDn, gesvdjBatched, solver, job, m, n, a, m, s, left, m, right, n,
-                        work(), size, call.info, on.jacobi, count);
+                        work, size, call.info, on.jacobi, count);
     }
   });
+  return work_entries(size) * size_of(call.scalar);
 }
 
-void NvidiaDriver::qr(Stream stream, const FactorCall& call, std::size_t q_cols, void* q) {
+std::size_t NvidiaDriver::qr(Stream stream, const FactorCall& call, std::size_t q_cols, void* q) {
   Lane& on = lane(stream);
   const int m = blas_int(call.rows);
   const int n = blas_int(call.cols);
   const int wanted = blas_int(q_cols);
   const int reflectors = std::min(m, n);
+  const std::size_t tau_room = round_up(call.cols, 64);
+  int size = 0;
   auto* const solver = on.solver();
   with_entry_type(call.scalar, [&]<class Entry, class Real>() {
     auto* const a = static_cast<Entry*>(call.a);
@@ -144,43 +160,49 @@ void NvidiaDriver::qr(Stream stream, const FactorCall& call, std::size_t q_cols,
     MODEWEAVE_BY_TYPE(cusolverDn, geqrf_bufferSize, solver, m, n, a, m, &factor_size);
     MODEWEAVE_BY_KIND(cusolverDn, orgqr_bufferSize, ungqr_bufferSize, solver, m, wanted, reflectors,
                       basis, m, a, &form_size);
-    const int size = std::max(factor_size, form_size);
-    const std::size_t tau_room = round_up(call.cols, 64);
-    auto* const tau = static_cast<Entry*>(on.work_space(sizeof(Entry) * (tau_room + size)));
+    size = form_size < 0 ? form_size : std::max(factor_size, form_size);
+    auto* const tau = static_cast<Entry*>(call.work);
+    if (tau == nullptr) return;
     MODEWEAVE_BY_TYPE(cusolverDn, geqrf, solver, m, n, a, m, tau, tau + tau_room, size, call.info);
     copy(stream, q, a, sizeof(Entry) * call.rows * reflectors);
     MODEWEAVE_BY_KIND(cusolverDn, orgqr, ungqr, solver, m, wanted, reflectors, basis, m, tau,
                       tau + tau_room, size, call.info + 1);
   });
+  return (tau_room + work_entries(size)) * size_of(call.scalar);
 }
 
-void NvidiaDriver::invert(Stream stream, const FactorCall& call, void* inverse) {
+std::size_t NvidiaDriver::invert(Stream stream, const FactorCall& call, void* inverse) {
   Lane& on = lane(stream);
   const int n = blas_int(call.rows);
+  int size = 0;
   auto* const solver = on.solver();
   with_entry_type(call.scalar, [&]<class Entry, class Real>() {
     auto* const a = static_cast<Entry*>(call.a);
-    int size = 0;
     MODEWEAVE_BY_TYPE(cusolverDn, getrf_bufferSize, solver, n, n, a, n, &size);
-    auto* const work = static_cast<Entry*>(on.work_space(sizeof(Entry) * (size + call.rows)));
+    auto* const work = static_cast<Entry*>(call.work);
+    if (work == nullptr) return;
     auto* const pivots = reinterpret_cast<int*>(work + size);
     MODEWEAVE_BY_TYPE(cusolverDn, getrf, solver, n, n, a, n, work, pivots, call.info);
     MODEWEAVE_BY_TYPE(cusolverDn, getrs, solver, CUBLAS_OP_N, n, n, a, n, pivots,
                       static_cast<Entry*>(inverse), n, call.info + 1);
   });
+  return (work_entries(size) + call.rows) * size_of(call.scalar);
 }
 
-void NvidiaDriver::invert_batch(Stream stream, const FactorCall& call, void* const* pointers) {
+std::size_t NvidiaDriver::invert_batch(Stream stream, const FactorCall& call,
+                                       void* const* pointers) {
   Lane& on = lane(stream);
   const int n = blas_int(call.rows);
   const int count = blas_int(call.count);
-  auto* const pivots = static_cast<int*>(on.work_space(sizeof(int) * call.rows * call.count));
+  auto* const pivots = static_cast<int*>(call.work);
   with_entry_type(call.scalar, [&]<class Entry, class Real>() {
+    if (pivots == nullptr) return;
     const auto* const list = reinterpret_cast<Entry* const*>(pointers);
     MODEWEAVE_BY_TYPE(cublas, getrfBatched, on.blas(), n, list, n, pivots, call.info, count);
     MODEWEAVE_BY_TYPE(cublas, getriBatched, on.blas(), n, list, n, pivots, list + count, n,
                       call.info + count, count);
   });
+  return sizeof(int) * call.rows * call.count;
 }
 
 }  // namespace modeweave::detail::cuda

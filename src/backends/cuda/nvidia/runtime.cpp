@@ -39,12 +39,13 @@ NvidiaDriver::NvidiaDriver(int number) : card_(number) {
     MODEWEAVE_RUN(cudaStreamCreateWithFlags, &each.stream, cudaStreamNonBlocking);
 }
 
+// Going back with cudaSetDevice would make a context on card 0, even if nothing had used that card.
 std::shared_ptr<void> NvidiaDriver::enter() {
-  int before = 0;
-  MODEWEAVE_RUN(cudaGetDevice, &before);
+  CUcontext before = nullptr;
+  MODEWEAVE_ROUTINE(cuCtxGetCurrent)(&before);
+  const auto restore = MODEWEAVE_ROUTINE(cuCtxSetCurrent);
   MODEWEAVE_RUN(cudaSetDevice, card_);
-  if (before == card_) return {};
-  return {nullptr, [before](void*) { cudaSetDevice(before); }};
+  return {nullptr, [before, restore](void*) { restore(before); }};
 }
 
 std::size_t NvidiaDriver::free_bytes() {
@@ -68,18 +69,20 @@ void* NvidiaDriver::allocate(Memory kind, std::size_t bytes) {
 
 // These fail only after an earlier fault, which the next checked call reports.
 void NvidiaDriver::release(Memory kind, void* memory) noexcept {
-  int before = card_;
-  cudaGetDevice(&before);
-  cudaSetDevice(card_);
-  cudaDeviceSynchronize();
-  kind == Memory::device ? cudaFree(memory) : cudaFreeHost(memory);
-  cudaSetDevice(before);
+  try {
+    const auto entered = enter();
+    cudaDeviceSynchronize();
+    kind == Memory::device ? cudaFree(memory) : cudaFreeHost(memory);
+  } catch (const std::exception&) {
+    return;
+  }
 }
 
 Event NvidiaDriver::record(Stream stream) {
   cudaEvent_t handle = nullptr;
   MODEWEAVE_RUN(cudaEventCreateWithFlags, &handle, cudaEventDisableTiming);
-  Event event(handle, cudaEventDestroy);
+  // The last copy may go on a thread that has entered no card, where the runtime would pick card 0.
+  Event event(handle, MODEWEAVE_ROUTINE(cuEventDestroy));
   MODEWEAVE_RUN(cudaEventRecord, handle, lane(stream).stream);
   return event;
 }
@@ -121,17 +124,6 @@ cusolverDnHandle_t NvidiaDriver::Lane::solver() {
     MODEWEAVE_CALL(cusolverDnSetStream, solver_handle, stream);
   }
   return solver_handle;
-}
-
-void* NvidiaDriver::Lane::work_space(std::size_t bytes) {
-  if (bytes > work_bytes) {
-    MODEWEAVE_RUN(cudaStreamSynchronize, stream);
-    work_bytes = 0;
-    MODEWEAVE_RUN(cudaFree, std::exchange(work, nullptr));
-    MODEWEAVE_RUN(cudaMalloc, &work, bytes);
-    work_bytes = bytes;
-  }
-  return work;
 }
 
 }  // namespace modeweave::detail::cuda

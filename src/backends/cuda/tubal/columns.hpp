@@ -16,6 +16,8 @@ struct Columns {
   Columns(const Session& session, Scalar type, std::size_t matrices, std::size_t height,
           std::size_t width)
       : scalar(type), count(matrices), rows(height), cols(width), data(session.allocate(bytes())) {}
+  Columns(Scalar type, std::size_t height, std::size_t width, DeviceArray one)
+      : scalar(type), count(1), rows(height), cols(width), data(std::move(one)) {}
 
   [[nodiscard]] std::size_t bytes() const { return count * rows * cols * size_of(scalar); }
   [[nodiscard]] void* matrix(std::size_t k) const { return data.at(k * rows * cols, scalar); }
@@ -42,6 +44,14 @@ struct ColumnSvd {
   // One for each matrix and wanted column of u, to multiply it by. It may be empty.
   DeviceArray u_signs;
 };
+
+// Runs a factorisation on the compute stream, with work space from the pool.
+template <class Run>
+void with_work_space(const Session& session, FactorCall call, const Run& run) {
+  const DeviceArray work = session.allocate(run(call));
+  call.work = work.get();
+  run(call);
+}
 
 // All destroy `a`. A QR leaves R in its upper triangle, and returns Q, or nothing if q_cols is
 // zero. An SVD takes matrices that are not wide.

@@ -19,6 +19,26 @@ class InfoCodes {
     return {a_.scalar, 1, a_.rows, a_.cols, a_.matrix(k), codes_.get<int>() + 2 * k};
   }
 
+  // Each stream has its own work space. A matrix that needs much of it fills the card by itself.
+  template <class Run>
+  void over_streams(const Run& run) const {
+    constexpr std::size_t kSmall = std::size_t{128} << 20;
+    const std::size_t bytes = round_up(run(0, Stream::compute, one(0)), 256);
+    std::size_t streams = std::clamp<std::size_t>(std::max(kSmall, a_.bytes() / 4) / bytes, 1,
+                                                  std::min(a_.count, kPoolStreams));
+    while (streams > 1 && !session_.pool().has_room_for(2.0 * static_cast<double>(streams * bytes)))
+      streams /= 2;
+    const DeviceArray work = session_.allocate(streams * bytes);
+    session_.over_streams(
+        a_.count, true,
+        [&](std::size_t k, Stream stream) {
+          FactorCall call = one(k);
+          call.work = work.get<std::byte>() + k % streams * bytes;
+          run(k, stream, call);
+        },
+        streams);
+  }
+
   // Returns whether all are zero. A positive one is an error too, unless it is from `least` on.
   bool check(const char* routine, std::size_t least = SIZE_MAX) const {
     const std::vector<int> codes = session_.download<int>(codes_, 2 * a_.count);
@@ -36,19 +56,43 @@ class InfoCodes {
   DeviceArray codes_;
 };
 
+// gesvdj's work space is 256 more numbers a row, so it gets only the triangle of a QR.
+ColumnSvd svd_of_tall(Session& session, const Columns& a, Vectors vectors) {
+  const Columns q = streamed_qr(session, a, vectors == Vectors::full ? a.rows : a.cols);
+  const Columns r(session, a.scalar, a.count, a.cols, a.cols);
+  session.launch(
+      Rearrange{a.scalar, a.count, a.cols, a.cols, a.strided(), r.strided(), false, true});
+  ColumnSvd result = library_svd(session, r, vectors, true);
+  if (vectors == Vectors::none) return result;
+  session.driver().gemm(Stream::compute, {a.scalar, a.count, a.rows, a.cols, a.cols, q.from(0, 0),
+                                          result.u.from(0, 0), a.from(0, 0)});
+  if (vectors == Vectors::full)
+    session.launch(Rearrange{a.scalar, a.count, a.rows, a.cols, a.strided(), q.strided()});
+  result.u = vectors == Vectors::full ? q : a;
+  return result;
+}
+
 }  // namespace
 
 Columns streamed_qr(Session& session, const Columns& a, std::size_t q_cols) {
+  if (!library_can_form_q(a.rows, q_cols)) return batched_qr(session, a, q_cols);
   Columns q(session, a.scalar, a.count, a.rows, q_cols);
   const InfoCodes info(session, a);
-  session.over_streams(a.count, true, [&](std::size_t k, Stream stream) {
-    session.driver().qr(stream, info.one(k), q_cols, q.matrix(k));
+  // Even the smallest matrix needs megabytes of work space, which our own QR does without.
+  const std::size_t work = session.driver().qr(Stream::compute, info.one(0), q_cols, q.matrix(0));
+  if (!session.pool().has_room_for(2.0 * static_cast<double>(work))) {
+    q = {};
+    return batched_qr(session, a, q_cols);
+  }
+  info.over_streams([&](std::size_t k, Stream stream, const FactorCall& call) {
+    return session.driver().qr(stream, call, q_cols, q.matrix(k));
   });
   info.check("QR");
   return q;
 }
 
 ColumnSvd library_svd(Session& session, const Columns& a, Vectors vectors, bool streamed) {
+  if (streamed && a.rows > 2 * a.cols) return svd_of_tall(session, a, vectors);
   if (!streamed && vectors == Vectors::reduced) vectors = Vectors::full;
   // cuSOLVER wants room for vectors even when it computes none.
   const bool square = vectors == Vectors::full || !streamed;
@@ -59,14 +103,15 @@ ColumnSvd library_svd(Session& session, const Columns& a, Vectors vectors, bool 
   const Scalar real = real_of(a.scalar);
   const DeviceArray values = session.allocate(a.count * a.cols, real);
   const InfoCodes info(session, a);
-  const auto run = [&](std::size_t k, Stream stream) {
-    session.driver().svd(stream, streamed ? info.one(k) : info.whole_batch(), vectors,
-                         values.at(k * a.cols, real), result.u.matrix(k), result.v.matrix(k));
+  const auto run = [&](std::size_t k, Stream stream, const FactorCall& call) {
+    return session.driver().svd(stream, call, vectors, values.at(k * a.cols, real),
+                                result.u.matrix(k), result.v.matrix(k));
   };
   if (streamed) {
-    session.over_streams(a.count, true, run);
+    info.over_streams(run);
   } else {
-    run(0, Stream::compute);
+    with_work_space(session, info.whole_batch(),
+                    [&](const FactorCall& call) { return run(0, Stream::compute, call); });
   }
   // This code says that a hundred sweeps left more than the machine's epsilon off the diagonal.
   // That is rounding, as in a slice of low rank, and the factors are sound.
@@ -83,8 +128,8 @@ std::optional<Columns> library_inverse(Session& session, const Columns& a, bool 
   const InfoCodes info(session, a);
   if (streamed) {
     inverse.set_to_identity(session);
-    session.over_streams(a.count, true, [&](std::size_t k, Stream stream) {
-      session.driver().invert(stream, info.one(k), inverse.matrix(k));
+    info.over_streams([&](std::size_t k, Stream stream, const FactorCall& call) {
+      return session.driver().invert(stream, call, inverse.matrix(k));
     });
   } else {
     std::vector<void*> pointers;
@@ -93,7 +138,9 @@ std::optional<Columns> library_inverse(Session& session, const Columns& a, bool 
     }
     const DeviceArray list =
         session.upload(static_cast<const void*>(pointers.data()), pointers.size() * sizeof(void*));
-    session.driver().invert_batch(Stream::compute, info.whole_batch(), list.get<void*>());
+    with_work_space(session, info.whole_batch(), [&](const FactorCall& call) {
+      return session.driver().invert_batch(Stream::compute, call, list.get<void*>());
+    });
   }
   if (!info.check("inverse", 1)) return std::nullopt;
   return inverse;
