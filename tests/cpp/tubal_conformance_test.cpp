@@ -12,7 +12,7 @@ using tubal::Scheme;
 constexpr Scalar kScalars[] = {Scalar::float64, Scalar::complex128, Scalar::float32,
                                Scalar::complex64};
 // Enough for one of the tests' slices, and too little for a whole tensor's.
-constexpr std::size_t kLittleMemory = 1'000'000;
+constexpr std::size_t kLittleMemory = 600'000;
 constexpr Backend kBackends[] = {
     {"Cpu", Backend::cpu},
     {"EmulatedBatched", Backend::emulated, Scheme::batched},

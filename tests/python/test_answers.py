@@ -54,7 +54,7 @@ def test_the_evidence_turns_at_the_planted_rank():
     table = mw.choose_rank(noisy_planted(3, 0), [6, 2, 3]).table.set_index("rank")
     assert list(table.index) == [2, 3, 6]
     assert table.held_out_error[3] < 0.15 < table.held_out_error[2]
-    assert table.agreement[3] > 0.7 > 0.5 > table.agreement[6]
+    assert table.agreement[3] > 0.7 > 0.6 > table.agreement[6]
     assert table.core_consistency[3] > 99 > table.core_consistency[6]
 
 

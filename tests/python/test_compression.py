@@ -110,8 +110,8 @@ def test_a_wide_model_is_pruned_on_its_core():
 
 
 def test_completion_keeps_the_small_components_of_a_good_start():
-    sea = 280 + np.einsum("i,j,k->ijk", *(2 + np.sin(np.arange(n) / 3) for n in (12, 8, 9)))
+    start = [np.c_[np.full(n, 280 ** (1 / 3)), 2 + np.sin(np.arange(n) / 3)] for n in (12, 8, 9)]
+    sea = np.einsum("ir,jr,kr->ijk", *start)
     gappy = np.where(np.random.default_rng(0).random(sea.shape) < 0.2, np.nan, sea)
-    start = mw.cp(gappy, 2, missing="unknown")
     model = mw.cp(gappy, 2, missing="unknown", init=start, max_iters=5, goal="prediction")
     np.testing.assert_allclose(model.to_dense(), sea, atol=0.01)

@@ -147,6 +147,8 @@ def test_a_model_s_array_lines_up_with_coordinates_of_any_kind(kind, tmp_path):
 
 def test_tensorly_s_other_models_are_never_taken_for_cp():
     for other in (tl.random.random_parafac2([(7, 5)] * 4, 2), tl.random.random_tt((4, 7, 5), 2)):
-        for use in (mw.from_tensorly, lambda m: mw.match(m, m), lambda m: mw.cp(X, 2, init=m)):
+        # A PARAFAC2 model converts to one of our own.
+        uses = [lambda m: mw.match(m, m), lambda m: mw.cp(X, 2, init=m), mw.from_tensorly]
+        for use in uses[: 2 if hasattr(other, "projections") else 3]:
             with pytest.raises(ValueError, match="neither a CP nor a Tucker model"):
                 use(other)

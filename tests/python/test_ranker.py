@@ -111,7 +111,7 @@ def test_the_commands_fit_evaluate_and_recommend(cli):
         rows.to_csv(name, index=False)
     flags = ["--modes", "user,item", "--target", "item", "--rank", 12, "--out", "m.npz"]
     facts = cli.json("ranker", "train.csv", *flags, "--test", "test.csv")
-    assert facts["test"] == pytest.approx(shop_model().evaluate(*shop()[::-1])._asdict())
+    assert facts["test"] == pytest.approx(vars(shop_model().evaluate(*shop()[::-1])))
     best = cli.json("top", "m.npz", "--mode", "item", "--given", "user=1", "--exclude", "train.csv")
     expected = shop_model().top("item", {"user": 1}, exclude=shop()[0])
     assert [row["item"] for row in best["results"]] == expected.item.tolist()

@@ -27,7 +27,9 @@ class Page(HTMLParser):
         self.root = self.tree.close()
 
     def handle_starttag(self, tag, attributes):
-        if tag != "meta":
+        if tag == "img":
+            assert dict(attributes)["src"].startswith("data:")
+        elif tag != "meta":
             self.open.append(tag)
             self.tree.start(tag, dict(attributes))
 
@@ -65,7 +67,7 @@ def report_of(model, x, folder):
 def test_a_spectrum_is_a_curve_on_its_own_axis(spectra, tmp_path):
     page = report_of(mw.cp(spectra, 2, nonnegative=True), spectra, tmp_path)
     samples, nm, _ = page.section("Component 1").find("div")
-    assert samples.find("table") is not None and nm.find("table") is None
+    assert len(samples.findall(".//circle")) == 12 and nm.find("table") is None
     assert len(nm.find(".//polyline").get("points").split()) == len(NM)
     assert "peak at 300" in text_of(nm) and {"250", "450"} <= set(nm.itertext())
     shares = re.findall(r"share (\d+)%", words := " ".join(map(text_of, page.root.iter("section"))))

@@ -154,7 +154,7 @@ def _fit(family: Family, args: Namespace, comm: Any) -> Outcome:
     if flags.get("test"):
         rows = read_like(model._labelling, Namespace(**flags | {"files": [args.test]}), "sum")
         found = model.evaluate(rows, x, threads=args.threads)
-        facts["test"] = found._asdict()
+        facts["test"] = vars(found)
         held_out.append(TEST_LINE.format(*found))
     facts["validation"] = model.validation and model.validation._asdict()
     facts |= own | {"settings": model.settings}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 ARRAYS = ("main_neighbours", "target_neighbours", "popularity")
 
 
-class Evaluation(NamedTuple):
+@dataclass(frozen=True)
+class Evaluation:
     """From `evaluate`. Popularity ranks the labels by how many training rows have them."""
 
     mrr: float
@@ -305,7 +306,7 @@ def ranker(
 
     >>> from modeweave import SparseTensor
     >>> users = np.arange(600) // 3
-    >>> liked = np.column_stack([users, users % 5 * 4 + (np.arange(600) + users) % 4])
+    >>> liked = np.column_stack([users, users % 5 * 4 + (np.arange(600) % 3 + users // 5) % 4])
     >>> known = SparseTensor(liked, np.ones(600))
     >>> ranker(known, target=1).top(1, {0: 0}, k=1, exclude=known)["mode 1"].tolist()
     [3]

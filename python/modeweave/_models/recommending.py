@@ -18,13 +18,13 @@ from .._tables.known_labels import KnownLabels
 from .._tables.locating import located_frame
 from .._tensors.labels import CYCLES, Labelling, mode_names, mode_places
 from .._tensors.tensor import SparseTensor, as_sparse
-from .serving import Recommender
+from .factor_model import FactorModel
 
 FEW_ROWS = 1000
 COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
-def _plain_indices(model: Recommender, place: int, keys: Array) -> Array | None:
+def _plain_indices(model: FactorModel, place: int, keys: Array) -> Array | None:
     """None unless the keys are all known labels as they stand."""
     mode = model._labelling.modes[place] if model._labelling else None
     if (
@@ -38,7 +38,7 @@ def _plain_indices(model: Recommender, place: int, keys: Array) -> Array | None:
     return None if (indices < 0).any() else indices
 
 
-def _indices(model: Recommender, place: int, key: Hashable, column: pd.Series) -> Array:
+def _indices(model: FactorModel, place: int, key: Hashable, column: pd.Series) -> Array:
     """-1 for a label that the model has never met."""
     if model._labelling is None:
         indices = arguments.coordinates(pd.to_numeric(column).to_numpy()[:, None], 1)[:, 0]
@@ -57,7 +57,7 @@ def _indices(model: Recommender, place: int, key: Hashable, column: pd.Series) -
 
 
 def _located(
-    model: Recommender, frame: pd.DataFrame, is_strict: bool
+    model: FactorModel, frame: pd.DataFrame, is_strict: bool
 ) -> dict[int, tuple[Hashable, Array]]:
     """For each mode that a column names, that column's name and each row's index."""
     found: dict[int, tuple[Hashable, Array]] = {}
@@ -74,7 +74,7 @@ def _located(
 
 
 def _excluded_cells(
-    model: Recommender, exclude: Any, target: int, given: list[int], threads: int | None
+    model: FactorModel, exclude: Any, target: int, given: list[int], threads: int | None
 ) -> tuple[list[int], Array]:
     """The given modes that they must match a query in, and the cells."""
     order = len(model.shape)
@@ -93,7 +93,7 @@ def _excluded_cells(
     return given, cells_of(model, exclude, threads)
 
 
-def cells_of(model: Recommender, rows: Any, threads: int | None) -> Array:
+def cells_of(model: FactorModel, rows: Any, threads: int | None) -> Array:
     """A frame's or a tensor's, with -1 for a label that the model has never met."""
     order = len(model.shape)
     if isinstance(rows := as_pandas(rows), pd.DataFrame):
@@ -141,7 +141,7 @@ def _identity(exclude: Any) -> tuple[object, object]:
 
 
 def exclusions(
-    model: Recommender, exclude: Any, target: int, given: list[int], threads: int | None
+    model: Any, exclude: Any, target: int, given: list[int], threads: int | None
 ) -> _core.Exclusions:
     (identity, kept), key = (
         _identity(exclude := as_pandas(exclude)),
@@ -157,7 +157,7 @@ def exclusions(
     return index
 
 
-def _one_query(model: Recommender, given: Mapping[Any, Any]) -> dict[int, tuple[Hashable, Array]]:
+def _one_query(model: FactorModel, given: Mapping[Any, Any]) -> dict[int, tuple[Hashable, Array]]:
     """A data frame takes longer to make than the answer, so plain known labels do without."""
     found: dict[int, tuple[Hashable, Array]] = {}
     for key, label in given.items():
@@ -170,7 +170,7 @@ def _one_query(model: Recommender, given: Mapping[Any, Any]) -> dict[int, tuple[
 
 
 def top_frame(
-    model: Recommender, place: int, given: object, k: int, exclude: object, threads: int | None
+    model: Any, place: int, given: object, k: int, exclude: object, threads: int | None
 ) -> pd.DataFrame:
     names = mode_names(model._labelling, len(model.shape))
     if isinstance(given, pd.DataFrame):

@@ -75,14 +75,20 @@ ColumnSvd svd_of_tall(Session& session, const Columns& a, Vectors vectors) {
 }  // namespace
 
 Columns streamed_qr(Session& session, const Columns& a, std::size_t q_cols) {
-  if (!library_can_form_q(a.rows, q_cols)) return batched_qr(session, a, q_cols);
   Columns q(session, a.scalar, a.count, a.rows, q_cols);
   const InfoCodes info(session, a);
   // Even the smallest matrix needs megabytes of work space, which our own QR does without.
-  const std::size_t work = session.driver().qr(Stream::compute, info.one(0), q_cols, q.matrix(0));
-  if (!session.pool().has_room_for(2.0 * static_cast<double>(work))) {
-    q = {};
-    return batched_qr(session, a, q_cols);
+  const auto work = [&] {
+    return session.driver().qr(Stream::compute, info.one(0), q_cols, q.matrix(0));
+  };
+  if (!library_can_form_q(a.rows, q_cols) ||
+      !session.pool().has_room_for(2.0 * static_cast<double>(work()))) {
+    for (std::size_t k = 0; k < a.count; ++k) {
+      const Columns own =
+          batched_qr(session, {a.scalar, a.rows, a.cols, {{a.data.memory, a.matrix(k)}}}, q_cols);
+      session.driver().copy(Stream::compute, q.matrix(k), own.data.get(), own.bytes());
+    }
+    return q;
   }
   info.over_streams([&](std::size_t k, Stream stream, const FactorCall& call) {
     return session.driver().qr(stream, call, q_cols, q.matrix(k));
