@@ -155,7 +155,7 @@ def _fit(family: Family, args: Namespace, comm: Any) -> Outcome:
         rows = read_like(model._labelling, Namespace(**flags | {"files": [args.test]}), "sum")
         found = model.evaluate(rows, x, threads=args.threads)
         facts["test"] = vars(found)
-        held_out.append(TEST_LINE.format(*found))
+        held_out.append(TEST_LINE.format(*facts["test"].values()))
     facts["validation"] = model.validation and model.validation._asdict()
     facts |= own | {"settings": model.settings}
     return facts, [description, summary, *held_out, *exchanges, *lines]
