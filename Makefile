@@ -18,8 +18,9 @@ debian = if ! command -v dpkg >/dev/null; then echo "Not Debian: install your sy
 	elif ! dpkg -s $(1) >/dev/null 2>&1; then $(SUDO) apt-get update -qq && \
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends $(1) >/dev/null; fi
 
-.PHONY: install demo tubal-demo test test-all test-thorough test-oldest test-torch native-all test-cpp test-sanitize test-python lint tidy format bench tubal-bench native clean
-.PHONY: docs figures quick wheel portable-wheel fuzz fuzzer answers-bench daily-bench filling-bench losses-bench constraints-bench models-bench tables-bench scaling-bench test-tools fpga-tools fpga-demo fpga-bench fpga-synthesis
+.PHONY: install wheel portable-wheel docs figures demo tubal-demo fpga-demo fpga-tools native native-all bench clean
+.PHONY: test test-all test-tools quick test-cpp test-sanitize test-python test-thorough test-oldest test-torch
+.PHONY: lint tidy format fuzz fuzzer
 
 .venv/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -196,47 +197,9 @@ format: .venv/.group-lint
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-bench: install native-all .venv/.group-bench
-	@$(call debian,dict-gcide linux-doc)
-	$(BIN)/python bench/run.py $(ARGS)
-
-tubal-bench: install .venv/.group-bench
-	$(BIN)/python bench/tubal_speed.py $(ARGS)
-
-answers-bench: install .venv/.group-bench
-	@$(call debian,dict-gcide linux-doc)
-	$(BIN)/python bench/answers.py $(ARGS)
-
-daily-bench: install .venv/.group-bench
-	$(BIN)/python bench/daily.py $(ARGS)
-
-filling-bench: install .venv/.group-bench
-	$(BIN)/python bench/filling.py $(ARGS)
-
-losses-bench: install .venv/.group-bench
-	$(BIN)/python bench/losses.py $(ARGS)
-
-constraints-bench: install .venv/.group-bench
-	$(BIN)/python bench/constraints.py $(ARGS)
-
-models-bench: install .venv/.group-bench
-	$(BIN)/python bench/models.py $(ARGS)
-
-tables-bench: install
-	$(BIN)/python bench/tables.py $(ARGS)
-
-scaling-bench: install native-all .venv/.group-bench
-	@$(call debian,dict-gcide linux-doc)
-	$(BIN)/python bench/scaling.py $(ARGS)
-
-fpga-bench: fpga-tools install .venv/.group-test
-	@$(call debian,libopenblas-dev)
-	cmake --preset release -B build/fpga -DMODEWEAVE_CUDA=OFF -DMODEWEAVE_BENCH=ON -DMODEWEAVE_FPGA_SWEEP=ON
-	cmake --build build/fpga --target $(addprefix modeweave_fpga_,4x4 4x1 8x4)
-	$(BIN)/python bench/fpga.py $(ARGS)
-
-fpga-synthesis: .venv/.group-synthesis
-	$(BIN)/python bench/fpga_synthesis.py $(ARGS)
+bench: install native-all build/torch/.ready .venv/.group-bench
+	@$(call debian,dict-gcide linux-doc opencv-doc)
+	PYTHONPATH=$(CURDIR)/build/torch $(BIN)/python bench/redraw.py $(ARGS)
 
 clean:
 	rm -rf build .venv

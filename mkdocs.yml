@@ -28,9 +28,15 @@ plugins:
 nav:
   - index.md
   - concepts.md
-  - Tutorials: [tutorials/patterns.md, tutorials/watch.md, tutorials/spectra.md, tutorials/sensors.md]
-  - Guides: [tables.md, models.md, losses.md, constraints.md, spectra.md, families.md, predicting.md, ranking.md, anomalies.md, filling.md, tubal.md, migrating.md]
+  - Guides: [patterns.md, anomalies.md, filling.md, predicting.md, ranking.md, spectra.md, families.md, tubal.md]
+  - Tutorials:
+      - tutorials/patterns.md
+      - tutorials/watch.md
+      - tutorials/sensors.md
+      - tutorials/recommending.md
+      - tutorials/spectra.md
+      - tutorials/chromatograms.md
   - Large runs: [scaling.md, gpu.md, fpga.md]
-  - Reference: [python.md, reference.md, command-line.md, cpp.md, formats.md, limits.md, changelog.md]
-  - Measurements: [time-to-answer.md, performance.md, tubal-performance.md, benchmarks/families.md, benchmarks/predicting.md]
+  - Reference: [options.md, tables.md, python.md, reference.md, command-line.md, cpp.md, migrating.md, formats.md, limits.md, changelog.md]
+  - Benchmarks: [benchmarks/index.md, benchmarks/speed.md, benchmarks/answers.md, benchmarks/papers.md]
   - Inside: [architecture.md, contributing.md]

@@ -10,9 +10,9 @@ from pathlib import Path
 from statistics import median
 
 import datasets
+from datasets import CACHE
 from timing import cpu_name
 
-CACHE = Path(__file__).resolve().parents[1] / "build/data"
 MOST_SLOWDOWN = 1.05
 WORKER = """
 import sys, time, numpy as np, modeweave as mw

@@ -1,17 +1,15 @@
-"""Measures the constraints and Tucker with gaps, for docs/constraints.md."""
+"""The constraints, beside TensorLy, and Tucker with gaps."""
 
-import argparse
-import warnings
-from pathlib import Path
+from argparse import Namespace
 from statistics import median
 
 import modeweave as mw
 import numpy as np
-from markdown_tables import markdown, number, replace_tables
+from markdown_tables import markdown, number
 from modeweave._tensors.opening import read_array
-from timing import cpu_name, race
+from timing import race
 
-RANK = 3
+RANK, SEEDS = 3, 20
 
 
 def spectra(seed: int, is_sparse: bool = False) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -25,17 +23,17 @@ def spectra(seed: int, is_sparse: bool = False) -> tuple[np.ndarray, list[np.nda
     return clean + np.sqrt(np.mean(clean**2)) * rng.standard_normal(clean.shape), factors
 
 
-def recovery(args: argparse.Namespace) -> str:
+def recovery(_: Namespace) -> str:
     rows = [["Constraint on the spectra", "Mismatch with it", "without", "Seeds in which it wins"]]
     for name in ("nonnegative", "simplex", "unimodal", "smooth", "l1"):
         pairs = []
-        for seed in range(args.seeds):
+        for seed in range(SEEDS):
             x, factors = spectra(seed, name == "l1")
             models = [mw.cp(x, RANK, constraints=limits, seed=seed) for limits in ({1: name}, None)]
             pairs.append([1 - mw.match(m, (None, factors), skip=[0, 2]).score for m in models])
         wins = sum(bound < free for bound, free in pairs)
         medians = [f"{median(own):.4f}" for own in zip(*pairs, strict=True)]
-        rows.append([name, *medians, f"{wins} of {args.seeds}"])
+        rows.append([name, *medians, f"{wins} of {SEEDS}"])
     return markdown(rows)
 
 
@@ -65,7 +63,7 @@ def beside_tensorly(x: np.ndarray, name: str) -> list[str]:
     return [f"{ours():.5f}", f"{target:.5f}", number(1000 * times["ours"]), *ratios]
 
 
-def tensorly(args: argparse.Namespace) -> str:
+def constrained_fits(args: Namespace) -> str:
     header = ["Rank 3", "Our fit", "TensorLy's", "Our ms", "Times sooner", "if it stops early"]
     arrays = {
         "Amino acids": read_array(args.data / "aminoacids.mat", None, (3,)),
@@ -79,11 +77,11 @@ def tensorly(args: argparse.Namespace) -> str:
     return markdown([header, *rows])
 
 
-def tucker(args: argparse.Namespace) -> str:
+def tucker_gaps(_: Namespace) -> str:
     rows = [["Half of 40 x 30 x 20 hidden, ranks 5, 4, 3", "Median relative error", "Worst"]]
     for name, draw in (("Signed", "standard_normal"), ("Non-negative", "random")):
         errors = []
-        for seed in range(args.seeds):
+        for seed in range(SEEDS):
             numbers = getattr(rng := np.random.default_rng(seed), draw)
             factors = map(numbers, [(40, 5), (30, 4), (20, 3)])
             x = np.einsum("abc,ia,jb,kc->ijk", numbers((5, 4, 3)), *factors, optimize=True)
@@ -92,19 +90,3 @@ def tucker(args: argparse.Namespace) -> str:
             errors.append(np.linalg.norm(model.to_dense() - x) / np.linalg.norm(x))
         rows.append([name, f"{median(errors):.1e}", f"{max(errors):.1e}"])
     return markdown(rows)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of aminoacids.mat")
-    parser.add_argument("--seeds", type=int, default=20)
-    args = parser.parse_args()
-    warnings.simplefilter("ignore")
-    tables = {suite.__name__: suite(args) for suite in (recovery, tensorly, tucker)}
-    print(*tables.values(), sep="\n\n")
-    tables["machine"] = f"Measured on {cpu_name()} ({mw._core.devices()[0][2]})."
-    replace_tables(Path(__file__).parents[1] / "docs/constraints.md", tables)
-
-
-if __name__ == "__main__":
-    main()

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+from argparse import Namespace
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ import numpy as np
 
 BENCH = Path(__file__).parent
 NATIVE = BENCH.parent / "build/test/bench/native/modeweave_bench"
+SPLATT_FLAGS = [[*trees, *tile] for trees in ([], ["--csf", "all"]) for tile in ([], ["--tile"])]
 # A child's peak memory starts from its parent's, so a small process stands between.
 MEASURE = """
 import resource, subprocess, sys, time
@@ -65,14 +67,14 @@ def output_of(command: list[object], threads: int, **settings: str) -> str:
         check=False,
     )
     if result.returncode != 0:
-        raise SystemExit(f"{command} failed:\n{result.stdout}{result.stderr}")
+        raise RuntimeError(f"{command} failed:\n{result.stdout}{result.stderr}")
     return result.stdout
 
 
 def after_the_first(pattern: str, output: str) -> float:
     times = [float(seconds) for seconds in re.findall(pattern, output)[1:]]
     if not times:
-        raise SystemExit(f"found no iteration times in:\n{output}")
+        raise RuntimeError(f"found no iteration times in:\n{output}")
     return float(np.mean(times))
 
 
@@ -124,8 +126,9 @@ def splatt_iteration(
 
 
 def best_splatt_flags(program: Path, tensor: Tensor, threads: int) -> list[str]:
-    choices = [[*trees, *tile] for trees in ([], ["--csf", "all"]) for tile in ([], ["--tile"])]
-    return min(choices, key=lambda flags: splatt_iteration(program, tensor, 16, threads, flags))
+    return min(
+        SPLATT_FLAGS, key=lambda flags: splatt_iteration(program, tensor, 16, threads, flags)
+    )
 
 
 def peer_iteration(name: str, tensor: Tensor, rank: int, threads: int) -> float:
@@ -156,3 +159,9 @@ def native(suite: str, tensor: Tensor, threads: int, rounds: int) -> dict[str, l
         name, value = line.split()
         samples[name].append(float(value))
     return samples
+
+
+def peer(args: Namespace, name: str) -> Path:
+    if getattr(args, name) is None:
+        raise FileNotFoundError(f"this table needs --{name}")
+    return getattr(args, name)

@@ -1,21 +1,21 @@
 """Measures the daily job: anomalies on DARPA, updates on the flights, and the speed of queries."""
 
-import argparse
 import runpy
 import tempfile
 import time
-import warnings
+from argparse import Namespace
 from pathlib import Path
 from statistics import median
 
 import modeweave as mw
 import numpy as np
 import pandas as pd
-from markdown_tables import markdown, number, replace_tables
+from markdown_tables import markdown, number
 from sklearn.metrics import average_precision_score, roc_auc_score
-from timing import cpu_name, race, seconds
+from timing import race, seconds
 
 ROOT = Path(__file__).resolve().parents[1]
+SEEDS = 3
 
 
 def judged_days(log: pd.DataFrame, days: int, seed: int) -> list[float]:
@@ -47,11 +47,12 @@ def judged_days(log: pd.DataFrame, days: int, seed: int) -> list[float]:
     return [*precisions, roc_auc_score(swapped.swap, swapped.surprise)]
 
 
-def attacks(darpa: Path, testbeds: Path | None, seeds: int) -> str:
-    logs = {"DARPA": ([pd.read_parquet(darpa)], 14)}
-    if testbeds:
-        sites = pd.read_parquet(testbeds).groupby("site")
-        logs["Four testbeds"] = [log.drop(columns="site") for _, log in sites], 2
+def attacks(args: Namespace) -> str:
+    sites = pd.read_parquet(args.data / "alerts.parquet").groupby("site")
+    logs = {
+        "DARPA": ([pd.read_parquet(args.data / "darpa-june.parquet")], 14),
+        "Four testbeds": ([log.drop(columns="site") for _, log in sites], 2),
+    }
     table = [
         [
             "Average precision",
@@ -62,7 +63,7 @@ def attacks(darpa: Path, testbeds: Path | None, seeds: int) -> str:
         ]
     ]
     for name, (own, days) in logs.items():
-        runs = [np.mean([judged_days(log, days, s) for log in own], axis=0) for s in range(seeds)]
+        runs = [np.mean([judged_days(log, days, s) for log in own], axis=0) for s in range(SEEDS)]
         table.append([name, *(f"{median(figures):.3f}" for figures in zip(*runs, strict=True))])
     return markdown(table)
 
@@ -85,7 +86,7 @@ def a_day(rows: int, pairs: int) -> float:
     return time.process_time() - started
 
 
-def updates(seeds: int) -> str:
+def updates(_: Namespace) -> str:
     """From 60 days, it takes in the next 30 one by one, and is tested on the week after."""
     flights = runpy.run_path(str(ROOT / "examples/flights.py"))["load_flights"]().dropna(
         subset="tailnum"
@@ -106,7 +107,7 @@ def updates(seeds: int) -> str:
     )
     for modes in (["carrier", "origin", "dest", "time:hour"], ["tailnum", "dest", "time:weekday"]):
         runs = []
-        for seed in range(seeds):
+        for seed in range(SEEDS):
 
             def fit(last: int, modes: list[str] = modes, seed: int = seed) -> mw.CPModel:
                 return mw.cp(
@@ -129,7 +130,7 @@ def updates(seeds: int) -> str:
     return markdown(table)
 
 
-def queries() -> str:
+def queries(_: Namespace) -> str:
     rng = np.random.default_rng(0)
     users = pd.Series(np.arange(10**6)).astype(str).radd("u")
     log = pd.DataFrame(
@@ -171,21 +172,3 @@ def queries() -> str:
             ["NumPy's product and `argpartition`, 100 users at a time", number(top["numpy"])],
         ]
     )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--darpa", type=Path, help="a Parquet file with src, dst, time and attack")
-    parser.add_argument("--testbeds", type=Path, help="one with site, host, alert, time and attack")
-    parser.add_argument("--seeds", type=int, default=5)
-    args = parser.parse_args()
-    warnings.simplefilter("ignore")
-    tables = {"attacks": attacks(args.darpa, args.testbeds, args.seeds)} if args.darpa else {}
-    tables |= {"updates": updates(args.seeds), "queries": queries()}
-    tables["machine"] = f"Measured on {cpu_name()} ({mw._core.devices()[0][2]})."
-    print(*tables.values(), sep="\n\n")
-    replace_tables(ROOT / "docs/anomalies.md", tables)
-
-
-if __name__ == "__main__":
-    main()

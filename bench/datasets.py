@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+CACHE = Path(__file__).resolve().parents[1] / "build/data"
 DICTIONARY = Path("/usr/share/dictd/gcide.dict.dz")
 KERNEL_MANUAL = Path("/usr/share/doc/linux-doc/Documentation")
 
@@ -42,7 +43,9 @@ def purchases() -> pd.DataFrame:
 
 def trigrams() -> pd.DataFrame:
     if not (DICTIONARY.exists() and KERNEL_MANUAL.exists()):
-        raise SystemExit("The trigram tensor needs Debian's dict-gcide and linux-doc packages.")
+        raise FileNotFoundError(
+            "The trigram tensor needs Debian's dict-gcide and linux-doc packages."
+        )
     words: list[bytes] = []
     for path in [DICTIONARY, *sorted(KERNEL_MANUAL.rglob("*.rst.gz"))]:
         words += re.findall(rb"[a-z]+", gzip.decompress(path.read_bytes()).lower())

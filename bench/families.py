@@ -1,24 +1,17 @@
-"""PARAFAC2 and tensor trains beside TensorLy, and PARAFAC2 of sparse slices.
+"""PARAFAC2 and tensor trains beside TensorLy, and PARAFAC2 of sparse slices."""
 
-FOLDER holds hplc.npz and cells.npz. Run it with OMP_NUM_THREADS=1 and OPENBLAS_NUM_THREADS=1.
-"""
-
-import argparse
 import resource
-from pathlib import Path
+from argparse import Namespace
 from statistics import median
 
 import modeweave as mw
 import numpy as np
 import scipy.sparse
 import tensorly
-from markdown_tables import markdown, number, replace_tables
-from matplotlib import pyplot
+from markdown_tables import markdown, number
 from tensorly import decomposition
 from tensorly.parafac2_tensor import parafac2_to_slices
-from timing import cpu_name, timed
-
-DOCS = Path(__file__).resolve().parents[1] / "docs"
+from timing import timed
 
 
 def error_of(estimates, slices):
@@ -47,7 +40,8 @@ def parafac2_row(name, slices, rank):
     return beside(name, slices, lambda seed: mw.parafac2(slices, rank, seed=seed).to_dense, theirs)
 
 
-def peers(folder):
+def other_families(args: Namespace) -> str:
+    folder = args.data
     cells, pines = np.load(folder / "cells.npz"), tensorly.datasets.load_indian_pines().tensor
     logs = np.log1p(1e3 * cells["x"] / cells["x"].sum(1, keepdims=True))
     samples = [(logs - logs.mean(0))[cells["slice"] == name] for name in np.unique(cells["slice"])]
@@ -70,22 +64,13 @@ def peers(folder):
     )
 
 
-def peak(folder):
-    hplc = np.load(folder / "hplc.npz")
+def shifting_peak(args: Namespace) -> str:
+    hplc = np.load(args.data / "hplc.npz")
     chosen = (hplc["time"] >= 13.35) & (hplc["time"] <= 14.35)
     x = hplc["x"][:, chosen].astype(float)
     x -= x.min(axis=1, keepdims=True)
     model = mw.parafac2(x, 1)
     scores = model.factors[0][:, 0] * model.weights[0]
-    figure, (left, middle, right) = pyplot.subplots(1, 3, figsize=(9, 2.6), layout="constrained")
-    for number_of_run, profile in enumerate(model.profiles):
-        left.plot(hplc["time"][chosen], profile * scores[number_of_run])
-    middle.plot(hplc["wavelength"], model.factors[2], color="black")
-    right.bar(np.arange(len(x)), scores, color=[f"C{k}" for k in range(len(x))])
-    left.set(title="Each run's profile", xlabel="minutes")
-    middle.set(title="The shared spectrum", xlabel="nm")
-    right.set(title="Amounts", xlabel="run")
-    figure.savefig(DOCS / "hplc.png", dpi=90)
     return (
         "The peak between 13.35 and 14.35 minutes has each run's least value at each wavelength "
         "taken away, as its baseline.\nOne PARAFAC2 component then explains "
@@ -94,7 +79,7 @@ def peak(folder):
     )
 
 
-def sparse_slices():
+def sparse_slices(_: Namespace) -> str:
     rng, slices, rows = np.random.default_rng(0), [], [["Slices, at rank 20", "Seconds", "Peak MB"]]
     for count in (10, 100):
         while len(slices) < count:
@@ -105,17 +90,3 @@ def sparse_slices():
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         rows.append([str(count), number(seconds), number(memory)])
     return markdown(rows)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
-    tables = {"sparse": sparse_slices(), "peak": peak(folder), "peers": peers(folder)}
-    tables["machine"] = f"Measured on {cpu_name()}."
-    print(*tables.values(), sep="\n\n")
-    replace_tables(DOCS / "benchmarks/families.md", tables)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,10 +1,9 @@
-"""Measures `fill` beside the published method and plain baselines, and redraws docs/filling.md."""
+"""`fill` beside the published method and plain baselines, and robust PCA of a video."""
 
-import argparse
 import itertools
 import runpy
 import time
-import warnings
+from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -13,12 +12,13 @@ import modeweave as mw
 import numpy as np
 import pandas as pd
 import scipy.io
-from markdown_tables import geometric_mean, markdown, number, replace_tables
+from markdown_tables import geometric_mean, markdown, number
 from matplotlib.figure import Figure
 from tensorly.datasets import load_indian_pines
-from timing import cpu_name, seconds
+from timing import seconds
 
 ROOT = Path(__file__).resolve().parents[1]
+VIDEO = Path("/usr/share/doc/opencv-doc/examples/data/vtest.avi")
 # The share that is missing, whether by whole days, and LRTC-TNN's RMSE as transdim publishes it.
 MASKS = [
     (0.3, False, 24.9),
@@ -52,14 +52,15 @@ def lrtc_tnn(x: np.ndarray) -> np.ndarray:
     return current
 
 
-def hangzhou(path: Path) -> str:
-    truth = scipy.io.loadmat(path)["tensor"].transpose(0, 2, 1).astype(float)
+def hangzhou(args: Namespace) -> str:
+    truth = scipy.io.loadmat(args.data / "hangzhou.mat")["tensor"].transpose(0, 2, 1).astype(float)
     rows = [
         [
             "Hangzhou, RMSE",
             "LRTC-TNN, published",
             "`fill`",
             "It expected",
+            "Its interval",
             "Seconds",
             "Over one NumPy LRTC-TNN",
         ]
@@ -81,9 +82,9 @@ def hangzhou(path: Path) -> str:
             taken / seconds(lambda x=x: lrtc_tnn(x)),
         ]
         rows.append([f"{share:.0%} {'of days' if by_days else 'at random'}", *map(number, figures)])
-        print(rows[-1], info.method, flush=True)
+        rows[-1].insert(4, " to ".join(map(number, info.rmse_interval)))
     return markdown(
-        [*rows, ["**Geometric mean**", "1", f"{geometric_mean(ratios):.3f}", "", "", ""]]
+        [*rows, ["**Geometric mean**", "1", f"{geometric_mean(ratios):.3f}", *[""] * 4]]
     )
 
 
@@ -112,11 +113,15 @@ def interpolated(x: np.ndarray, axis: int) -> np.ndarray:
     return np.moveaxis(lines.fillna(np.nanmean(x)).to_numpy().reshape(moved.shape), 0, axis)
 
 
-def beside_baselines(arrays: dict[str, np.ndarray], seeds: int) -> str:
+def fill_baselines(_: Namespace) -> str:
     """Interpolation and the average each get their best axis. Later seeds run only fill."""
+    arrays = {
+        "Flights": hourly_flights(),
+        "Indian Pines": np.asarray(load_indian_pines().tensor, float),
+    }
     heads = ["Interpolation", "Average", "`tubal.complete`", "`fill`", "It expected", "Seconds"]
     rows, ratios = [["RMSE", *heads]], []
-    for (name, truth), seed in itertools.product(arrays.items(), range(seeds)):
+    for (name, truth), seed in itertools.product(arrays.items(), range(3)):
         if seed and truth.size > 10**6:
             continue
         for pattern, gaps in masks(truth.shape, seed):
@@ -144,13 +149,13 @@ def beside_baselines(arrays: dict[str, np.ndarray], seeds: int) -> str:
     )
 
 
-def video(path: Path) -> str:
+def video(_: Namespace) -> str:
     import imageio.v3 as iio
     from PIL import Image
 
     frames = [
         np.asarray(Image.fromarray(frame).convert("L").resize((80, 60), Image.Resampling.BOX))
-        for frame in iio.imiter(path, plugin="FFMPEG")
+        for frame in iio.imiter(VIDEO, plugin="FFMPEG")
     ]
     rows = [["100 frames, taking every", "Ghosts, textbook", 'Ghosts, `"auto"`', "Times faster"]]
     for step in (8, 4, 1):
@@ -169,7 +174,7 @@ def video(path: Path) -> str:
     return markdown(rows)
 
 
-def draw_methods(path: Path) -> None:
+def fill_methods(_: Namespace) -> str:
     rng = np.random.default_rng(0)
     waves = np.sin(
         np.arange(200) / rng.uniform(8, 30, (40, 40, 1)) + rng.uniform(0, 6, (40, 40, 1))
@@ -197,27 +202,5 @@ def draw_methods(path: Path) -> None:
         bars = bottom.barh(kinds, best, color=np.where(best == best.min(), "#2f6fde", "#b5bdc9"))
         bottom.bar_label(bars, fmt="%.2f", padding=2)
         bottom.set(xlim=(0, 1.3), ylim=(4.6, -0.6), xlabel="RMSE over the standard deviation")
-    figure.savefig(path)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hangzhou", type=Path, help="transdim's file of metro passengers")
-    parser.add_argument("--video", type=Path, help="vtest.avi, from Debian's opencv-doc")
-    parser.add_argument("--seeds", type=int, default=3, help="0 leaves out flights and Pines")
-    args = parser.parse_args()
-    warnings.simplefilter("ignore")
-    tables = {"hangzhou": hangzhou(args.hangzhou)} if args.hangzhou else {}
-    tables |= {"video": video(args.video)} if args.video else {}
-    if args.seeds:
-        draw_methods(ROOT / "docs/filling.png")
-        pines = np.asarray(load_indian_pines().tensor, float)
-        arrays = {"Flights": hourly_flights(), "Indian Pines": pines}
-        tables["baselines"] = beside_baselines(arrays, args.seeds)
-    tables["machine"] = f"Measured on {cpu_name()} ({mw._core.devices()[0][2]})."
-    print(*tables.values(), sep="\n\n")
-    replace_tables(ROOT / "docs/filling.md", tables)
-
-
-if __name__ == "__main__":
-    main()
+    figure.savefig(ROOT / "docs/benchmarks/filling.png")
+    return "![Four kinds of data, each with gaps, and each method's error on them](filling.png)"

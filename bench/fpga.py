@@ -1,19 +1,22 @@
-"""Counts the simulated accelerator's cycles, and redraws docs/fpga.md's tables."""
+"""Counts the simulated accelerator's cycles, and sets them beside SPLATT and our own CPU."""
 
-import argparse
 import math
+import re
 import subprocess
+from argparse import Namespace
 from pathlib import Path
 
+import contenders
 import datasets
 import modeweave as mw
 import numpy as np
 import pandas as pd
-from markdown_tables import markdown, number, replace_tables
-from timing import cpu_name
+from datasets import CACHE
+from markdown_tables import markdown, number
 
 ROOT = Path(__file__).resolve().parents[1]
-CLOCKS = (90e6, 250e6)
+BUILD = ROOT / "build/fpga"
+CLOCKS = (90e6, 300e6)  # An ECP5 passes the first, and the thesis ran at the second.
 BUS_BYTES_A_SECOND = 12e9
 DEFAULT = "4x4"
 BUILDS = {
@@ -25,9 +28,9 @@ ACTIVITIES = ["load", "compute", "stall", "store"]
 HOST = ["cpu", "first_seconds", "first_bytes", "each_seconds", "each_bytes"]
 
 
-def simulate(folder: Path, path: Path, build: str) -> pd.Series:
+def simulate(path: Path, build: str) -> pd.Series:
     """The sums over the modes of what bench/native/fpga_cycles.cpp prints."""
-    program = folder / f"bench/native/modeweave_fpga_{build}"
+    program = BUILD / f"bench/native/modeweave_fpga_{build}"
     output = subprocess.check_output([program, path], text=True)
     return pd.Series(np.loadtxt(output.splitlines()).sum(0), ["cycles", *ACTIVITIES, *HOST])
 
@@ -43,37 +46,57 @@ def costs(run: pd.Series) -> list[str]:
     return cells
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", help="more .tns or .tns.gz files")
-    parser.add_argument("--build", type=Path, default=ROOT / "build/fpga")
-    args = parser.parse_args()
-    names = [*args.files, "flights3", "flights5", "scattered", "trigram-sample", "skewed3"]
-    paths = [datasets.tns_path(name, ROOT / "build/data") for name in names]
-    tensors = {path.stem: mw.read(path) for path in paths}
-    runs = {build: [simulate(args.build, path, build) for path in paths] for build in BUILDS}
-
-    cycles = [["Simulated cycles a nonzero", *tensors]]
-    for build, found in runs.items():
-        pairs = zip(found, tensors.values(), strict=True)
-        cells = (f"{run.cycles / x.nnz / len(x.shape):.3f}" for run, x in pairs)
-        cycles.append([BUILDS[build], *cells])
-    split = [["Share of a unit's cycles", *(name.title() for name in ACTIVITIES)]]
-    times = [["Milliseconds for all modes", "CPU", "Preparing, once", "Host", "Transfers"]]
-    times[0] += [f"Card at {clock / 1e6:.0f} MHz; pays after" for clock in CLOCKS]
-    for name, run in zip(tensors, runs[DEFAULT], strict=True):
-        split.append([name, *(f"{share:.1%}" for share in run[ACTIVITIES] / run[ACTIVITIES].sum())])
-        times.append([name, *costs(run)])
-    data = [[name, " x ".join(map(str, x.shape)), f"{x.nnz:,}"] for name, x in tensors.items()]
-    tables = {
-        "data": markdown([["Tensor", "Shape", "Nonzeros"], *data]),
-        "cycles": markdown(cycles),
-        "split": markdown(split),
-        "times": f"{markdown(times)}\n\nThe CPU and the host are one thread of an {cpu_name()}.",
-    }
-    print(*tables.values(), sep="\n\n")
-    replace_tables(ROOT / "docs/fpga.md", tables)
+def built(args: Namespace) -> list[Path]:
+    """Builds the simulators, and gives the tensors' files."""
+    options = ["-DMODEWEAVE_CUDA=OFF", "-DMODEWEAVE_BENCH=ON", "-DMODEWEAVE_FPGA_SWEEP=ON"]
+    targets = [f"modeweave_fpga_{build}" for build in BUILDS]
+    for words in (
+        ["--preset", "release", "-B", BUILD, *options],
+        ["--build", BUILD, "--target", *targets],
+    ):
+        subprocess.run(["cmake", *words], cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
+    names = [
+        str(args.data / "lastfm.tns.gz"),
+        "flights3",
+        "flights5",
+        "scattered",
+        "trigram-sample",
+        "skewed3",
+    ]
+    return [datasets.tns_path(name, CACHE) for name in names]
 
 
-if __name__ == "__main__":
-    main()
+def splatt_seconds(program: Path, path: Path) -> float:
+    """Its own clock's time for every mode's MTTKRP on one thread, with its best flags."""
+    command, times = contenders.splatt_command(program, path, 16, iterations := 30, 1), []
+    for flags in contenders.SPLATT_FLAGS:
+        output = contenders.output_of([*command, *flags, "-v"], 1)
+        times.append(float(re.findall(r"MTTKRP +([\d.]+)s", output)[-1]) / iterations)
+    return min(times)
+
+
+def fpga_cycles(args: Namespace) -> str:
+    paths, splatt = built(args), contenders.peer(args, "splatt")
+    sizes = np.array([x.nnz * len(x.shape) for x in map(mw.read, paths)])
+    cycles = {build: np.array([simulate(path, build).cycles for path in paths]) for build in BUILDS}
+    rows = [["Simulated cycles a nonzero", *(path.stem for path in paths)]]
+    rows += [[BUILDS[build], *map(number, own / sizes)] for build, own in cycles.items()]
+    theirs = np.array([splatt_seconds(splatt, path) for path in paths])
+    title = "4 on 4 at an assumed 300 MHz: times one SPLATT thread's speed"
+    return markdown([*rows, [title, *map(number, theirs * CLOCKS[1] / cycles[DEFAULT])]])
+
+
+def fpga_activities(args: Namespace) -> str:
+    rows = [["Share of a unit's cycles", *(name.title() for name in ACTIVITIES)]]
+    for path in built(args):
+        spent = simulate(path, DEFAULT)[ACTIVITIES]
+        rows.append([path.stem, *(f"{share:.1%}" for share in spent / spent.sum())])
+    return markdown(rows)
+
+
+def fpga_costs(args: Namespace) -> str:
+    heads = ["Milliseconds for all modes", "CPU", "Preparing, once", "Host", "Transfers"]
+    heads += [f"Card at {clock / 1e6:.0f} MHz; pays after" for clock in CLOCKS]
+    return markdown(
+        [heads, *([path.stem, *costs(simulate(path, DEFAULT))] for path in built(args))]
+    )

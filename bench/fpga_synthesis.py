@@ -1,15 +1,15 @@
-"""Synthesises the RTL with Yosys, routes one unit with nextpnr, and redraws docs/fpga.md's tables.
+"""Synthesises the RTL with Yosys, and routes one unit with nextpnr.
 
-It needs a Yosys with read_slang, such as conda-forge's.
+It needs a Yosys with read_slang, such as conda-forge's, and the dependency group `synthesis`.
 """
 
-import argparse
 import json
 import re
 import subprocess
+from argparse import Namespace
 from pathlib import Path
 
-from markdown_tables import markdown, replace_tables
+from markdown_tables import markdown
 
 ROOT = Path(__file__).resolve().parents[1]
 RTL = ROOT / "hardware/rtl"
@@ -24,8 +24,9 @@ RESOURCES = {
 }
 
 
-def synthesize(yosys: str, top: str, options: str, flow: str, output: str) -> None:
+def synthesize(top: str, options: str, flow: str, output: str) -> None:
     """The lane is synthesised once, apart, which also keeps its own copies of shared signals."""
+    WORK.mkdir(parents=True, exist_ok=True)
     sources = " ".join(str(RTL / name) for name in (RTL / "files.f").read_text().split())
     script = (
         f"read_slang --top lane {sources}; design -stash lane; "
@@ -35,15 +36,15 @@ def synthesize(yosys: str, top: str, options: str, flow: str, output: str) -> No
         f"{flow} -top {top}; flatten; opt_clean; {output}"
     )
     subprocess.run(
-        [yosys, "-qq", "-w", "Resizing cell port", "-l", f"{top}.log", "-p", script],
+        ["yosys", "-qq", "-w", "Resizing cell port", "-l", f"{top}.log", "-p", script],
         cwd=WORK,
         check=True,
     )
 
 
-def area(args: argparse.Namespace) -> str:
+def area(_: Namespace) -> str:
     flow, output = "synth_xilinx -family xcup -uram -noiopad", "tee -q -o area.json stat -json"
-    synthesize(args.yosys, "mttkrp_core", "-G UNITS=1 -G CHANNELS=1", flow, output)
+    synthesize("mttkrp_core", "-G UNITS=1 -G CHANNELS=1", flow, output)
     cells = json.loads((WORK / "area.json").read_text())["design"]["num_cells_by_type"]
     rows = [["Resource", "One unit and its channel", "Four, as a share of the platform", "Eight"]]
     for name, (available, kinds) in RESOURCES.items():
@@ -68,31 +69,12 @@ def routed(seed: int) -> list[str]:
     report = json.loads((WORK / f"report{seed}.json").read_text())
     (clock,) = report["fmax"].values()
     path = next(p["path"] for p in report["critical_paths"] if p["from"] == p["to"])
-    first_net = next(step["net"] for step in path if "net" in step)
     wires = sum(s["delay"] for s in path if s["type"] == "routing") / sum(s["delay"] for s in path)
-    start = re.split(r"_[A-Z]{3}", first_net)[0]
-    return [str(seed), f"{clock['achieved']:.1f}", f"`{start}`", f"{wires:.0%}"]
+    return [str(seed), f"{clock['achieved']:.1f}", f"{wires:.0%}"]
 
 
-def clock(args: argparse.Namespace) -> str:
+def clock(_: Namespace) -> str:
     top = str(ROOT / "hardware/ecp5/timed_unit.sv")
-    synthesize(args.yosys, "timed_unit", top, "synth_ecp5 -noflatten", "write_json unit.json")
-    header = ["Seed", "MHz, routed", "The critical path starts at", "Its share in wires"]
-    return markdown([header, *map(route, range(1, args.seeds + 1))])
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--yosys", default="yosys")
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--steps", nargs="*", choices=["area", "clock"], default=["area", "clock"])
-    args = parser.parse_args()
-    WORK.mkdir(parents=True, exist_ok=True)
-    for step in args.steps:
-        table = {"area": area, "clock": clock}[step](args)
-        print(table, flush=True)
-        replace_tables(ROOT / "docs/fpga.md", {step: table})
-
-
-if __name__ == "__main__":
-    main()
+    synthesize("timed_unit", top, "synth_ecp5 -noflatten", "write_json unit.json")
+    header = ["Seed", "MHz, routed", "The critical path's share in wires"]
+    return markdown([header, *map(route, (1, 2, 3))])

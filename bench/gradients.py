@@ -2,12 +2,14 @@
 
 import statistics
 import time
+from argparse import Namespace
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
 import modeweave as mw
 import numpy as np
+from markdown_tables import markdown
 
 SHAPE, NONZEROS, RANK = (20_000, 5_000, 500), 1_000_000, 16
 
@@ -48,13 +50,10 @@ def one_pass(way: str, threads: int) -> tuple[float, float]:
     return statistics.median(timed() for _ in range(7)), (kilobytes("VmHWM") - before) / 1e3
 
 
-def gradients() -> list[list[str]]:
+def gradients(_: Namespace) -> str:
     rows = [["Way", "Milliseconds, one thread", "Two threads", "More memory, MB"]]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for way in ("modeweave", "indexing", "index_select", "embedding"):
             (one, memory), (two, _) = (pool.submit(one_pass, way, n).result() for n in (1, 2))
             rows.append([way, f"{1e3 * one:.0f}", f"{1e3 * two:.0f}", f"{memory:.0f}"])
-    return rows
-
-
-TABLES = {"gradients": gradients}
+    return markdown(rows)

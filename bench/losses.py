@@ -1,10 +1,10 @@
-"""Measures each loss beside pyttb's and GenTen's generalised CP, for docs/losses.md."""
+"""Each loss beside pyttb's and GenTen's generalised CP."""
 
-import argparse
 import logging
 import math
 import multiprocessing
 import time
+from argparse import Namespace
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -15,11 +15,10 @@ from statistics import median
 import datasets
 import modeweave as mw
 import numpy as np
-from markdown_tables import markdown, number, replace_tables
+from markdown_tables import markdown, number
 from peers import GCP_OPTIONS
-from timing import cpu_name
 
-RANK = 6
+RANK, SEEDS = 6, 5
 EPSILON = 1e-10  # Both peers add this to the model's value.
 CLOSE = 1e-3
 ADAM_EPOCHS = 2  # Each takes pyttb over a minute, and its default is a thousand.
@@ -198,7 +197,7 @@ def alone(*job: object) -> tuple[float, float, float]:
         return pool.submit(measured, *job).result()
 
 
-def speeds(args: argparse.Namespace) -> str:
+def losses(args: Namespace) -> str:
     rows = [
         [
             f"Rank {RANK}",
@@ -209,12 +208,8 @@ def speeds(args: argparse.Namespace) -> str:
             "GenTen's",
         ]
     ]
-    for name in [name for name in cases(args.data) if args.only in name]:
-        turns = {
-            with_modeweave: args.seeds,
-            with_pyttb: args.peer_seeds,
-            with_genten: args.peer_seeds,
-        }
+    for name in cases(args.data):
+        turns = {with_modeweave: SEEDS, with_pyttb: 1, with_genten: 1}
         runs = [
             [alone(fit, name, args.data, seed) for seed in range(n)] for fit, n in turns.items()
         ]
@@ -231,13 +226,13 @@ def speeds(args: argparse.Namespace) -> str:
     return markdown(rows)
 
 
-def links(args: argparse.Namespace) -> str:
+def bernoulli_links(args: Namespace) -> str:
     """A fifth of the links are held out, and set against as many cells that have none."""
     from sklearn.metrics import roc_auc_score
 
     coords, _ = (whole := mw.read(args.data / "lastfm.tns.gz")).to_coo()
     known, found = np.ravel_multi_index(coords.T, whole.shape), {}
-    for seed in range(args.seeds):
+    for seed in range(SEEDS):
         rng = np.random.default_rng(seed)
         hidden = rng.random(len(coords)) < 0.2
         seen, ones = coords[~hidden], coords[hidden]
@@ -261,24 +256,3 @@ def links(args: argparse.Namespace) -> str:
                 found.setdefault(kind, {}).setdefault(name, []).append(auc)
     rows = [[kind, *(f"{median(own):.4f}" for own in by.values())] for kind, by in found.items()]
     return markdown([["AUC at rank 16, against", *scorers], *rows])
-
-
-def main() -> None:
-    suites = {suite.__name__: suite for suite in (speeds, links)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of hangzhou.mat and lastfm.tns.gz")
-    parser.add_argument("--suites", nargs="*", choices=suites, default=list(suites))
-    parser.add_argument("--only", default="", help="print just the cases with this in their name")
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--peer-seeds", type=int, default=1)
-    args = parser.parse_args()
-    for name in args.suites:
-        print(table := suites[name](args), flush=True)
-        if not args.only:
-            machine = f"Measured on {cpu_name()} ({mw._core.devices()[0][2]})."
-            page = Path(__file__).parents[1] / "docs/losses.md"
-            replace_tables(page, {name: table, "machine": machine})
-
-
-if __name__ == "__main__":
-    main()

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+PAGES = Path(__file__).resolve().parents[1] / "docs/benchmarks"
+
 
 def geometric_mean(values: Iterable[float]) -> float:
     logs = [math.log(value) for value in values if value > 0]
@@ -22,9 +24,19 @@ def number(value: float) -> str:
     return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
 
 
-def replace_tables(page: Path, tables: dict[str, str]) -> None:
-    """Each replaces what stands between `<!-- name -->` and `<!-- /name -->`."""
-    marked = re.compile(f"<!-- ({'|'.join(tables)}) -->.*?<!-- /\\1 -->", re.S)
-    page.write_text(
-        marked.sub(lambda m: f"<!-- {m[1]} -->\n{tables[m[1]]}\n<!-- /{m[1]} -->", page.read_text())
-    )
+def mean_and_range(values: Iterable[float]) -> str:
+    known = [value for value in values if not math.isnan(value)]
+    spread = f" ({number(min(known))} to {number(max(known))})" if len(known) > 1 else ""
+    return number(geometric_mean(known)) + spread
+
+
+def shown_tables() -> list[str]:
+    texts = (page.read_text() for page in sorted(PAGES.glob("*.md")))
+    return re.findall(r"<!-- (\w+) -->", "".join(texts))
+
+
+def replace_table(name: str, table: str) -> None:
+    """It replaces what stands between `<!-- name -->` and `<!-- /name -->`."""
+    marked = re.compile(f"(?<=<!-- {name} -->).*?(?=<!-- /{name} -->)", re.S)
+    for page in PAGES.glob("*.md"):
+        page.write_text(marked.sub(lambda _: f"\n{table}\n", page.read_text()))

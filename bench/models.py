@@ -1,14 +1,13 @@
-"""Measures the other models beside pyttb and TensorLy, and redraws docs/models.md's tables."""
+"""Poisson, non-negative and Tucker fits beside pyttb and TensorLy, and their memory."""
 
-import argparse
 import math
 import subprocess
 import sys
 import time
+from argparse import Namespace
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -16,11 +15,10 @@ import datasets
 import modeweave as mw
 import numpy as np
 import pyttb
-from markdown_tables import markdown, number, replace_tables
+from markdown_tables import markdown, number
 from tensorly.decomposition import non_negative_parafac_hals, tucker
-from timing import cpu_name
 
-RANK = 8
+RANK, ROUNDS = 8, 3
 PEAK = """
 import re, sys, time, numpy as np, modeweave as mw
 rng = np.random.default_rng(0)
@@ -60,7 +58,7 @@ def stop_at(target: float, fit: Callable[..., Any]) -> None:
         fit(progress=check)
 
 
-def poisson(rounds: int) -> str:
+def poisson_pyttb(_: Namespace) -> str:
     """Both start alike. Each one's time is to come within 0.1% of where pyttb's defaults end."""
     header = ["pyttb's", "Ours", "Whole fit, s: pyttb; ours", "To the target, s"]
     rows = [[f"Log-likelihood, rank {RANK}", *header, "Times sooner"]]
@@ -80,7 +78,7 @@ def poisson(rounds: int) -> str:
         their_steps -= their_steps // 9  # Its last stride may have overshot.
         reached = model.log_likelihood >= target
         pair = (partial(theirs, maxiters=their_steps), partial(stop_at, target, ours))
-        times = [[timed(fit)[0] for fit in (*pair, ours)] for _ in range(rounds)]
+        times = [[timed(fit)[0] for fit in (*pair, ours)] for _ in range(ROUNDS)]
         slow, fast, all_ours = map(median, zip(*times, strict=True))
         rows.append(
             [
@@ -92,7 +90,7 @@ def poisson(rounds: int) -> str:
     return markdown(rows)
 
 
-def fits(rounds: int) -> str:
+def other_fits(_: Namespace) -> str:
     x = flights(["carrier", "dest", "day"])
     dense, ranks = x.to_scipy().toarray(), [RANK] * 3
     rng = np.random.default_rng(0)
@@ -106,7 +104,7 @@ def fits(rounds: int) -> str:
         "TensorLy's Tucker": lambda: tucker(dense, ranks),
         "pyttb's Tucker": lambda: pyttb.tucker_als(x.to_pyttb(), ranks, printitn=0)[0],
     }
-    runs = [{name: timed(fit) for name, fit in contenders.items()} for _ in range(rounds)]
+    runs = [{name: timed(fit) for name, fit in contenders.items()} for _ in range(ROUNDS)]
     rows = [[f"carrier x dest x day, rank {RANK}", "Fit", "Seconds"]]
     for name, (_, model) in runs[0].items():
         rebuilt = model.double() if "pyttb" in name else model.to_tensor()
@@ -115,7 +113,7 @@ def fits(rounds: int) -> str:
     return markdown(rows)
 
 
-def memory(_: int) -> str:
+def model_memory(_: Namespace) -> str:
     rows = [["A million nonzeros in 100,000^3, rank 16", "Seconds an iteration", "Peak MB"]]
     for name, call in {
         "Least squares": "mw.cp(x, 16, max_iters=5)",
@@ -127,22 +125,3 @@ def memory(_: int) -> str:
         figures = subprocess.check_output([sys.executable, "-c", PEAK, call]).split()
         rows.append([name, *(number(float(figure)) for figure in figures)])
     return markdown(rows)
-
-
-def main() -> None:
-    suites = {suite.__name__: suite for suite in (poisson, fits, memory)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--suites", nargs="*", choices=suites, default=list(suites))
-    parser.add_argument("--rounds", type=int, default=3)
-    args = parser.parse_args()
-    machine = f"Measured on {cpu_name()} ({mw._core.devices()[0][2]})."
-    for name in args.suites:
-        table = suites[name](args.rounds)
-        print(table, flush=True)
-        replace_tables(
-            Path(__file__).parents[1] / "docs/models.md", {name: table, "machine": machine}
-        )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,7 @@
 """`complete` beside LightGBM, `ranker` on links and recommendations, and the cost of serving."""
 
 import time
+from argparse import Namespace
 from importlib.util import find_spec
 from statistics import median
 
@@ -36,7 +37,7 @@ def completed(train, test):
     return mw.complete(mw.from_frame(train, list(train)[:-1], "y")).predict(test)
 
 
-def completion(folder):
+def completion(args: Namespace) -> str:
     rows = [
         [
             "RMSE over the mean's",
@@ -48,7 +49,7 @@ def completion(folder):
         ]
     ]
     columns = []
-    for name, table in real_data.values(folder).items():
+    for name, table in real_data.values(args.data).items():
         known = np.random.default_rng(0).random(len(table)) < 0.8
         train, test, modes = table[known], table[~known], list(table)[:-1]
         test, y = (
@@ -92,7 +93,7 @@ def pykeen_pass(train):
     return median(times) * len(batches)
 
 
-def links(folder):
+def links(args: Namespace) -> str:
     rows = [["Links", "MRR", "Popularity's", "Our seconds", "One pass of PyKEEN"]]
     for name, title, options in [
         ("fb15k-237", "FB15k-237", {}),
@@ -100,7 +101,7 @@ def links(folder):
         ("kinship", "Kinship", {}),
         ("kinship", "Kinship, sampling 48 of its 104", {"negatives": 48}),
     ]:
-        graph = real_data.graph(folder, name)
+        graph = real_data.graph(args.data, name)
         train, test = (graph.loc[graph.split == part, LINK] for part in ("train", "test"))
         model, took = timed(
             mw.ranker, mw.from_frame(train, LINK), "tail", same=LINK[::2], **options
@@ -132,7 +133,7 @@ def implicit_row(train, test):
     return ["Films, by `implicit`'s ALS", f"{max(found)[0]:.4f}", "", number(max(found)[1])]
 
 
-def recommendations(folder):
+def recommendations(args: Namespace) -> str:
     rows = [["Recommendations", "Recall at 10", "Popularity's", "Seconds"]]
 
     def add(title, train, test, modes, queried=None):
@@ -147,7 +148,10 @@ def recommendations(folder):
         rows.append([title, *figures, number(took)])
         return test
 
-    tags, films = real_data.tags(folder), real_data.films(folder).sort_values("time", kind="stable")
+    tags, films = (
+        real_data.tags(args.data),
+        real_data.films(args.data).sort_values("time", kind="stable"),
+    )
     query = tags.groupby(["user", "artist"]).ngroup().to_numpy()
     known = np.random.default_rng(0).random(query.max() + 1)[query] < 0.8
     add("Last.fm's tags", tags[known], tags[~known], list(tags))
@@ -166,7 +170,7 @@ def recommendations(folder):
     return markdown(rows)
 
 
-def serving():
+def serving(_: Namespace) -> str:
     bought = real_data.purchases()[["household_id", "product_id"]].drop_duplicates()
     bought = bought.set_axis(["user", "item"], axis=1)
     x, user = mw.from_frame(bought, list(bought)), bought.user.iloc[0]
@@ -184,7 +188,7 @@ def serving():
     return markdown(rows)
 
 
-def growth():
+def growth(_: Namespace) -> str:
     rng, rows = np.random.default_rng(0), [["Seconds", "200,000 rows", "2,000,000 rows"]]
     a, b, c = (rng.standard_normal((size, 2)) for size in (5000, 2000, 50))
     times = []
@@ -201,12 +205,3 @@ def growth():
         )
     named = zip(["`complete`", "`ranker`"], *times, strict=True)
     return markdown(rows + [[name, *map(number, own)] for name, *own in named])
-
-
-TABLES = {
-    "completion": completion,
-    "links": links,
-    "recommendations": recommendations,
-    "serving": lambda _: serving(),
-    "growth": lambda _: growth(),
-}

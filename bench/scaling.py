@@ -1,13 +1,12 @@
-"""Measures CP over MPI and past the memory's size, and redraws docs/scaling.md's tables."""
+"""CP over MPI, and past the memory's size."""
 
-import argparse
 import json
-import os
 import resource
 import subprocess
 import sys
 import tempfile
 import time
+from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
@@ -17,13 +16,12 @@ import datasets
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from markdown_tables import markdown, number, replace_tables
-from timing import cpu_name
+from datasets import CACHE
+from markdown_tables import markdown, number
 
 ROOT = Path(__file__).resolve().parents[1]
-CACHE = ROOT / "build/data"
 PARTITION = ROOT / "build/test/bench/native/modeweave_partition"
-ITERATIONS = 10
+ITERATIONS, ROUNDS = 10, 3
 # Runs the command line, and leaves its peak memory in a folder.
 MEASURED = """
 import os, pathlib, re, sys
@@ -62,19 +60,19 @@ def fit(path: Path, rank: int, iterations: int = ITERATIONS) -> list[object]:
     return ["cp", path, "--rank", rank, "--tol", 0, "--max-iters", iterations]
 
 
-def speed(rounds: int) -> str:
+def processes(_: Namespace) -> str:
     trigrams = datasets.tns_path("trigrams", CACHE)
     rows = [["Trigrams, from .tns", "One process, s", "Two, s", "Speed-up"]]
     for rank in (16, 32):
         args = [*fit(trigrams, rank, 5 * ITERATIONS), "--threads", 1]
-        runs = [[command(args, processes) for processes in (1, 2)] for _ in range(rounds)]
+        runs = [[command(args, count) for count in (1, 2)] for _ in range(ROUNDS)]
         for name, key in (("the fit", "seconds"), ("the whole command", "wall")):
             one, two = (median(pair[side][key] for pair in runs) for side in (0, 1))
             rows.append([f"Rank {rank}, {name}", number(one), number(two), number(one / two)])
     return markdown(rows)
 
 
-def traffic(_: int) -> str:
+def traffic(_: Namespace) -> str:
     header = ["Busiest over the mean", "MB an iteration", "Peak MB", "Of one process's"]
     rows = [["Tensor, rank 16", "Processes", *header]]
     for name in ("trigrams", "skewed"):
@@ -92,7 +90,7 @@ def traffic(_: int) -> str:
     return markdown(rows)
 
 
-def projection(_: int) -> str:
+def projection(_: Namespace) -> str:
     header = ["Busiest over the mean", "MB an iteration", "MB a process"]
     rows = [["Projected, rank 16", "Processes", "Grid", *header]]
     counts = [4, 64, 1024]
@@ -125,7 +123,8 @@ def write_hundred_million(path: Path) -> None:
             pyarrow.csv.write_csv(pa.table(columns, list("ijkv")), file, options)
 
 
-def past_memory(rounds: int) -> str:
+def past_memory(_: Namespace) -> str:
+    CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
         text, stored = Path(folder, "x.tns"), Path(folder, "x.bitif")
         write_hundred_million(text)
@@ -134,7 +133,7 @@ def past_memory(rounds: int) -> str:
         capped = command(["convert", text, stored, "--memory", "128M"], cap=cap)
         assert (capped["nnz"], capped["file_bytes"]) == (10**8, free["file_bytes"])
         mapped, held = [], []
-        for _ in range(rounds):
+        for _ in range(ROUNDS):
             facts = command(fit(stored, 16, 3), cap=cap)
             seconds, same_fit = subprocess.check_output(
                 [sys.executable, "-c", IN_MEMORY, stored, "3"]
@@ -150,21 +149,3 @@ def past_memory(rounds: int) -> str:
     ):
         rows.append([name, number(fast), number(slow), number(slow / fast)])
     return markdown(rows)
-
-
-def main() -> None:
-    suites = {suite.__name__: suite for suite in (speed, traffic, projection, past_memory)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--suites", nargs="*", choices=suites, default=list(suites))
-    parser.add_argument("--rounds", type=int, default=3)
-    args = parser.parse_args()
-    CACHE.mkdir(parents=True, exist_ok=True)
-    machine = f"Measured on {len(os.sched_getaffinity(0))} cores of {cpu_name()}, with MPICH."
-    for name in args.suites:
-        table = suites[name](args.rounds)
-        print(table, flush=True)
-        replace_tables(ROOT / "docs/scaling.md", {name: table, "machine": machine})
-
-
-if __name__ == "__main__":
-    main()

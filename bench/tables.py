@@ -1,17 +1,18 @@
 """Times the command line on large logs: CPU seconds and peak memory, over interleaved rounds."""
 
-import argparse
 import os
 import shlex
 import subprocess
 import sys
+from argparse import Namespace
 from multiprocessing import Process
 from pathlib import Path
 from statistics import median
 
-from timing import cpu_name
+from markdown_tables import markdown, number
 
-ROWS = 5_000_000
+ROWS, ROUNDS = 5_000_000, 5
+FOLDER = Path(__file__).resolve().parents[1] / "build/tables"
 MODES = "--modes user,host,time:1h"
 CASES = {
     "ISO times": f"convert iso.csv x.bitif {MODES}",
@@ -21,7 +22,6 @@ CASES = {
     "score a tenth": "score model.npz tenth.csv --out /dev/null",
     "score all": "score model.npz iso.csv --out /dev/null",
 }
-EARLIER = "ISO times, earlier release"
 
 
 def write_logs(folder: Path) -> None:
@@ -50,46 +50,31 @@ def cost(command: list[str], folder: Path) -> tuple[float, float]:
     child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     if status:
-        sys.exit(f"{shlex.join(command)} failed")
+        raise RuntimeError(f"{shlex.join(command)} failed")
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--folder", type=Path, default=Path("build/tables"))
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--earlier", help="the command of an earlier release, to compare with")
-    args = parser.parse_args()
+def reading(_: Namespace) -> str:
     ours = [sys.executable, "-m", "modeweave"]
-    if not (args.folder / "model.npz").exists():
-        args.folder.mkdir(parents=True, exist_ok=True)
+    if not (FOLDER / "model.npz").exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
         # A child's peak starts from its parent's size, so this process stays small.
-        (writer := Process(target=write_logs, args=[args.folder])).start()
+        (writer := Process(target=write_logs, args=[FOLDER])).start()
         writer.join()
-        fit = f"cp iso.csv {MODES} --rank 8 --max-iters 5 --out model.npz"
-        cost([*ours, *fit.split()], args.folder)
-
-    commands = {name: [*ours, *line.split()] for name, line in CASES.items()}
-    if args.earlier:
-        commands[EARLIER] = [*shlex.split(args.earlier), *CASES["ISO times"].split()]
-    rounds = [{n: cost(c, args.folder) for n, c in commands.items()} for _ in range(args.rounds)]
-    seconds, peaks = ({n: median(r[n][k] for r in rounds) for n in commands} for k in (0, 1))
-    print(f"{cpu_name()}; {ROWS:,} rows, {(args.folder / 'iso.csv').stat().st_size / 1e6:.0f} MB")
-    for name in commands:
-        print(f"{name:<30}{seconds[name]:6.2f} CPU s{peaks[name]:7.0f} MB")
-
+        cost([*ours, *f"cp iso.csv {MODES} --rank 8 --max-iters 5 --out model.npz".split()], FOLDER)
+    rounds = [
+        {name: cost([*ours, *line.split()], FOLDER) for name, line in CASES.items()}
+        for _ in range(ROUNDS)
+    ]
+    seconds, peaks = ({n: median(r[n][k] for r in rounds) for n in CASES} for k in (0, 1))
     tenfold = peaks["that tenth, ten times over"] / peaks["a tenth of the rows"]
     limits = {
-        "peak MB": (peaks["ISO times"], 600),
+        "Peak MB": (peaks["ISO times"], 600),
         "%m/%d/%Y's time over ISO's": (seconds["%m/%d/%Y times"] / seconds["ISO times"], 2),
-        "memory's growth with ten times the rows": (tenfold, 2),
-        "the same for score": (peaks["score all"] / peaks["score a tenth"], 2),
+        "Memory's growth with ten times the rows": (tenfold, 2),
+        "The same for score": (peaks["score all"] / peaks["score a tenth"], 2),
     }
-    if args.earlier:
-        limits["time over the earlier release's"] = seconds["ISO times"] / seconds[EARLIER], 1
     for name, (found, most) in limits.items():
         print(f"{name}: {found:.3g}, {'within' if found <= most else 'PAST'} {most:.3g}")
-
-
-if __name__ == "__main__":
-    main()
+    rows = [[name, number(seconds[name]), number(peaks[name])] for name in CASES]
+    return markdown([["Five million rows of CSV", "CPU seconds", "Peak MB"], *rows])

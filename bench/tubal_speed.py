@@ -1,20 +1,18 @@
-"""Measures the CPU's tubal operations beside NumPy and mprod-package, and redraws their tables."""
+"""The CPU's tubal operations, beside NumPy and mprod-package."""
 
-import argparse
 import subprocess
 import sys
+from argparse import Namespace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import scipy.fft
 import tubal_numpy
-from markdown_tables import geometric_mean, markdown, number, replace_tables
+from markdown_tables import markdown, mean_and_range, number
 from modeweave import tubal
 from mprod import generate_dct, m_prod
 from mprod.decompositions import svdm
-from threadpoolctl import threadpool_limits
-from timing import cpu_name, race
+from timing import race
 
 SHAPES = [
     (10, 10, 5000),
@@ -24,7 +22,7 @@ SHAPES = [
     (200, 200, 60),
     (400, 400, 40),
 ]
-THREADS = 2
+THREADS, ROUNDS = 2, 5
 PEAK = """
 import re, sys, numpy as np
 from modeweave import tubal
@@ -37,7 +35,7 @@ print((kilobytes("VmHWM") - before) * 1024 / (3 * a.nbytes))
 """
 
 
-def measure_shape(shape: tuple[int, int, int], rounds: int) -> dict[str, float]:
+def measure_shape(shape: tuple[int, int, int]) -> dict[str, float]:
     a, b = np.random.default_rng(0).standard_normal((2, *shape))
     dct = generate_dct(shape[2])
     np.testing.assert_allclose(tubal.product(a, b), tubal_numpy.product(a, b), atol=1e-9)
@@ -48,14 +46,14 @@ def measure_shape(shape: tuple[int, int, int], rounds: int) -> dict[str, float]:
             partial(tubal.product, a, b),
             partial(tubal_numpy.product, a, b),
             partial(m_prod, a, b, *dct),
-            3 * rounds,
+            3 * ROUNDS,
         ),
         (
             "t-SVD",
             partial(tubal.svd, a),
             partial(tubal_numpy.svd, a),
             partial(svdm, a, *dct),
-            rounds,
+            ROUNDS,
         ),
     ):
         ours = partial(ours, threads=THREADS)
@@ -76,7 +74,7 @@ def measure_shape(shape: tuple[int, int, int], rounds: int) -> dict[str, float]:
     return rows | {"t-product: peak memory over inputs plus output": float(peak)}
 
 
-def measure_robust_pca(rounds: int) -> str:
+def robust_pca(_: Namespace) -> str:
     rng = np.random.default_rng(0)
     n = 100
     clean = tubal_numpy.product(
@@ -88,7 +86,8 @@ def measure_robust_pca(rounds: int) -> str:
         "NumPy": partial(tubal_numpy.robust_pca, a),
         "NumPy, whole SVDs": partial(tubal_numpy.robust_pca, a, is_partial=False),
     }
-    times = race(contenders, min(rounds, 3), patience=60, rest=0.15)
+    with scipy.fft.set_workers(THREADS):
+        times = race(contenders, 3, patience=60, rest=0.15)
     rows = [["Robust PCA", "Seconds", "Error", "Times NumPy's speed"]]
     for name, call in contenders.items():
         error = np.linalg.norm(call()[0] - clean) / np.linalg.norm(clean)
@@ -98,25 +97,9 @@ def measure_robust_pca(rounds: int) -> str:
     return markdown(rows)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument(
-        "--page", type=Path, default=Path(__file__).parents[1] / "docs/tubal-performance.md"
-    )
-    args = parser.parse_args()
-    with scipy.fft.set_workers(THREADS), threadpool_limits(THREADS):
-        columns = [measure_shape(shape, args.rounds) for shape in SHAPES]
-        robust_pca = measure_robust_pca(args.rounds)
-    rows = [["float64", *("x".join(map(str, shape)) for shape in SHAPES), "Geometric mean"]]
-    for name in columns[0]:
-        values = [column[name] for column in columns]
-        rows.append([name, *map(number, values), f"**{number(geometric_mean(values))}**"])
-    machine = f"Measured on {THREADS} threads of {cpu_name()}, with NumPy {np.__version__}."
-    tables = {"machine": machine, "operations": markdown(rows), "robust_pca": robust_pca}
-    print(*tables.values(), sep="\n\n")
-    replace_tables(args.page, tables)
-
-
-if __name__ == "__main__":
-    main()
+def tubal_operations(_: Namespace) -> str:
+    with scipy.fft.set_workers(THREADS):
+        columns = [measure_shape(shape) for shape in SHAPES]
+    rows = [["float64, two threads", "Geometric mean (range)"]]
+    rows += [[name, mean_and_range([column[name] for column in columns])] for name in columns[0]]
+    return markdown(rows)

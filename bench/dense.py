@@ -2,9 +2,9 @@
 
 import math
 import time
+from argparse import Namespace
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -44,13 +44,11 @@ def seconds_to_fit(target: float, fit: Any) -> float:
     return time.perf_counter() - started
 
 
-def traps(amino_acids: Path | None) -> str:
+def traps(args: Namespace) -> str:
     rows = [["Problem", "Seeds that succeed", "Seconds", "TensorLy's seeds", "TensorLy's seconds"]]
     problems = {"Cosines of 0.9, rank 5, to 0.999": ([collinear(s) for s in range(20)], 5, 0.999)}
-    if amino_acids:
-        x = scipy.io.loadmat(amino_acids, squeeze_me=True)["X"]["data"].item().astype(float)
-        problems["Amino acids, rank 3, to 0.9748"] = ([np.ascontiguousarray(x)] * 100, 3, 0.9748)
-        print("Amino acids:", mw.choose_rank(x, range(2, 7)), sep="\n")
+    x = scipy.io.loadmat(args.data / "aminoacids.mat", squeeze_me=True)["X"]["data"].item()
+    problems["Amino acids, rank 3, to 0.9748"] = ([np.ascontiguousarray(x, float)] * 100, 3, 0.9748)
     for name, (arrays, rank, target) in problems.items():
         good, ours, theirs = 0, [], []
         for seed, x in enumerate(arrays):
@@ -92,7 +90,7 @@ def iteration(x: np.ndarray, rank: int, **options: Any) -> float:
     return float(np.median(np.diff(ends)))
 
 
-def gaps() -> str:
+def dense_gaps(_: Namespace) -> str:
     header = ["Whole, ms", "0.4% NaN, times that", "10% NaN", "10% NaN, `tol=0`"]
     rows = [["An iteration", *header, "30 iterations with 10% NaN, s", "TensorLy's, s"]]
     rng = np.random.default_rng(0)
