@@ -270,3 +270,14 @@ def test_other_families_give_diagnostics_and_methods(fit):
     table = model.diagnostics(x, 0)
     np.testing.assert_allclose(table["rmse"], np.sqrt((residual**2).mean((1, 2))), rtol=1e-6)
     assert table["leverage"].sum() == pytest.approx(2, abs=1e-3) and "modeweave 0" in model.methods
+
+
+def test_a_label_with_no_known_cell_has_no_band():
+    rng = np.random.default_rng(0)
+    x = np.einsum("i,j,k", *rng.random((3, 8))) + rng.normal(0, 0.01, (8, 8, 8))
+    x[:, 2] = np.nan
+    with pytest.warns(UserWarning, match="no known cell"):
+        found = mw.bootstrap(x, 1, 0, n=10, missing="unknown")
+    for band in (found.lower, found.upper):
+        assert np.isnan(band[1][:, 0]).tolist() == [row == 2 for row in range(8)]
+    assert found.plot().axes

@@ -54,7 +54,7 @@ class Bootstrap:
     model: CPModel
     """Of all the samples."""
     lower: list[Array]
-    """For each mode, in the shape and on the scale of the model's factor."""
+    """For each mode, in the shape and on the scale of its factor; NaN where no cell is known."""
     upper: list[Array]
     level: float
     scores: Array
@@ -177,4 +177,6 @@ def bootstrap(
             _core.CpSettings(own, [], report),
             arguments.resources(options.get("threads"), "cpu"),
         )
+    for own_place, rows in used.get("empty", {}).items():
+        lower[int(own_place)][rows] = upper[int(own_place)][rows] = np.nan
     return Bootstrap(model, lower, upper, float(level), scores)
