@@ -71,9 +71,10 @@ class Contest {
         std::cout << "coo " << rank << ' ' << mode << ' '
                   << seconds_each(session_, [&] { coo_mttkrp(pass); }) << '\n'
                   << "bitif " << rank << ' ' << mode << ' '
-                  << seconds_each(session_, [&] { std::ignore = engine.mttkrp(mode); }) << '\n';
+                  << seconds_each(session_, [&] { std::ignore = engine.mttkrp(mode, 0, false); })
+                  << '\n';
       }
-      const Matrix<double> actual = engine.download(mode, engine.mttkrp(mode));
+      const Matrix<double> actual = engine.download(mode, engine.mttkrp(mode, 0, false));
       const std::vector<double> expected = session_.download<double>(out, rows * rank);
       const auto close = [](double a, double b) { return std::abs(a - b) <= 1e-9 * std::abs(a); };
       if (!std::equal(expected.begin(), expected.end(), actual.data(), close)) {
