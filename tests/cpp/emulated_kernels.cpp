@@ -46,11 +46,12 @@ void run_blocks(const K& kernel, std::mt19937_64& random) {
   });
 }
 
-// No size or index is as large as the addresses of a process's heap, stack and program.
+// No size or index is as large as the addresses of a process's heap, stack and program. Lower
+// down, ASan's shadow would make two small fields look mapped.
 bool is_mapped(const void* word) {
   const auto address = reinterpret_cast<std::uintptr_t>(word);
   const auto page = static_cast<std::uintptr_t>(getpagesize());
-  return address >> 40 != 0 && address >> 48 == 0 &&
+  return address >> 46 != 0 && address >> 48 == 0 &&
          msync(const_cast<char*>(static_cast<const char*>(word)) - address % page, page,
                MS_ASYNC) == 0;
 }

@@ -17,7 +17,8 @@ Negatives popular_negatives(std::span<const float> counts, std::size_t size) {
   double due = 0.5;
   for (Index label = 0; label < counts.size(); ++label) {
     const double chance = std::min(even + each * counts[label], 1.0);
-    if ((due += chance) < 1) continue;
+    due += chance;
+    if (due < 1) continue;
     due -= 1;
     drawn.labels.push_back(label);
     drawn.log_chances.push_back(static_cast<float>(std::log(chance)));
