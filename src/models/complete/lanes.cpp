@@ -6,6 +6,7 @@
 
 #include <numeric>
 
+#include "core/line.hpp"
 #include "core/random.hpp"
 #include "core/simd.hpp"
 #include "core/threads.hpp"
@@ -20,8 +21,9 @@ alignas(64) constexpr Fits kIsUsed{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 
 constexpr std::size_t kCellsAhead = 24;
 
 // 1 in the lanes that are fitted to this cell.
-[[gnu::always_inline]] inline ByFit weights_of(const ByFit& residuals) {
-  return {kFoldOfLane == residuals.v[kFoldLane] ? Fits{} : kIsUsed};
+template <class Lanes>
+[[gnu::always_inline]] inline Lanes weights_of(const ByFit& residuals) {
+  return Lanes::at(&kIsUsed).except(Lanes::at(&kFoldOfLane), residuals.v[kFoldLane]);
 }
 
 struct alignas(64) LaneSums {
@@ -30,14 +32,22 @@ struct alignas(64) LaneSums {
   Fits third{};
 };
 
-// Adds up what body(begin, end) gives. The runs do not depend on the threads, so neither does that.
+template <class Lanes>
+[[gnu::always_inline]] inline void add_to(Fits& sum, const Lanes& term) {
+  (Lanes::at(&sum) + term).store(&sum);
+}
+
+// Adds up what body(a line of zeros, sums, begin, end) gives. The runs do not depend on the
+// threads, so neither does that.
 template <class Body>
 void add_over(LaneSums& total, std::size_t count, std::size_t cells, int threads,
               const Body& body) {
   const std::size_t grain = ceil_div(count, std::clamp<std::size_t>(cells >> 13, 1, 256));
   std::vector<LaneSums> parts(ceil_div(count, grain));
   parallel_chunks(count, grain, threads, [&](auto part, auto begin, auto end) {
-    vectorized([=, sums = &parts[part]] { body(*sums, begin, end); });
+    vectorized([=, sums = &parts[part]](auto bytes) {
+      body(Line<float, bytes>::of(0), *sums, begin, end);
+    });
   });
   for (const LaneSums& part : parts) {
     total.first += part.first;
@@ -115,24 +125,26 @@ void LaneFits::update_effect(Effect& effect) {
   LaneSums total;
   add_over(total, effect.values.size(), residuals.size(), threads_,
            [&, starts = effect.groups.starts.data(), cells = effect.groups.cells.data(),
-            left = residuals.data()](LaneSums& sums, std::size_t begin, std::size_t end) {
+            left = residuals.data()]<class Lanes>(const Lanes& zeros, LaneSums& sums,
+                                                  std::size_t begin, std::size_t end) {
              for (std::size_t group = begin; group < end; ++group) {
-               Fits sum{};
-               Fits count{};
+               Lanes sum = zeros;
+               Lanes count = zeros;
                for (std::size_t n = starts[group]; n < starts[group + 1]; ++n) {
                  __builtin_prefetch(left + cells[n + kCellsAhead], 1);
-                 const Fits weights = weights_of(left[cells[n]]).v;
-                 sum += weights * left[cells[n]].v;
-                 count += weights;
+                 const auto weights = weights_of<Lanes>(left[cells[n]]);
+                 sum = sum + weights * Lanes::at(left + cells[n]);
+                 count = count + weights;
                }
-               Fits& value = effect.values[group].v;
-               const Fits inverse = 1 / (count + ridge.v);
-               const Fits change = (sum - ridge.v * value) * inverse;
+               const Lanes old = Lanes::at(&effect.values[group]);
+               const Lanes inverse = Lanes::of(1) / (count + Lanes::at(&ridge));
+               const Lanes change = (sum - Lanes::at(&ridge) * old) * inverse;
                for (std::size_t n = starts[group]; n < starts[group + 1]; ++n)
-                 left[cells[n]].v -= change;
-               value += change;
-               sums.first += value * value;
-               sums.second += count * inverse;
+                 (Lanes::at(left + cells[n]) - change).store(left + cells[n]);
+               const Lanes value = old + change;
+               value.store(&effect.values[group]);
+               add_to(sums.first, value * value);
+               add_to(sums.second, count * inverse);
              }
            });
   effect.freedom.v = total.second;
@@ -151,37 +163,41 @@ void LaneFits::update_column(std::vector<LaneColumn>& component, std::size_t mod
   add_over(
       total, column.rows.size(), residuals.size(), threads_,
       [&, starts = effects[mode].groups.starts.data(), cells = effects[mode].groups.cells.data(),
-       left = residuals.data(), coords = coords_.data(),
-       order = shape_.size()](LaneSums& sums, std::size_t begin, std::size_t end) {
-        const auto rest = [&](std::size_t cell) {
+       left = residuals.data(), coords = coords_.data(), order = shape_.size()]<class Lanes>(
+          const Lanes& /*zeros*/, LaneSums& sums, std::size_t begin, std::size_t end) {
+        const auto rest = [&](std::size_t cell, const ByFit LaneColumn::Row::* moment) {
           const Index* const index = coords + cell * order;
-          LaneColumn::Row product = others[0].second[index[others[0].first]];
-          for (std::size_t n = 1; n + 1 < order; ++n) {
-            product.mean.v *= others[n].second[index[others[n].first]].mean.v;
-            product.square.v *= others[n].second[index[others[n].first]].square.v;
-          }
+          const auto of = [&](std::size_t n) {
+            return Lanes::at(&(others[n].second[index[others[n].first]].*moment));
+          };
+          Lanes product = of(0);
+          for (std::size_t n = 1; n + 1 < order; ++n) product = product * of(n);
           return product;
         };
         for (std::size_t group = begin; group < end; ++group) {
           LaneColumn::Row& own = column.rows[group];
-          Fits sum = ridge.v * column.prior.mean.v;
-          Fits precision = ridge.v;
+          const Lanes old = Lanes::at(&own.mean);
+          Lanes precision = Lanes::at(&ridge);
+          Lanes sum = precision * Lanes::at(&column.prior.mean);
           for (std::size_t n = starts[group]; n < starts[group + 1]; ++n) {
             __builtin_prefetch(left + cells[n + kCellsAhead], 1);
             __builtin_prefetch(coords + cells[n + kCellsAhead] * order);
-            const LaneColumn::Row other = rest(cells[n]);
-            const Fits weights = weights_of(left[cells[n]]).v;
-            sum += weights * other.mean.v * (left[cells[n]].v + own.mean.v * other.mean.v);
-            precision += weights * other.square.v;
+            const Lanes other = rest(cells[n], &LaneColumn::Row::mean);
+            const auto weights = weights_of<Lanes>(left[cells[n]]);
+            sum = sum + weights * other * (Lanes::at(left + cells[n]) + old * other);
+            precision = precision + weights * rest(cells[n], &LaneColumn::Row::square);
           }
-          const Fits mean = kIsUsed * sum / precision;
-          const Fits change = mean - own.mean.v;
+          const Lanes mean = Lanes::at(&kIsUsed) * sum / precision;
+          const Lanes change = mean - old;
           for (std::size_t n = starts[group]; n < starts[group + 1]; ++n)
-            left[cells[n]].v -= change * rest(cells[n]).mean.v;
-          own = {{mean}, {mean * mean + noise.v / precision}};
-          sums.first += mean;
-          sums.second += own.square.v;
-          sums.third += 1 - ridge.v / precision;
+            (Lanes::at(left + cells[n]) - change * rest(cells[n], &LaneColumn::Row::mean))
+                .store(left + cells[n]);
+          const Lanes square = mean * mean + Lanes::at(&noise) / precision;
+          mean.store(&own.mean);
+          square.store(&own.square);
+          add_to(sums.first, mean);
+          add_to(sums.second, square);
+          add_to(sums.third, Lanes::of(1) - Lanes::at(&ridge) / precision);
         }
       });
   column.freedom.v = total.third;
@@ -197,12 +213,17 @@ void LaneFits::update_column(std::vector<LaneColumn>& component, std::size_t mod
 void LaneFits::update_noise() {
   LaneSums total;
   add_over(total, residuals.size(), residuals.size(), threads_,
-           [left = residuals.data()](LaneSums& sums, std::size_t begin, std::size_t end) {
+           [left = residuals.data()]<class Lanes>(const Lanes& zeros, LaneSums& sums,
+                                                  std::size_t begin, std::size_t end) {
+             Lanes count = zeros;
+             Lanes squares = zeros;
              for (std::size_t cell = begin; cell < end; ++cell) {
-               const Fits weights = weights_of(left[cell]).v;
-               sums.first += weights;
-               sums.second += weights * left[cell].v * left[cell].v;
+               const auto weights = weights_of<Lanes>(left[cell]);
+               count = count + weights;
+               squares = squares + weights * Lanes::at(left + cell) * Lanes::at(left + cell);
              }
+             count.store(&sums.first);
+             squares.store(&sums.second);
            });
   Fits spare = total.first;
   for (const Effect& effect : effects) spare -= effect.freedom.v;

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/errors.hpp"
+#include "core/line.hpp"
 #include "core/simd.hpp"
 #include "core/threads.hpp"
 
@@ -12,7 +13,6 @@ namespace modeweave::detail {
 namespace {
 
 constexpr std::size_t kMomentLanes = 8;
-using Moments [[gnu::vector_size(8 * kMomentLanes), gnu::aligned(8), gnu::may_alias]] = double;
 
 }  // namespace
 
@@ -60,17 +60,19 @@ Factor KnownCells::normal_equations(std::size_t mode, const std::vector<const Fa
   parallel_chunks(count(), share, workers, [&](auto part, auto begin, auto end) {
     sums[part] = Factor(shape[mode], layout.width, 0);
     vectorized([=, out = sums[part].data(), order = shape.size(), indices = coords.data(),
-                known = values.data()] {
+                known = values.data()](auto bytes) {
+      using Moments = Line<double, bytes>;
       for (std::size_t cell = begin; cell < end; ++cell) {
         const Index* const index = indices + cell * order;
-        const auto row = [&](std::size_t n, std::size_t place) -> const Moments& {
-          return *reinterpret_cast<const Moments*>(others[n].second +
-                                                   index[others[n].first] * layout.width + place);
+        const auto row = [&](std::size_t n, std::size_t place) {
+          return Moments::at(others[n].second + index[others[n].first] * layout.width + place);
         };
         for (std::size_t place = 0; place < layout.width; place += kMomentLanes) {
-          Moments product = row(0, place) * (place < layout.matrix_start ? known[cell] : 1);
-          for (std::size_t n = 1; n + 1 < order; ++n) product *= row(n, place);
-          *reinterpret_cast<Moments*>(out + index[mode] * layout.width + place) += product;
+          Moments product =
+              row(0, place) * Moments::of(place < layout.matrix_start ? known[cell] : 1);
+          for (std::size_t n = 1; n + 1 < order; ++n) product = product * row(n, place);
+          double* const sum = out + index[mode] * layout.width + place;
+          (Moments::at(sum) + product).store(sum);
         }
       }
     });

@@ -7,6 +7,7 @@
 #include "core/blas.hpp"
 #include "core/converted.hpp"
 #include "core/errors.hpp"
+#include "core/line.hpp"
 #include "core/simd.hpp"
 #include "core/thin_product.hpp"
 #include "core/threads.hpp"
@@ -15,7 +16,6 @@ namespace modeweave::detail {
 namespace {
 
 constexpr std::size_t kRowLanes = 8;
-using RowVector [[gnu::vector_size(8 * kRowLanes), gnu::aligned(8), gnu::may_alias]] = double;
 
 void check_slice(const Slice& slice, std::size_t k, std::size_t cols) {
   if (slice.cols != cols)
@@ -47,26 +47,31 @@ Factor resized(MatrixView<double> a, std::size_t cols, double scale) {
 template <std::size_t Vectors, bool Transposes>
 void multiply_sparse_panel(const Slice& slice, double* by_row, double* by_column,
                            std::size_t stride) {
-  vectorized([=] {
+  vectorized([=](auto bytes) {
+    using Lanes = Line<double, bytes>;
     for (std::size_t i = 0; i < slice.rows; ++i) {
-      auto* const row = reinterpret_cast<RowVector*>(by_row + i * stride);
-      RowVector held[Vectors];
-      for (std::size_t v = 0; v < Vectors; ++v) held[v] = row[v];
+      double* const row = by_row + i * stride;
+      Lanes held[Vectors];
+#pragma GCC unroll 3
+      for (std::size_t v = 0; v < Vectors; ++v) held[v] = Lanes::at(row + v * kRowLanes);
       const auto end = static_cast<std::size_t>(slice.row_starts[i + 1]);
       for (auto place = static_cast<std::size_t>(slice.row_starts[i]); place < end; ++place) {
-        const auto col = static_cast<std::size_t>(slice.columns[place]);
-        auto* const other = reinterpret_cast<RowVector*>(by_column + col * stride);
-        const double value = slice.values[place];
+        double* const others = by_column + static_cast<std::size_t>(slice.columns[place]) * stride;
+        const Lanes value = Lanes::of(slice.values[place]);
 #pragma GCC unroll 3
         for (std::size_t v = 0; v < Vectors; ++v) {
+          double* const other = others + v * kRowLanes;
           if constexpr (Transposes) {
-            other[v] += value * held[v];
+            (Lanes::at(other) + value * held[v]).store(other);
           } else {
-            held[v] += value * other[v];
+            held[v] = held[v] + value * Lanes::at(other);
           }
         }
       }
-      for (std::size_t v = 0; !Transposes && v < Vectors; ++v) row[v] = held[v];
+      if constexpr (!Transposes) {
+#pragma GCC unroll 3
+        for (std::size_t v = 0; v < Vectors; ++v) held[v].store(row + v * kRowLanes);
+      }
     }
   });
 }

@@ -188,9 +188,10 @@ void add_moves(Search& search, const Shape& shape, const Fit& fit, Method method
   const CpOptions& options = fit.options;
   if (is_plain_least_squares(options) && options.init.empty()) {
     if (fit.rank > 1) search.repairs.push_back(move("isolate_mean", isolate_mean));
-    if (fit.cells != nullptr && fit.count(*fit.cells) < kMostStored * cells_in(shape))
+    if (fit.cells != nullptr && fit.count(*fit.cells) < kMostStored * cells_in(shape)) {
+      // Among so many zeros, this is what moves a spare column to where it gains.
       search.repairs.push_back(move("large_cells", take_up_large_cells));
-    if (fit.rank > 1 && shape.size() > 2) {
+    } else if (fit.rank > 1 && shape.size() > 2) {
       search.repairs.push_back(
           {"free_redundant", [&fit, shape](Solver& solver, const Situation& now) {
              return free_redundant(static_cast<CpSolver&>(solver), shape, fit, now);
