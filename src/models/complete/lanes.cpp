@@ -165,14 +165,18 @@ void LaneFits::update_column(std::vector<LaneColumn>& component, std::size_t mod
       [&, starts = effects[mode].groups.starts.data(), cells = effects[mode].groups.cells.data(),
        left = residuals.data(), coords = coords_.data(), order = shape_.size()]<class Lanes>(
           const Lanes& /*zeros*/, LaneSums& sums, std::size_t begin, std::size_t end) {
-        const auto rest = [&](std::size_t cell, const ByFit LaneColumn::Row::* moment) {
+        // The other modes' products: of their means, and of their squares.
+        const auto rest = [&](std::size_t cell) {
           const Index* const index = coords + cell * order;
-          const auto of = [&](std::size_t n) {
-            return Lanes::at(&(others[n].second[index[others[n].first]].*moment));
-          };
-          Lanes product = of(0);
-          for (std::size_t n = 1; n + 1 < order; ++n) product = product * of(n);
-          return product;
+          const LaneColumn::Row* row = others[0].second + index[others[0].first];
+          Lanes mean = Lanes::at(&row->mean);
+          Lanes square = Lanes::at(&row->square);
+          for (std::size_t n = 1; n + 1 < order; ++n) {
+            row = others[n].second + index[others[n].first];
+            mean = mean * Lanes::at(&row->mean);
+            square = square * Lanes::at(&row->square);
+          }
+          return std::pair(mean, square);
         };
         for (std::size_t group = begin; group < end; ++group) {
           LaneColumn::Row& own = column.rows[group];
@@ -182,16 +186,15 @@ void LaneFits::update_column(std::vector<LaneColumn>& component, std::size_t mod
           for (std::size_t n = starts[group]; n < starts[group + 1]; ++n) {
             __builtin_prefetch(left + cells[n + kCellsAhead], 1);
             __builtin_prefetch(coords + cells[n + kCellsAhead] * order);
-            const Lanes other = rest(cells[n], &LaneColumn::Row::mean);
+            const auto [other, squares] = rest(cells[n]);
             const auto weights = weights_of<Lanes>(left[cells[n]]);
             sum = sum + weights * other * (Lanes::at(left + cells[n]) + old * other);
-            precision = precision + weights * rest(cells[n], &LaneColumn::Row::square);
+            precision = precision + weights * squares;
           }
           const Lanes mean = Lanes::at(&kIsUsed) * sum / precision;
           const Lanes change = mean - old;
           for (std::size_t n = starts[group]; n < starts[group + 1]; ++n)
-            (Lanes::at(left + cells[n]) - change * rest(cells[n], &LaneColumn::Row::mean))
-                .store(left + cells[n]);
+            (Lanes::at(left + cells[n]) - change * rest(cells[n]).first).store(left + cells[n]);
           const Lanes square = mean * mean + Lanes::at(&noise) / precision;
           mean.store(&own.mean);
           square.store(&own.square);
