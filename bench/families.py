@@ -8,7 +8,8 @@ import modeweave as mw
 import numpy as np
 import scipy.sparse
 import tensorly
-from markdown_tables import markdown, number
+from markdown_tables import PAGES, markdown, number
+from matplotlib import pyplot
 from tensorly import decomposition
 from tensorly.parafac2_tensor import parafac2_to_slices
 from timing import timed
@@ -71,6 +72,15 @@ def shifting_peak(args: Namespace) -> str:
     x -= x.min(axis=1, keepdims=True)
     model = mw.parafac2(x, 1)
     scores = model.factors[0][:, 0] * model.weights[0]
+    figure, (left, middle, right) = pyplot.subplots(1, 3, figsize=(9, 2.6), layout="constrained")
+    for number_of_run, profile in enumerate(model.profiles):
+        left.plot(hplc["time"][chosen], profile * scores[number_of_run])
+    middle.plot(hplc["wavelength"], model.factors[2], color="black")
+    right.bar(np.arange(len(x)), scores, color=[f"C{k}" for k in range(len(x))])
+    left.set(title="Each run's profile", xlabel="minutes")
+    middle.set(title="The shared spectrum", xlabel="nm")
+    right.set(title="Amounts", xlabel="run")
+    figure.savefig(PAGES / "hplc.png", dpi=90)
     return (
         "The peak between 13.35 and 14.35 minutes has each run's least value at each wavelength "
         "taken away, as its baseline.\nOne PARAFAC2 component then explains "
