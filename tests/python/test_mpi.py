@@ -9,7 +9,7 @@ from pathlib import Path
 import modeweave as mw
 import numpy as np
 import pytest
-from helpers import full, skewed_counts
+from helpers import full, office_log, skewed_counts
 
 MPIEXEC = Path(sys.executable).with_name("mpiexec")
 PROLOGUE = """
@@ -129,6 +129,15 @@ def test_a_table_is_fitted_with_its_labels(cli):
     together = json.loads(launch(3, "-m", "modeweave", *command, "--json", "--out", "m.npz").stdout)
     assert together["fit"] == pytest.approx(cli.json(*command)["fit"], abs=1e-8)
     assert mw.load("m.npz").labels[1].tolist() == ["h0", "h1", "h2", "h3", "h4"]
+
+
+def test_a_shared_fit_keeps_every_shard_s_events_for_alerts(cli):
+    mw.write(mw.from_frame(office_log(range(7)), ["user", "host", "time:1h"]), "x.bitif")
+    command = ["cp", "x.bitif", "--rank", 3, "--tol", 0, "--max-iters", 20, "--out"]
+    assert launch(2, "-m", "modeweave", *command, "together.npz").returncode == 0
+    cli.json(*command, "alone.npz")
+    together, alone = (mw.load(f"{n}.npz").alerts(office_log([7])) for n in ("together", "alone"))
+    np.testing.assert_allclose(together.surprise, alone.surprise, atol=1e-6)
 
 
 def test_tucker_and_dense_arrays_are_shared_too(x):

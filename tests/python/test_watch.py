@@ -10,6 +10,7 @@ import pytest
 from helpers import ROOT, office_log
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from modeweave._models.watches import past_of
 
 MODES = ["user", "host", "time:hour"]
 ALARM, TAIL = 6, -np.log(0.001)
@@ -158,6 +159,28 @@ def test_the_record_survives_files_and_pickles_and_does_not_grow(model, tmp_path
         model = model.update(today(day), forget=0.99)
     model.save(tmp_path / "n.npz")
     assert (tmp_path / "n.npz").stat().st_size < 1.5 * (tmp_path / "m.npz").stat().st_size
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Paris", "UTC-05:00"])
+@pytest.mark.parametrize("bins", ["1h", "15min"])
+def test_bins_within_an_hour_need_no_second_copy_of_the_events(zone, bins, tmp_path):
+    log = office_log(range(84, 98))  # The clocks of Paris go forward in these weeks.
+    log = log[log.time.dt.hour != 2].assign(time=lambda rows: rows.time.dt.tz_localize(zone))
+    mw.write(mw.from_frame(log, ["user", "host", f"time:{bins}"]), tmp_path / "x.bitif")
+    x = mw.read(tmp_path / "x.bitif")
+    assert x._labelling.meaning.hourly is None
+
+    coords, counts, hours = past_of(x)()
+    found = pd.Series(counts).groupby([x.labels[0][coords[:, 0]], hours[coords[:, -1]]]).sum()
+    wall = log.time.dt.tz_localize(None).to_numpy().astype("datetime64[h]").astype(int)
+    assert found.to_dict() == log.groupby([log.user.to_numpy(), wall]).size().to_dict()
+
+
+def test_a_model_of_consecutive_hours_alarms_and_is_not_taught_by_a_flood():
+    model = fitted(office_log(range(14), 4), ["user", "host", "time:1h"])
+    rows = today(14, events(14, 4000))
+    assert model.alerts(rows).reason[0].startswith("burst: 4,0")
+    assert model.update(rows).to_dense().max() < 100
 
 
 def test_a_damaged_record_is_refused(model, tmp_path):

@@ -11,7 +11,7 @@ from .._common.arguments import Array, PathLike
 from .._common.progress import Report, reporting
 from .._tensors import shards
 from .._tensors.card_tensor import CardTensor
-from .._tensors.labels import counts_rows, for_model, listed_places, meaning_of, mode_names
+from .._tensors.labels import counts_rows, for_model, listed_places, mode_names
 from .._tensors.opening import TensorLike, opened
 from .._tensors.tensor import DenseTensor, SparseTensor, Tensor, as_dense
 from . import complex_models
@@ -34,6 +34,7 @@ from .fit_options import (
 )
 from .preparation import float_cells, prepare, settings_of
 from .starts import cp_start
+from .watches import past_of
 
 
 def _marginals(x: object, loss: str, missing: str) -> tuple[Array, ...]:
@@ -236,5 +237,4 @@ def cp(
         _preparation=preparation,
         _marginals=_marginals(data, loss, missing),
     )
-    meaning = meaning_of(data._labelling)
-    return replace(model, _past=meaning.hourly) if meaning and model._has_rates else model
+    return replace(model, _past=past_of(data)) if model._has_rates else model

@@ -12,7 +12,6 @@ from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
 from .._tensors.labels import Labelling, counts_rows
-from .._tensors.meaning import Hourly
 from .._tensors.opening import TensorLike
 from .._tensors.tensor import Tensor, as_sparse, engine_data
 from . import watches
@@ -112,7 +111,7 @@ class CPParts(Recommender, SampleModel):
     _marginals: tuple[Array, ...] = ()
     _sources: tuple[str, ...] = ()
     # The watches' arrays or, until those are first needed, the events that they will come from.
-    _past: Mapping[str, Array] | Hourly | None = None
+    _past: Mapping[str, Array] | watches.Past | None = None
 
     @property
     def fit(self) -> float:
@@ -283,11 +282,11 @@ class CPParts(Recommender, SampleModel):
 
     @cached_property
     def _watches(self) -> watches.Watches:
-        if not isinstance(self._past, Hourly):
+        if not callable(self._past):
             return watches.watches_from(self._past or {})
         assert self._labelling is not None
         rater = watches.hourly_rater(self._scorer, self.shape, self._labelling)
-        return watches.of_past(rater, self._past)
+        return watches.of_past(rater, self._past())
 
     @cached_property
     def _row_scorer(self) -> _core.Scorer:

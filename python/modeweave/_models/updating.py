@@ -93,13 +93,8 @@ def _without_floods(
     model: CPParts, x: SparseTensor, forget: float
 ) -> tuple[SparseTensor, dict[str, Array]]:
     """The events by their weights, and the arrays of the watches that have seen them."""
-    meaning = meaning_of(x._labelling)
-    if (
-        model._labelling is None
-        or meaning is None
-        or meaning.hourly is None
-        or not model._has_rates
-    ):
+    news = watches.past_of(x)
+    if model._labelling is None or news is None or not model._has_rates:
         return x, watches.stored_watches(model._watches)
     if not model._watches:
         notify(
@@ -108,7 +103,7 @@ def _without_floods(
         )
         return x, {}
     rater = watches.hourly_rater(model._scorer, model.shape, model._labelling)
-    newer, coords, events, weights = watches.taught(model._watches, rater, meaning.hourly, forget)
+    newer, coords, events, weights = watches.taught(model._watches, rater, news(), forget)
     weighted = x if weights.min() == 1 else SparseTensor(coords, events * weights, x.shape)
     return weighted, watches.stored_watches(newer)
 

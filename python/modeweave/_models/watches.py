@@ -1,16 +1,17 @@
 """The record of a model's days that alerts, bursts and updates go by."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from .. import _core
 from .._common import arguments
 from .._common.arguments import Array
-from .._tensors.labels import Labelling
-from .._tensors.meaning import Hourly
+from .._tensors.labels import Labelling, Mode, meaning_of
+from .._tensors.shards import Shard
+from .._tensors.tensor import SparseTensor, Tensor
 
 if TYPE_CHECKING:
     from .._tables.windows import Windows
@@ -20,6 +21,44 @@ LONG_WINDOW = 6
 Counts = tuple[Array, Array, Array, Array, Array]
 # By the hours of their windows.
 Watches = dict[int, _core.Watch]
+
+
+class HourlyEvents(NamedTuple):
+    """The last column of `coords` is a place in `hours`, which count from 1970 by the wall clock."""
+
+    coords: Array
+    events: Array
+    hours: Array
+
+
+# A fit keeps one of these, since most models are never asked for alerts.
+Past = Callable[[], HourlyEvents]
+
+
+def _by_own_hours(parts: list[tuple[Array, Array]], place: int, mode: Mode) -> HourlyEvents:
+    from .._tables.calendars import wall_hours
+
+    coords, events = (np.concatenate(part) for part in zip(*parts, strict=True))
+    # A stray date may have added any number of empty bins.
+    is_used = np.bincount(coords[:, place]) > 0
+    hours = wall_hours(mode, np.flatnonzero(is_used))
+    places = (np.cumsum(is_used) - 1)[coords[:, place]]
+    return HourlyEvents(np.column_stack([coords, places]), events, hours)
+
+
+def past_of(x: Tensor) -> Past | None:
+    """None unless x holds a table's events. Every process of a shard must call it."""
+    meaning = meaning_of(x._labelling)
+    if x._labelling is None or meaning is None:
+        return None
+    if (copy := meaning.hourly) is not None:
+        return lambda: HourlyEvents(*copy.tensor.to_coo(0), copy.hours)
+    if (place := meaning.hour_mode) is None or not isinstance(x, SparseTensor):
+        return None
+    mode, tensors = x._labelling.modes[place], [x._tensor]
+    if isinstance(x, Shard):
+        tensors = list(map(_core.from_bytes, x.comm.allgather(_core.to_bytes(x._tensor, ""))))
+    return lambda: _by_own_hours([tensor.to_coo(0) for tensor in tensors], place, mode)
 
 
 @dataclass(frozen=True)
@@ -43,9 +82,9 @@ class Rater:
         rates = self.scorer.rates(cells, numbers, *timing)
         return labels, numbers, events.astype(float, copy=False), rates[0], rates[1]
 
-    def of_hours(self, hourly: Hourly, cells: tuple[Array, Array], grain: int) -> Counts:
-        coords, events = cells
-        starts, places = np.unique(hourly.hours // grain * grain, return_inverse=True)
+    def of_hours(self, hourly: HourlyEvents, grain: int) -> Counts:
+        coords, events, hours = hourly
+        starts, places = np.unique(hours // grain * grain, return_inverse=True)
         numbers, ticks = (
             places[coords[:, -1]],
             self.windows.hour_ticks(np.add.outer(starts, np.arange(grain)).ravel()),
@@ -62,21 +101,19 @@ def hourly_rater(scorer: _core.Scorer, shape: tuple[int, ...], labelling: Labell
     return Rater(scorer, shape, Windows(labelling, "1h"))
 
 
-def of_past(rater: Rater, past: Hourly) -> Watches:
-    cells = past.tensor.to_coo(0)
-    return {g: _core.Watch.of_past(rater.of_hours(past, cells, g)) for g in rater.windows.grains()}
+def of_past(rater: Rater, past: HourlyEvents) -> Watches:
+    return {g: _core.Watch.of_past(rater.of_hours(past, g)) for g in rater.windows.grains()}
 
 
 def taught(
-    watches: Watches, rater: Rater, news: Hourly, forget: float
+    watches: Watches, rater: Rater, news: HourlyEvents, forget: float
 ) -> tuple[Watches, Array, Array, Array]:
     """The new watches, and the rows' cells, events and weights."""
-    coords, events = cells = news.tensor.to_coo(0)
-    results = {g: w.taught(rater.of_hours(news, cells, g), forget) for g, w in watches.items()}
+    results = {g: w.taught(rater.of_hours(news, g), forget) for g, w in watches.items()}
     return (
         {g: own[0] for g, own in results.items()},
-        coords[:, :-1],
-        events,
+        news.coords[:, :-1],
+        news.events,
         results[min(results)][1],
     )
 

@@ -134,6 +134,7 @@ class SpanAxis:
 
     def __init__(self, bins: Bins, known: Mode | None) -> None:
         self._bins = bins
+        self.divides_hours = 1000 * HOUR % bins.milliseconds == 0
         self._width = 1 if bins.follows_utc else 3
         self._zero: int | None = None
         # The earliest and latest bins, by UTC and by the wall clock.

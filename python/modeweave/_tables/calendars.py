@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from .._common.arguments import Array
 from .._tensors.labels import CYCLES, Calendar, Mode
@@ -15,6 +16,14 @@ MISSED_HOURS = 0.9
 
 def bins_of(mode: Mode) -> Bins:
     return Bins(mode.column, mode.bins, None, mode)
+
+
+def wall_hours(mode: Mode, places: Array) -> Array:
+    """The hours since 1970, by the wall clock, in which those of a mode's short bins begin."""
+    starts = pd.DatetimeIndex(mode.labels[places])
+    if mode.timezone:
+        starts = starts.tz_localize("UTC").tz_convert(mode.timezone).tz_localize(None)
+    return starts.to_numpy().astype("datetime64[h]").astype(np.int64)
 
 
 def _active_hours(calendar: Calendar) -> Array:

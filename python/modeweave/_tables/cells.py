@@ -20,7 +20,9 @@ Numberings = list[tuple[int, Array]]
 class Cells:
     """Sums or averages rows by cell. If a repeated cell is an error, it keeps each row instead."""
 
-    def __init__(self, order: int, options: _core.BuildOptions, request: Request) -> None:
+    def __init__(
+        self, order: int, options: _core.BuildOptions, request: Request, hour_mode: int | None
+    ) -> None:
         self._options = options
         is_summed = options.duplicates.name == "sum"
         self._kind = (
@@ -37,9 +39,9 @@ class Cells:
         self._squares = 0.0
         may_be_readings = is_summed and self._kind == "sum" and not request.asks_for_sums
         self._rows = _core.CellSums(order, False) if may_be_readings else None
-        self._hourly = (
-            _core.CellSums(order + 1, False) if is_summed and order < MOST_MODES else None
-        )
+        self._hour_mode = hour_mode if is_summed else None
+        needs_copy = is_summed and hour_mode is None and order < MOST_MODES
+        self._hourly = _core.CellSums(order + 1, False) if needs_copy else None
         self._hours = pd.Index(np.empty(0, np.int64))
 
     def add(self, codes: list[Array], hours: Array | None, parsed: Parsed) -> None:
@@ -62,10 +64,11 @@ class Cells:
 
     def _add_by_hour(self, codes: list[Array], hours: Array | None, values: Array | None) -> None:
         """Only counts are watched, though a column may hold them."""
-        if self._hourly is None:
+        if self._hourly is None and self._hour_mode is None:
             return
         if hours is None or not (values is None or (values == np.abs(np.rint(values))).all()):
-            self._hourly = None
+            self._hourly = self._hour_mode = None
+        if self._hourly is None or hours is None:
             return
         places, distinct = pd.factorize(hours)
         self._hours = self._hours.union(pd.Index(distinct), sort=False)
@@ -102,7 +105,8 @@ class Cells:
                 [*numberings, (0, places)], [*shape, len(hours)], False, options
             )
             hourly = Hourly(events, hours)
-        return Meaning(self._kind, rows, tensor.nnz, by_cell, hourly, self._rows is None)
+        is_asked = self._rows is None
+        return Meaning(self._kind, rows, tensor.nnz, by_cell, hourly, is_asked, self._hour_mode)
 
     def to_tensor(self, numberings: Numberings, shape: list[int]) -> _core.Tensor:
         if not self._kept:

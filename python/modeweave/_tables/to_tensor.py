@@ -76,7 +76,9 @@ def table_to_tensor(
         for place, (name, bins) in enumerate(zip(parser.names, parser.bins, strict=True))
     ]
     clock = next((axis for axis in axes if isinstance(axis, CycleAxis | SpanAxis)), None)
-    cells, rows, kept, summed, files = Cells(len(axes), options, request), 0, 0, 0, set()
+    hour_mode = axes.index(clock) if isinstance(clock, SpanAxis) and clock.divides_hours else None
+    cells = Cells(len(axes), options, request, hour_mode)
+    rows, kept, summed, files = 0, 0, 0, set()
     for parsed in parser.parse(chain([first], batches)):
         origin, filled = parsed.rows.origin, parsed.filled[0]
         rows, kept = rows + len(filled), kept + int(filled.sum())

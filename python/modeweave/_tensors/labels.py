@@ -310,6 +310,9 @@ def decode(text: bytes, shape: Sequence[int]) -> Labelling | None:
             raise ValueError("they do not match the shape")
         means = stored.get("row_means") and _decode_row_means(shape, **stored["row_means"])
         meaning = stored.get("meaning") and decode_meaning(stored["meaning"], shape)
+        place = meaning and meaning.hour_mode
+        if place is not None and modes[place].labels.dtype.kind != "M":
+            raise ValueError("its mode of hours holds no times")
         return Labelling(
             modes, stored["value"], _decode_dialect(**stored.get("dialect", {})), means, meaning
         )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._common.arguments import Array
+from .._common.arguments import Array, integer
 
 KINDS = ("count", "sum", "mean")
 # From this many rows in the average cell, a cell's sum says little of one row.
@@ -41,13 +41,15 @@ class Meaning:
     hourly: Hourly | None = None
     is_asked: bool = True
     """False for sums by default, which a fit with unknown cells takes for readings."""
+    hour_mode: int | None = None
+    """Of events: a mode whose bins each lie in one hour, so that `hourly` is not needed."""
 
     @property
     def hides_rows(self) -> bool:
         return self.kind == "sum" and self.rows >= SUMMED_ROWS * self.cells
 
     def for_model(self) -> "Meaning":
-        return replace(self, rows_by_cell=None, hourly=None)
+        return replace(self, rows_by_cell=None, hourly=None, hour_mode=None)
 
 
 def _as_text(tensor: _core.Tensor) -> str:
@@ -56,7 +58,7 @@ def _as_text(tensor: _core.Tensor) -> str:
 
 def encode_meaning(meaning: Meaning) -> dict[str, Any]:
     stored: dict[str, Any] = {"kind": meaning.kind, "rows": meaning.rows, "cells": meaning.cells}
-    stored["is_asked"] = meaning.is_asked
+    stored |= {"is_asked": meaning.is_asked, "hour_mode": meaning.hour_mode}
     if meaning.rows_by_cell is not None:
         stored["rows_by_cell"] = _as_text(meaning.rows_by_cell)
     if meaning.hourly is not None:
@@ -84,6 +86,8 @@ def decode_meaning(stored: dict[str, Any], shape: Sequence[int]) -> Meaning:
         0 <= meaning.rows < np.inf and 0 <= meaning.cells < np.inf
     ):
         raise ValueError("the meaning of its cells is impossible")
+    if (place := stored.get("hour_mode")) is not None:
+        meaning = replace(meaning, hour_mode=integer("a mode", place, 0, len(shape) - 1))
     if "rows_by_cell" in stored:
         meaning = replace(meaning, rows_by_cell=tensor("rows_by_cell"))
     if "hourly" in stored:
