@@ -60,7 +60,12 @@ void CellSums::sample(std::uint32_t hash) {
   if (2 * size > 3 * kOneIn * index_.size() + kFewEntries) merge_repeats();
 }
 
+void CellSums::store_ones() {
+  if (!averages_) sums_.resize(size, 1.0);
+}
+
 void CellSums::merge_repeats() {
+  store_ones();
   const Buffer<Index> keys = std::exchange(keys_, {});
   const Buffer<double> sums = std::exchange(sums_, {});
   const Buffer<Mean> means = std::exchange(means_, {});
@@ -82,6 +87,7 @@ void CellSums::add(const std::vector<std::span<const std::int32_t>>& codes,
       !(values.empty() || is_whole(values))) {
     refuse("the codes and values differ in number");
   }
+  if (!values.empty()) store_ones();
   Index keys[kGroup][kMaxOrder];
   std::uint32_t hashes[kGroup];
   for (std::size_t first = 0; first < entries; first += kGroup) {
@@ -97,7 +103,8 @@ void CellSums::add(const std::vector<std::span<const std::int32_t>>& codes,
     }
     for (std::size_t i = 0; i < count; ++i) {
       const std::size_t place = merges_ ? find_or_append(keys[i], hashes[i]) : append(keys[i]);
-      add_at(place, values.empty() ? 1 : values[first + i]);
+      if (!values.empty() || merges_ || averages_)
+        add_at(place, values.empty() ? 1 : values[first + i]);
       if (!merges_) sample(hashes[i]);
     }
   }
@@ -147,7 +154,8 @@ void CellSums::read(std::uint64_t first, Batch& batch) const {
     for (std::size_t i = 0; i < batch.count; ++i)
       batch.index[mode][i] = keys_[(first + i) * order_ + mode];
   }
-  std::copy_n(&sums_[first], batch.count, batch.value);
+  for (std::size_t i = 0; i < batch.count; ++i)
+    batch.value[i] = first + i < sums_.size() ? sums_[first + i] : 1;
   if (!std::all_of(batch.value, batch.value + batch.count,
                    [](double x) { return std::isfinite(x); }))
     refuse("the values of one cell add up to more than float64 holds");

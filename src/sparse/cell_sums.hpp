@@ -45,15 +45,16 @@ class CellSums final : private EntrySource {
   void add_at(std::size_t place, const Mean& more);
   void prefetch(std::span<const std::uint32_t> hashes) const;
   void sample(std::uint32_t hash);
+  void store_ones();
   void merge_repeats();
   void read(std::uint64_t first, Batch& batch) const override;
 
   std::size_t order_;
   bool averages_;
   bool merges_ = false;
-  HashIndex index_;     // Of all the cells if it merges, and until then of the sample.
-  Buffer<Index> keys_;  // Entry by entry.
-  Buffer<double> sums_;
+  HashIndex index_;      // Of all the cells if it merges, and until then of the sample.
+  Buffer<Index> keys_;   // Entry by entry.
+  Buffer<double> sums_;  // Entries past its end count 1.
   Buffer<Mean> means_;
 };
 

@@ -1,6 +1,7 @@
 // Gives each of a stream's labels a code, as it first appears.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -20,8 +21,15 @@ class LabelCodes {
   Coded add(std::string_view bytes, std::span<const std::int64_t> offsets, char kind);
 
  private:
+  // A label's first bytes, its kind, and its length if it has no more. Most labels fit in this.
+  using Head = std::array<std::uint64_t, 2>;
+  static constexpr std::size_t kHeadBytes = 14;
+
+  static Head head_of(std::string_view label, const char* readable_end, char kind);
+
   HashIndex index_;
-  Buffer<char> labels_;  // Each is its kind and then its bytes.
+  Buffer<Head> heads_;
+  Buffer<char> tails_;
   Buffer<std::size_t> starts_ = Buffer<std::size_t>(1, 0);
 };
 

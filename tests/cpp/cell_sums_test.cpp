@@ -39,6 +39,22 @@ TEST(CellSums, AgreeWithAMapAcrossBatchesAndMergedCodes) {
   }
 }
 
+TEST(CellSums, EntriesWithoutValuesCountOneWhetherOrNotTheyAreMerged) {
+  const std::vector<std::int64_t> indices{0, 1};
+  for (const std::size_t size : {3, 100000}) {
+    detail::CellSums sums(2, false);
+    const std::vector<std::int32_t> zeros(size, 0);
+    const std::vector<std::int32_t> one{1};
+    sums.add({zeros, zeros}, {});
+    sums.add({one, one}, std::vector{2.5});
+    sums.add({one, one}, {});
+    const Cells expected{{{0, 0}, static_cast<double>(size)}, {{1, 1}, 3.5}};
+    EXPECT_EQ(to_cells(detail::Bitif::wrap(
+                  sums.to_tensor({{0, indices}, {0, indices}}, {2, 2}, DType::float64, {}))),
+              expected);
+  }
+}
+
 TEST(LabelCodes, NumberLabelsAsTheyFirstAppear) {
   std::mt19937 random(1);
   detail::LabelCodes codes;
@@ -48,7 +64,9 @@ TEST(LabelCodes, NumberLabelsAsTheyFirstAppear) {
     std::vector<std::int64_t> offsets{0};
     detail::LabelCodes::Coded wanted;
     for (std::int64_t row = 0; row < 9000; ++row) {
-      const std::string label = std::to_string(random() % 5000).substr(random() % 2);
+      // Some differ only in their length, and some only after a long prefix.
+      std::string label(random() % 20, '\0');
+      label += std::to_string(random() % 300).substr(random() % 2);
       const auto [place, is_new] = expected.emplace(kind + label, expected.size());
       wanted.codes.push_back(static_cast<std::int32_t>(place->second));
       if (is_new) wanted.firsts.push_back(row);

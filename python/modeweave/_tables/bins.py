@@ -18,6 +18,8 @@ HOUR, DAY = 3600, 86400
 MILLISECONDS = {"ms": 1, "s": 1000, "min": 60_000, "h": 1000 * HOUR, "d": 1000 * DAY}
 BIN_SIZE = re.compile(r"([1-9]\d{0,8})(ms|s|min|h|d)")
 MAX_BINS = 50_000_000
+# In a millisecond.
+TICKS = {np.dtype(f"datetime64[{unit}]"): 1000**n for n, unit in enumerate(["ms", "us", "ns"])}
 
 
 def _milliseconds(column: str, bins: str) -> int:
@@ -30,8 +32,13 @@ def _milliseconds(column: str, bins: str) -> int:
     return int(size[1]) * MILLISECONDS[size[2]]
 
 
-def _seconds(times: Array) -> Array:
-    return times.astype("datetime64[s]", copy=False).view(np.int64)
+def _spans(times: Array, milliseconds: int) -> Array:
+    """How many whole ones have passed since 1970. Dividing is far quicker than changing units."""
+    if times.dtype not in TICKS:
+        times = times.astype("datetime64[ms]")
+    ticks = milliseconds * TICKS[times.dtype]
+    # Nanoseconds span only centuries, so a longer bin holds all of them on its side of 1970.
+    return np.asarray(times.view(np.int64) // min(ticks, np.iinfo(np.int64).max))
 
 
 def check_format(column: str, bins: str | None, time_format: str | None) -> None:
@@ -65,15 +72,12 @@ class Bins:
 
     def number(self, times: Array) -> Array:
         if self.step:
-            ticks = times.astype(f"datetime64[{self._unit}]", copy=False).view(np.int64)
-            numbers: Array = ticks // self._ticks
-            return numbers
-        seconds = _seconds(times)
+            return _spans(times, self.milliseconds)
         if self.name == "month":
             return np.asarray(times.astype("datetime64[M]").view(np.int64) % 12 + 1)
         if self.name == "weekday":
-            return np.asarray((seconds // DAY + 3) % 7)  # 1970 began on a Thursday.
-        return np.asarray(seconds // HOUR % 24)
+            return (_spans(times, 1000 * DAY) + 3) % 7  # 1970 began on a Thursday.
+        return _spans(times, 1000 * HOUR) % 24
 
     def labelled(self, numbers: Array) -> Array:
         return (numbers * self._ticks).astype(f"datetime64[{self._unit}]") if self.step else numbers
@@ -94,8 +98,9 @@ class _Seen:
 
     def add(self, times: Array) -> Array:
         """It gives each time's hour since 1970."""
-        hours: Array = (seconds := _seconds(times)) // HOUR
-        self._hours.update(pd.unique(hours).tolist())
+        hours = (seconds := _spans(times, 1000)) // HOUR
+        # Logs are mostly in order, so this leaves few to look up.
+        self._hours.update(pd.unique(hours[np.append(True, hours[1:] != hours[:-1])]).tolist())
         self._ends += [int(seconds.min()), int(seconds.max())]
         return hours
 
@@ -113,7 +118,7 @@ class CycleAxis:
         """Of the last batch's rows, since 1970 by the wall clock."""
 
     def codes(self, times: Times, origin: Origin) -> Array:
-        wall = self._bins.clock.show(times, origin).wall.astype("datetime64[s]", copy=False)
+        wall = self._bins.clock.show(times, origin).wall
         self.hours = self._seen.add(wall)
         return self.hours % 24 if self._bins.name == "hour" else self._bins.number(wall)
 
@@ -158,8 +163,9 @@ class SpanAxis:
             for ends, found in zip(self._ends, (utc, wall), strict=True)
         ]
         self._watch(utc, times.column, origin)
-        self._seen[0].add(times.utc)
-        self.hours = self._seen[1].add(times.wall)
+        self.hours = self._seen[0].add(times.utc)
+        if self._width == 3 or times.wall is not times.utc:
+            self.hours = self._seen[1].add(times.wall)
         self._zero = int(utc[0]) if self._zero is None else self._zero
         return utc - self._zero if self._width == 1 else 3 * (utc - self._zero) + (wall - utc + 1)
 

@@ -91,19 +91,22 @@ def _find_header(lines: list[str], request: Request, origin: Origin) -> Header:
 
 def _plain_rows(block: Block, header: Header) -> pa.Table | None:
     """Arrow's reading, if each line is one row. It would swallow an unclosed quote unremarked."""
-    has_padded_quotes = header.sep != " " and b'"' in block.utf8 and b' "' in block.utf8
+    has_quotes = b'"' in block.utf8
+    has_padded_quotes = has_quotes and header.sep != " " and b' "' in block.utf8
     if has_padded_quotes or block.line_count * len(header.names) > 2 * len(block.utf8):
         return None
     names = [str(place) for place in range(len(header.names))]
+    # An empty last line is one more row, unless a quote is still open.
+    text = block.utf8 + b"\r\n" if has_quotes else block.utf8
     try:
-        # An empty last line is one more row, unless a quote is still open.
         table = pyarrow.csv.read_csv(
-            pa.py_buffer(block.utf8 + b"\r\n"),
-            pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=len(block.utf8) + 2, column_names=names
-            ),
+            pa.py_buffer(text),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(text), column_names=names),
             pyarrow.csv.ParseOptions(
-                delimiter=header.sep, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=header.sep,
+                quote_char=has_quotes and '"',
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=False,
             ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
@@ -111,7 +114,7 @@ def _plain_rows(block: Block, header: Header) -> pa.Table | None:
         )
     except pa.ArrowInvalid:
         return None
-    return table[:-1] if len(table) == block.line_count + 1 else None
+    return table[: block.line_count] if len(table) == block.line_count + has_quotes else None
 
 
 def _check_quotes(record: list[str], sep: str, line: int) -> None:
