@@ -14,11 +14,13 @@ enum class ColumnSize {
   sum,   // From a MultiplicativeStep's totals.
   mean,  // These two are from a PosteriorStep's.
   root_mean_square,
+  one,  // Changes in size then count too.
 };
 
 MODEWEAVE_SHARED double column_size(ColumnSize kind, std::size_t rank, std::size_t r,
                                     const double* gram, const double* totals) {
   if (kind == ColumnSize::norm) return std::sqrt(gram[r * rank + r]);
+  if (kind == ColumnSize::one) return 1;
   if (kind == ColumnSize::sum) return totals[r];
   return kind == ColumnSize::mean ? totals[r] / totals[2 * rank]
                                   : std::sqrt(totals[2 * rank + 1 + r] / totals[2 * rank]);

@@ -59,8 +59,10 @@ struct PosteriorStep {
   const double* coefficients;
   // The share of the old row that a Newton step keeps, so that no number reaches zero. Otherwise 0.
   double damping = 0;
+  // Whether the coefficients end with each column's w, for a term of w (a - old a)^2 / 2.
+  bool is_proximal = false;
 
-  [[nodiscard]] std::size_t coefficient_count() const { return 3 * rank; }
+  [[nodiscard]] std::size_t coefficient_count() const { return (is_proximal ? 4 : 3) * rank; }
   [[nodiscard]] MODEWEAVE_SHARED std::size_t total_count() const { return 3 * rank + 2; }
 
   // It spoils the equations.
@@ -95,9 +97,10 @@ struct PosteriorStep {
         prior_precision *= (a + prior_mean) / (2 * a * a * prior_mean);
         prior_mean = a + 2 * a * (prior_mean - a) / (prior_mean + a);
       }
+      const double proximal = is_proximal ? coefficients[3 * rank + r] : 0;
       curvature[r] = static_cast<T>(equations[r * layout.stride + r] +=
-                                    equations[layout.spread() + r] + prior_precision);
-      equations[layout.right_side() + r] += prior_precision * prior_mean;
+                                    equations[layout.spread() + r] + prior_precision + proximal);
+      equations[layout.right_side() + r] += prior_precision * prior_mean + proximal * mean[r];
     }
   }
 

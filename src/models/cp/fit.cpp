@@ -72,9 +72,13 @@ Search search_for(const Shape& shape, const Fit& fit, Method method, bool may_us
   // A start that is only to converge spends nothing on held-out cells and escapes.
   const bool converges =
       options.missing == Missing::unknown && gap_options(fit).goal == Goal::components;
+  const double starts = std::clamp((converges ? 3 : 1) * affordable, 1.0, kMostStarts);
   if (!options.starts && options.init.empty() && is_on("starts"))
-    search.starts =
-        static_cast<std::size_t>(std::clamp((converges ? 3 : 1) * affordable, 1.0, kMostStarts));
+    search.starts = static_cast<std::size_t>(starts);
+  const auto anneal = [](Solver& solver, const Situation&) {
+    return static_cast<CpSolver&>(solver).start_by_annealing();
+  };
+  if (starts >= 2 && options.init.empty()) search.openings = {{"annealing", anneal}};
   if (may_use_float32 && affordable < 1 && options.max_iters > 2 && search.modes.size() > 1 &&
       is_on("float32"))
     search.precision = Precision::float32_first;

@@ -71,8 +71,11 @@ GapOptions gap_options(const Fit& fit) {
     if (shapes_columns(constraint)) std::erase(scalable, constraint.mode);
   }
   const bool is_mostly_known = 2 * fit.count(*fit.cells) > cells_in(shape);
+  // Nothing then tells a fit where to stop, or what predicts well.
+  const bool has_only_objective = options.validation == 0 && !learns_penalty(options);
   return {options.loss,
-          options.goal.value_or(is_mostly_known ? Goal::components : Goal::prediction),
+          options.goal.value_or(is_mostly_known || has_only_objective ? Goal::components
+                                                                      : Goal::prediction),
           options.validation,
           options.seed,
           scalable,

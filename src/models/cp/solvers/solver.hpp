@@ -37,6 +37,8 @@ class CpSolver : public Solver {
   [[nodiscard]] virtual std::vector<Columns> columns() { return {}; }
   // They are zero from the next update on. The modes must then go on in turn, from any one.
   virtual void drop(const ModeOrder& /*components*/) {}
+  // Takes the place of start(), or else returns false.
+  virtual bool start_by_annealing() { return false; }
   // Those that a learnt prior has taken to next to nothing.
   [[nodiscard]] virtual std::vector<std::size_t> dead_components() const { return {}; }
   // Starts these again, along what the model has missed.

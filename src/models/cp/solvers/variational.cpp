@@ -11,6 +11,7 @@
 #include "models/cp/arguments.hpp"
 #include "models/cp/least_squares.hpp"
 #include "models/cp/predict.hpp"
+#include "models/cp/solvers/annealing.hpp"
 #include "models/cp/solvers/robust_scale.hpp"
 #include "models/cp/solvers/solver.hpp"
 #include "models/cp/spectral_start.hpp"
@@ -72,9 +73,23 @@ class Variational final : public StoredCellSolver<T> {
       const double error = engine_.loss_sum({}, this->part()).squared_errors / training_count_;
       noise_ = std::clamp(error, 1e-16 * mean_square_, noise_);
     }
+    if (anneals_) estimate_curvatures();
     if (!fit_.prior) return;
     fit_.prior->copy_to(&priors_[free_[0] * rank_], values_.scale);
     noise_ = std::max(std::pow(fit_.prior->noise * values_.scale, 2), 1e-24);
+  }
+
+  bool start_by_annealing() override {
+    if (!anneals_) return false;
+    start();
+    annealing_.heat();
+    for (std::size_t left = 2 * fit_.options.max_iters; left > 0 && !annealing_.has_cooled();
+         --left) {
+      if (fit_.options.check_interrupt) fit_.options.check_interrupt();
+      for (const std::size_t mode : free_) update(mode);
+      if (end_iteration().is_exact) break;
+    }
+    return true;
   }
 
   void update(std::size_t mode) override {
@@ -82,22 +97,28 @@ class Variational final : public StoredCellSolver<T> {
     // overfitting.
     const bool is_close = 1 - std::sqrt(error_ / mean_square_) > kCloseFit;
     if (!fit_.converges && (!is_close || least_held_out_ > 4 * error_)) this->restart_momentum();
-    if (const std::optional<std::size_t> last = this->lagging_mode(mode))
-      this->extrapolate(*last, this->bounded_path(*last), {&sizes_[*last * rank_], rank_},
-                        ColumnSize::root_mean_square);
+    if (const std::optional<std::size_t> last = this->lagging_mode(mode)) {
+      const std::vector<double> ones(rank_, 1);
+      this->extrapolate(*last, this->bounded_path(*last),
+                        {anneals_ ? ones.data() : &sizes_[*last * rank_], rank_},
+                        anneals_ ? ColumnSize::one : ColumnSize::root_mean_square);
+    }
     ColumnPrior* const priors = &priors_[mode * rank_];
-    Matrix<double> coefficients(3, rank_);
+    Matrix<double> coefficients(4, rank_);
     for (std::size_t r = 0; r < rank_; ++r) {
       coefficients(0, r) = priors[r].mean;
       coefficients(1, r) = has_prior_ ? prior_precision(priors[r]) : penalties_[r].l2;
       coefficients(2, r) = penalties_[r].l1;
+      coefficients(3, r) = annealing_.weight() * curvatures_[mode * rank_ + r];
     }
     const PosteriorStep rule{rank_,
                              robust_scale_.loss(error_),
                              learns_ ? temperature() : 0,
                              is_nonnegative(fit_.options, mode),
                              fit_.options.l1 != 0,
-                             coefficients.data()};
+                             coefficients.data(),
+                             0,
+                             anneals_};
     engine_.update_later(mode, rule, this->part(), {}, [=, this](const UpdateSummary& summary) {
       const std::vector<double>& totals = summary.totals;
       uncertainty_ = totals.back();
@@ -119,6 +140,14 @@ class Variational final : public StoredCellSolver<T> {
     if (!fit_.prior)
       noise_ = std::max(error + uncertainty_ / training_count_, 1e-16 * mean_square_);
     Iterate found = this->iterate_at(1 - std::sqrt(error / training_mean_square_));
+    if (anneals_) {
+      // The errors' scale is clipped further out than a given delta, so it is not the loss.
+      const double sum = fit_.options.huber_delta
+                             ? engine_.loss_sum(robust_scale_.loss(error_), this->part()).loss
+                             : error * training_count_;
+      annealing_.judge(found.objective = sum / training_count_);
+      estimate_curvatures();
+    }
     momentum_.judge(found.objective);
     found.needs_float64 = found.fit > kCloseFit;
     // With more unknowns than cells, or with a weak penalty, a close fit may be one of the noise.
@@ -207,6 +236,9 @@ class Variational final : public StoredCellSolver<T> {
     archive("noise", noise_);
     archive("error", error_);
     archive("least held-out error", least_held_out_);
+    if (!anneals_) return;
+    annealing_.serialize(archive.in("annealing"));
+    archive("curvatures", curvatures_);
   }
 
   void set_factor(std::size_t mode, MatrixView<T> factor) override {
@@ -222,6 +254,16 @@ class Variational final : public StoredCellSolver<T> {
     for (std::size_t r = 0; r < rank_; ++r)
       row.push_back(static_cast<T>(priors_[mode * rank_ + r].mean));
     return row;
+  }
+
+  // Once an iteration, since a device may hold each update's sizes back until then.
+  void estimate_curvatures() {
+    for (std::size_t i = 0; i < curvatures_.size(); ++i) {
+      curvatures_[i] = robust_scale_.temperature(training_count_ / shape_[i / rank_], error_);
+      for (std::size_t mode = 0; mode < shape_.size(); ++mode) {
+        if (mode != i / rank_) curvatures_[i] *= std::pow(sizes_[mode * rank_ + i % rank_], 2);
+      }
+    }
   }
 
   [[nodiscard]] double temperature() const {
@@ -261,6 +303,7 @@ class Variational final : public StoredCellSolver<T> {
   double size_column(std::size_t mode, std::size_t r, double weight) {
     const double size =
         fit_.is_frozen(mode) ? 1 : std::pow(weight, 1 / static_cast<double>(free_.size()));
+    if (anneals_) sizes_[mode * rank_ + r] = size / std::sqrt(shape_[mode]);
     priors_[mode * rank_ + r] = {0, size * size / shape_[mode]};
     return size;
   }
@@ -279,6 +322,9 @@ class Variational final : public StoredCellSolver<T> {
   std::vector<double> sizes_ = std::vector<double>(shape_.size() * rank_, 1);
   double noise_ = kFirstNoise * mean_square_;  // A variance.
   double error_ = mean_square_;                // A mean square.
+  bool anneals_ = fit_.converges && !has_prior_ && this->extrapolates_ && is_on("annealing");
+  Annealing annealing_;
+  std::vector<double> curvatures_ = sizes_;  // Of an average row's numbers.
   double least_held_out_ = 0;
   double uncertainty_ = 0;  // What the variances add to the expected squared error.
 };
