@@ -39,6 +39,7 @@ struct Observations {
   std::size_t count;
   std::size_t fetchable;  // How many nonzeros' rows to fetch early. It may pass `count`.
   std::size_t others;
+  std::size_t rank;
   NormalEquations layout;
   const T* means[kMaxOrder - 1];
   const T* variances[kMaxOrder - 1];

@@ -104,6 +104,7 @@ void sum_normal_equations(const SliceOrder& cells, double scale, const LevelFact
                           LossFunction loss, std::size_t level, const BandVisitor& visit) {
   const NormalEquations layout(factors.rank, padded_stride<T>(factors.rank));
   Observations<T> shared{};
+  shared.rank = factors.rank;
   shared.layout = layout;
   for (std::size_t l = 0; l < factors.order; ++l) {
     if (l == level) continue;
