@@ -204,7 +204,12 @@ class Driver {
     if (attempt_stop().is_reached(fits, run_.last.resolution)) return StopReason::converged;
     if (run_.stall.is_reached()) return StopReason::validation;
     if (iterations_left() <= polish_length()) return StopReason::max_iters;
-    if (holds_out() || fits.size() < 2 || !is_on("abandon_attempts")) return std::nullopt;
+    if (fits.size() < 2 || !is_on("abandon_attempts")) return std::nullopt;
+    if (holds_out()) {
+      const double hope = kCatchUpSteps * std::max(run_.stall.last_gain(), 0.0);
+      const bool lags = run_.last.score() - hope > (1 - kWorthwhile) * run_.score_to_beat;
+      return lags ? std::optional(StopReason::validation) : std::nullopt;
+    }
     const double hope = kCatchUpSteps * std::abs(fits.back() - fits[fits.size() - 2]);
     return run_.last.score() - hope > run_.best_score ? std::optional(StopReason::converged)
                                                       : std::nullopt;

@@ -21,7 +21,7 @@ std::pair<double, double> mean_and_deviation(const Bitif& cells, double scale, T
 }
 
 LabelScales::LabelScales(const Bitif& cells, const ModeOrder& modes, double unit, Team& team) {
-  constexpr int kSweeps = 6;
+  constexpr int kSweeps = 3;
   count(cells, team);
   ByLabel& scales = scales_.by_label;
   const double total = std::reduce(counts_[0].begin(), counts_[0].end());
@@ -95,10 +95,14 @@ std::vector<double> LabelScales::squares_along(const Bitif& cells, std::size_t m
   }
   std::vector<double> sums(cells.shape[mode]);
   for_each_block(cells, [&](const Batch& entries) {
-    for (std::size_t i = 0; i < entries.count; ++i) {
-      const double quotient = entries.value[i] * product_at(inverses, entries, i);
-      sums[entries.index[mode][i]] += quotient * quotient;
+    double quotients[kBlockRoom];
+    std::copy_n(entries.value, entries.count, quotients);
+    for (std::size_t m = 0; m < inverses.size(); ++m) {
+      const double* const own = inverses[m].data();
+      for (std::size_t i = 0; i < entries.count; ++i) quotients[i] *= own[entries.index[m][i]];
     }
+    for (std::size_t i = 0; i < entries.count; ++i)
+      sums[entries.index[mode][i]] += quotients[i] * quotients[i];
   });
   team.sum(sums);
   return sums;

@@ -26,6 +26,7 @@ void Stall::add(double loss, std::span<const double> fits) {
   constexpr double kCreep = 0.05;
   const bool creeps =
       fits.size() > 1 && std::pow((1 - fits.back()) / (1 - fits[fits.size() - 2]), 2) > 1 - kCreep;
+  last_gain_ = last_ - loss;
   overfitting_ = loss > std::exchange(last_, loss) && creeps ? overfitting_ + 1 : 0;
   idle_ = loss < (1 - kProgress) * least_ ? 0 : idle_ + 1;
   if (idle_ == 0) least_ = loss;
@@ -39,6 +40,7 @@ bool Stall::is_reached() const {
 void Stall::serialize(const Archive& archive) {
   archive("least", least_);
   archive("last", last_);
+  archive("last gain", last_gain_);
   archive("idle", idle_);
   archive("overfitting", overfitting_);
 }

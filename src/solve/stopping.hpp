@@ -28,10 +28,12 @@ class Stall {
   // `fits` ends with the iteration that had this loss.
   void add(double loss, std::span<const double> fits);
   [[nodiscard]] bool is_reached() const;
+  [[nodiscard]] double last_gain() const { return last_gain_; }
   void serialize(const Archive& archive);
 
  private:
   double least_ = HUGE_VAL;
+  double last_gain_ = HUGE_VAL;
   double last_ = HUGE_VAL;
   std::size_t idle_ = 0;         // Iterations since it last fell.
   std::size_t overfitting_ = 0;  // Those in a row that raised it, while the fit only crept up.
