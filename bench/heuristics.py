@@ -57,6 +57,14 @@ def tasks(path):
     else:
         has_gaps = np.isnan(x).any()
         options = {"missing": "unknown" if has_gaps else "zero"}
+        if has_gaps:
+            plain = options | {"reg": 0, "validation": 0}
+            yield (
+                "no prior",
+                ["annealing"],
+                lambda seed: -np.log(1 - fit(4, seed, **plain).fit),
+                1e-3,
+            )
         own = ("completion", COMPLETION) if has_gaps else ("ALS", LEAST_SQUARES)
         yield *own, lambda seed: -np.log1p(-fit(4, seed, **options).fit), 1e-3
 

@@ -61,6 +61,7 @@ LabelScales::LabelScales(const Bitif& cells, const ModeOrder& modes, double unit
   scales_.size = std::sqrt(sums[0] / total) / unit;
   mean_square_ = sums[1] / total;
   largest_ = std::ranges::max(team.gather_one(largest_));
+  discount(cells, team);
 }
 
 LabelScales::LabelScales(const Bitif& cells, std::size_t mode, const NoiseScales& known, Team& team)
@@ -71,6 +72,30 @@ LabelScales::LabelScales(const Bitif& cells, std::size_t mode, const NoiseScales
   for (std::size_t i = 0; i < sums.size(); ++i)
     scales_.by_label[mode][i] =
         std::sqrt((kPriorCells + sums[i]) / (kPriorCells + counts_[mode][i]));
+  discount(cells, team);
+}
+
+void LabelScales::discount(const Bitif& cells, Team& team) {
+  for (std::vector<double>& counts : counts_) std::ranges::fill(counts, 0);
+  ByLabel fourths = counts_;
+  for_each_block(cells, [&](const Batch& entries) {
+    for (std::size_t i = 0; i < entries.count; ++i) {
+      const double square =
+          std::pow(entries.value[i] / scales_.size / product_at(scales_.by_label, entries, i), 2);
+      for (std::size_t mode = 0; mode < counts_.size(); ++mode) {
+        counts_[mode][entries.index[mode][i]] += square;
+        fourths[mode][entries.index[mode][i]] += square * square;
+      }
+    }
+  });
+  for (std::size_t mode = 0; mode < counts_.size(); ++mode) {
+    team.sum(counts_[mode]);
+    team.sum(fourths[mode]);
+    for (std::size_t i = 0; double& count : counts_[mode]) {
+      const double fourth = fourths[mode][i++];
+      count = fourth > 0 ? count * count / fourth : 0;
+    }
+  }
 }
 
 void LabelScales::count(const Bitif& cells, Team& team) {

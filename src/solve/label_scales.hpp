@@ -52,6 +52,8 @@ class LabelScales {
 
  private:
   void count(const Bitif& cells, Team& team);
+  // Turns the counts into Kish's effective ones. A scale that one huge cell decided then counts 1.
+  void discount(const Bitif& cells, Team& team);
   // Each label's sum of squared quotients, with its own scale left out.
   std::vector<double> squares_along(const Bitif& cells, std::size_t mode, double unit, Team& team);
 

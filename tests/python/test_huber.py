@@ -3,8 +3,9 @@
 import modeweave as mw
 import numpy as np
 import pytest
-from helpers import full, random_dense, random_factors, skewed_counts, sparse
-from scipy.optimize import least_squares
+from helpers import full, flights, random_dense, random_factors, skewed_counts, sparse
+from scipy.optimize import least_squares, minimize
+from scipy.special import huber
 
 
 def corrupted(seed, share=0.05, size=30.0):
@@ -90,3 +91,46 @@ def test_the_command_line_fits_saves_and_says_where_outliers_begin(cli):
 def test_what_cannot_be_fitted_is_refused(x, options, error, cause):
     with pytest.raises(error, match=cause):
         mw.cp(x, 1, **{"loss": "huber"} | options)
+
+
+@pytest.fixture(scope="module")
+def routes():
+    """Most carriers never fly to most places, so many rows' equations are nearly singular."""
+    rows = flights()
+    x = mw.from_frame(rows[rows.time < "2013-02-10"], ["carrier", "dest", "time:1d"])
+    coords, values = x.to_coo()
+
+    def split(numbers):
+        return np.split(numbers.reshape(-1, 6), np.cumsum(x.shape[:-1]))
+
+    def loss_and_gradient(numbers):
+        a, b, c = (factor[own] for factor, own in zip(split(numbers), coords.T, strict=True))
+        errors = (a * b * c).sum(1) - values
+        gradient, slopes = np.zeros_like(numbers), errors.clip(-0.5, 0.5)[:, None]
+        for part, own, others in zip(split(gradient), coords.T, (b * c, a * c, a * b), strict=True):
+            np.add.at(part, own, slopes * others)
+        return huber(0.5, errors).sum(), gradient
+
+    def loss_of(**options):
+        plain = {"missing": "unknown", "reg": 0, "validation": 0}
+        model = mw.cp(x, 6, loss="huber", huber_delta=0.5, **plain, **options)
+        return huber(0.5, model.predict(coords) - values).sum()
+
+    start = np.random.default_rng(0).random(6 * sum(x.shape))
+    best = minimize(
+        loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": 1000}
+    )
+    return loss_of, best.fun, split(best.x)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_with_gaps_and_no_prior_it_reaches_the_loss_of_l_bfgs(routes):
+    loss_of, least, _ = routes
+    assert np.median([loss_of(seed=seed) for seed in range(3)]) < 1.01 * least
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("iterations", [2, 3, 10, 100])
+def test_extrapolation_does_not_ruin_a_good_start(routes, iterations):
+    loss_of, least, factors = routes
+    assert loss_of(init=factors, max_iters=iterations) < 1.001 * least

@@ -259,3 +259,14 @@ def test_more_starts_never_give_an_array_a_worse_fit():
     x = hiding(noisy(planted((20, 18, 12), 6), 0.1), 0.3)[0]
     fits = [mw.cp(x, 3, nonnegative=True, starts=n, **UNKNOWN).fit for n in (1, 2, 4, 12)]
     assert (np.diff(fits) > -1e-5).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_huge_cell_does_not_raise_the_other_cells_of_its_labels(seed):
+    rng = np.random.default_rng(seed)
+    x, gaps = np.ceil(rng.lognormal(0, 1, (150, 120, 12))), rng.random((150, 120, 12)) < 0.95
+    x *= outer([rng.lognormal(0, 0.5, (size, 1)) for size in x.shape])
+    floods = tuple(rng.permutation(np.argwhere(~gaps))[:5].T)
+    x[floods] = 1e4
+    model = mw.cp(known_cells(x, gaps), 8, **UNKNOWN)
+    assert rmse((model.to_dense() - x)[gaps]) < 1.05 * rmse(x[~gaps].mean() - x[gaps])
