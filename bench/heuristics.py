@@ -26,7 +26,7 @@ LEAST_SQUARES = [
 LEAST_SQUARES += ["widening", "wide_core", "compression"]
 COMPLETION = ["extrapolation", "float32", "starts", "hold_out", "overfitting_stop"]
 COMPLETION += ["restart_dead", "restart_weakest", "spectral_start", "weak_penalty_start"]
-COMPLETION += ["signed_starts", "label_scales"]
+COMPLETION += ["signed_starts", "label_scales", "abandon_attempts"]
 POISSON = ["extrapolation", "merge_and_split", "perturbation", "abandon_attempts"]
 SLOWER = 1.2
 

@@ -74,11 +74,11 @@ void bind_analysis(nb::module_& module) {
   nb::class_<DataModel>(module, "DataModel")
       .def(nb::init<Loss, bool, Missing, double, std::optional<double>, double,
                     std::optional<double>, std::vector<double>, std::vector<Constraint>,
-                    std::optional<double>, NoiseScales>(),
+                    std::optional<double>, NoiseScales, std::vector<double>>(),
            nb::arg("loss"), nb::arg("nonnegative"), nb::arg("missing"), nb::arg("noise"),
            nb::arg("reg").none(), nb::arg("l1"), nb::arg("huber_delta").none(),
            nb::arg("column_norms"), nb::arg("constraints"), nb::arg("smoothness").none(),
-           nb::arg("scales"));
+           nb::arg("scales"), nb::arg("prior_strengths"));
   nb::class_<Model>(module, "Model")
       .def(nb::init<InVector<double>, Factors, DataModel>())
       .def("project",

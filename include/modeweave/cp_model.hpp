@@ -60,6 +60,8 @@ struct DataModel {
   std::vector<Constraint> constraints = {};
   std::optional<double> smoothness = {};
   NoiseScales scales = {};
+  /// With a learnt gamma prior, each column's shape times the dispersion, mode by mode.
+  std::vector<double> prior_strengths = {};
 };
 
 /// A sum of rank-one tensors in the caller's memory.

@@ -28,6 +28,15 @@ ColumnPrior prior_of_column(MatrixView<double> factor, std::size_t r) {
   return ColumnPrior::of(sum, squares, static_cast<double>(factor.rows));
 }
 
+// As the fit learnt it, for a dispersion of 1. An older model's was at most an exponential.
+ColumnPrior prior_of_counts(const CpView<double>& model, std::size_t mode, std::size_t r) {
+  const ColumnPrior own = prior_of_column(model.factors[mode], r);
+  const std::vector<double>& strengths = model.data.prior_strengths;
+  if (strengths.empty()) return {own.mean, std::max(own.variance, own.mean * own.mean)};
+  const double mean = own.mean * (1 + 1 / static_cast<double>(model.factors[mode].rows));
+  return {mean, mean * mean / std::max(strengths[mode * model.weights.size() + r], 1e-100)};
+}
+
 // The model's own objective, with every other mode frozen.
 CpOptions frozen_options(const CpView<double>& model, const Shape& shape, std::size_t mode) {
   const DataModel& data = model.data;
@@ -112,14 +121,13 @@ Matrix<double> project_rows(const CpView<double>& model, const Bitif& tensor, st
   // The fit gives the frozen columns unit norm, so its free factor is the rows times these.
   options.init[mode] = {model.weights.data(), 1, rank};
   const std::vector<double> weights = starting_weights(fit);
-  KnownPrior prior{{},
-                   !is_likelihood(model.data.loss) || traits_of(model.data.loss).has_dispersion
-                       ? model.data.noise
-                       : 1};
+  const bool counts = is_likelihood(model.data.loss) && !traits_of(model.data.loss).has_dispersion;
+  KnownPrior prior{{}, counts ? 1 : model.data.noise};
   std::vector<double> means;
   std::vector<double> start;
   for (std::size_t r = 0; r < rank; ++r) {
-    const ColumnPrior own = prior_of_column(model.factors[mode], r);
+    const ColumnPrior own =
+        counts ? prior_of_counts(model, mode, r) : prior_of_column(model.factors[mode], r);
     const double weight = std::copysign(weights[r], model.weights[r]);
     means.push_back(learns_penalty(model.data) ? own.mean : 0);
     start.push_back(own.mean * model.weights[r]);

@@ -30,9 +30,11 @@ void check_model_of(const CpView<double>& model, const Shape& shape,
     }
     check_matrix(factor, factor.rows, factor.cols, concat("factor ", mode));
   }
-  const std::size_t norms = model.data.column_norms.size();
-  if (norms != 0 && norms != shape.size() * model.weights.size())
-    refuse("the model has ", norms, " column norms, but needs one for each column");
+  for (const std::size_t count :
+       {model.data.column_norms.size(), model.data.prior_strengths.size()}) {
+    if (count != 0 && count != shape.size() * model.weights.size())
+      refuse("the model has ", count, " column norms or priors, but needs one for each column");
+  }
 }
 
 template <class T>

@@ -80,6 +80,7 @@ CpModel<double> weighted_cp(const DenseView<double>& x, const double* weights, s
   for (Factor& factor : model.factors) factor = columns_at(factor, sorted);
   std::ranges::sort(model.weights, std::greater{});
   model.data.column_norms.clear();
+  model.data.prior_strengths.clear();
   std::erase_if(model.settings, [](const auto& setting) {
     return setting.first.starts_with("penalty/") || setting.first == "shares";
   });

@@ -15,10 +15,6 @@ struct ColumnPrior {
     const double mean = sum / (rows + 1);
     return {mean, std::max((squares - mean * sum) / rows, 1e-100)};
   }
-
-  // Of a gamma distribution with those moments. Past an exponential's, it would push a number that
-  // should be zero well above it.
-  [[nodiscard]] double shape() const { return std::min(mean * mean / variance, 1.0); }
 };
 
 }  // namespace modeweave::detail

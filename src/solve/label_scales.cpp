@@ -149,12 +149,15 @@ Bitif LabelScales::divide(const Bitif& cells, int threads) const {
 }
 
 // A large scale from few cells may be their noise alone, so its logarithm gets only Buehlmann's
-// credibility: n / (n + unexplained / explained). On exact data, that is all of it.
+// credibility: n / (n + unexplained / explained). One cell is no evidence for the scale that it
+// set, so n leaves it out, all but a trace. On exact data, the credibility is 1.
 ByLabel LabelScales::multipliers(double unexplained) const {
+  constexpr double kLoneCell = 1e-3;
   ByLabel numbers = scales_.by_label;
   for (std::size_t mode = 0; mode < numbers.size(); ++mode) {
     for (std::size_t i = 0; i < numbers[mode].size(); ++i) {
-      const double evidence = counts_[mode][i] * std::max(1 - unexplained, 0.0);
+      const double evidence =
+          std::max(counts_[mode][i] - 1, kLoneCell) * std::max(1 - unexplained, 0.0);
       const double credibility = evidence > 0 ? evidence / (evidence + unexplained) : 0;
       if (numbers[mode][i] > 1) numbers[mode][i] = std::pow(numbers[mode][i], credibility);
     }

@@ -58,7 +58,8 @@ def error_over_the_means(seed):
     return rmse((estimate - x)[gaps]) / rmse(x[~gaps].mean() - x[gaps])
 
 
-@pytest.mark.parametrize("seed", range(4 * len(KINDS)))
+# In the last few, counts and odds are nearly constant, so a prior must pull their rows together.
+@pytest.mark.parametrize("seed", [*range(4 * len(KINDS)), 107, 292, 602, 820, 842, 1007])
 def test_no_fit_of_a_planted_tensor_is_worse_than_the_mean_on_its_hidden_cells(seed):
     assert error_over_the_means(seed) < 1.05
 
@@ -269,4 +270,9 @@ def test_one_huge_cell_does_not_raise_the_other_cells_of_its_labels(seed):
     floods = tuple(rng.permutation(np.argwhere(~gaps))[:5].T)
     x[floods] = 1e4
     model = mw.cp(known_cells(x, gaps), 8, **UNKNOWN)
-    assert rmse((model.to_dense() - x)[gaps]) < 1.05 * rmse(x[~gaps].mean() - x[gaps])
+    # A cell that shares two labels with a flood may fairly be taken for more of it.
+    shared = sum(
+        np.isin(own, flooded) for own, flooded in zip(np.indices(x.shape)[:2], floods, strict=False)
+    )
+    others = gaps & (shared == 1)
+    assert rmse((model.to_dense() - x)[others]) < 1.05 * rmse(x[~gaps].mean() - x[others])

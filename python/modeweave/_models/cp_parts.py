@@ -323,7 +323,9 @@ class CPParts(Recommender, SampleModel):
         penalties = (self.reg, l1, self.huber_delta, self._column_norms, limits, self.smoothness)
         numbers, *by_label = [own.tolist() for own in self._scales] or [[1, 1, 0]]
         scales = _core.NoiseScales(by_label, *numbers)
-        data = _core.DataModel(loss, self.nonnegative, missing, self._noise, *penalties, scales)
+        learnt = self.settings.get("penalty", {}) if self.log_likelihood is not None else {}
+        priors = scales, [strength for mode in learnt.values() for strength in mode]
+        data = _core.DataModel(loss, self.nonnegative, missing, self._noise, *penalties, *priors)
         return _core.Model(
             arguments.as_dtype(self.weights, np.float64, contiguous=True), factors, data
         )

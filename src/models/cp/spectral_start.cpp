@@ -16,8 +16,6 @@ namespace modeweave::detail {
 namespace {
 
 constexpr int kSteps = 12;
-// More would only refine the error of sampling.
-constexpr int kStepsOnSample = 6;
 
 // Gives each process whole fibers of the mode, one after another.
 Bitif sorted_by_fiber(const Bitif& shard, std::size_t mode, Team& team, int threads) {
@@ -210,7 +208,7 @@ void turn_to_leading_subspace(const Bitif& tensor, double scale, LossFunction lo
   MatrixView<double> first = factor.view();
   first.cols = count;
   Matrix<double> basis = converted<double>(first);
-  for (int step = 0; step < (is_sample ? kStepsOnSample : kSteps); ++step) {
+  for (int step = 0; step < kSteps; ++step) {
     Matrix<double> columns = gram.times(basis);
     for (std::size_t i = 0; !is_sample && i < rows; ++i) {
       for (std::size_t r = 0; r < count; ++r) columns(i, r) += gram.diagonal[i] * basis(i, r);

@@ -174,6 +174,8 @@ CpModel<Result> in_standard_form(RawModel<T> raw, const Fit& fit) {
   for (const auto& [name, numbers] : raw.learnt) {
     std::vector<double> ranked;
     for (const std::size_t r : ranking) ranked.push_back(numbers[r]);
+    if (is_likelihood(options.loss) && name.starts_with("penalty/"))
+      std::ranges::copy(ranked, std::back_inserter(model.data.prior_strengths));
     model.settings[name] = std::move(ranked);
   }
   model.fit = raw.fit;

@@ -152,7 +152,7 @@ class Newton final : public StoredCellSolver<T> {
     Matrix<double> coefficients(3, rank_);
     for (std::size_t r = 0; r < rank_; ++r) {
       coefficients(0, r) = learns ? priors[r].mean : 0;
-      coefficients(1, r) = learns ? noise * priors[r].shape() : penalties_[r].l2;
+      coefficients(1, r) = learns ? noise * shape_of(priors[r]) : penalties_[r].l2;
       coefficients(2, r) = penalties_[r].l1;
     }
     const PosteriorStep rule{
@@ -161,7 +161,7 @@ class Newton final : public StoredCellSolver<T> {
                          [this, priors](const UpdateSummary& summary) {
                            const std::vector<double>& totals = summary.totals;
                            for (std::size_t r = 0; !fit_.prior && r < rank_; ++r)
-                             priors[r] = prior_of(totals[r], totals[rank_ + r], totals[2 * rank_]);
+                             priors[r] = learnt_prior(priors[r], totals, r);
                          });
   }
 
@@ -203,7 +203,8 @@ class Newton final : public StoredCellSolver<T> {
     RawModel<T> model = this->take_model();
     weigh(model, grams_of(model.factors, fit_.threads));
     for (std::size_t i = 0; learns_penalty(fit_.options) && i < priors_.size(); ++i)
-      model.learnt[concat("penalty/", i / rank_)].push_back(noise_variance() * priors_[i].shape());
+      model.learnt[concat("penalty/", i / rank_)].push_back(noise_variance() *
+                                                            shape_of(priors_[i]));
     this->set_fit(model, 1 - std::sqrt(squares / values_.squared_norm));
     if (traits_of(loss_.kind).has_dispersion)
       model.noise = std::sqrt(std::max(progress_.deviance / data_.count, 1e-16));
@@ -223,8 +224,28 @@ class Newton final : public StoredCellSolver<T> {
   }
 
   // A column's own mean is its prior's, or else each update would shrink it.
-  static ColumnPrior prior_of(double sum, double squares, double rows) {
-    return {sum / rows, ColumnPrior::of(sum, squares, rows).variance};
+  [[nodiscard]] ColumnPrior prior_of(double sum, double squares, double rows) const {
+    const double mean = sum / rows;
+    if (!is_conjugate_) return {mean, ColumnPrior::of(sum, squares, rows).variance};
+    return {mean, std::max(squares / rows - mean * mean, 1e-12 * mean * mean + 1e-100)};
+  }
+  // Where rows are alike, the moments shrink the variance only slowly. MacKay's update, which
+  // counts the rows that the data determine, has the same fixed point and reaches it far sooner.
+  // A prediction stops long before that, and would only lose components that had yet to grow.
+  [[nodiscard]] ColumnPrior learnt_prior(ColumnPrior last, std::span<const double> totals,
+                                         std::size_t r) const {
+    const double rows = totals[2 * rank_];
+    const ColumnPrior whole = prior_of(totals[r], totals[rank_ + r], rows);
+    const ColumnPrior means = prior_of(totals[r], totals[2 * rank_ + 1 + r], rows);
+    const double determined = 1 - (whole.variance - means.variance) / last.variance;
+    if (!is_conjugate_ || !fit_.converges || determined * whole.variance <= means.variance)
+      return whole;
+    return {whole.mean, means.variance / determined};
+  }
+  // Of a gamma distribution with those moments. It is conjugate to counts, and nearly to odds. For
+  // any other loss, a shape past 1 would push a number that should be zero well above it.
+  [[nodiscard]] double shape_of(const ColumnPrior& prior) const {
+    return std::min(prior.mean * prior.mean / prior.variance, is_conjugate_ ? HUGE_VAL : 1);
   }
 
   [[nodiscard]] double deviance_at(double log_likelihood) const {
@@ -251,6 +272,7 @@ class Newton final : public StoredCellSolver<T> {
   }
 
   LossFunction loss_;
+  bool is_conjugate_ = !traits_of(loss_.kind).has_dispersion;
   ValueSummary data_;  // Of the cells that it fits.
   ValueSummary held_out_;
   std::vector<Penalties> penalties_;
