@@ -21,7 +21,7 @@ std::pair<double, double> mean_and_deviation(const Bitif& cells, double scale, T
 }
 
 LabelScales::LabelScales(const Bitif& cells, const ModeOrder& modes, double unit, Team& team) {
-  constexpr int kSweeps = 3;
+  constexpr int kSweeps = 6;
   count(cells, team);
   ByLabel& scales = scales_.by_label;
   const double total = std::reduce(counts_[0].begin(), counts_[0].end());
