@@ -19,10 +19,20 @@ add_library(modeweave STATIC ${sources} $<TARGET_OBJECTS:modeweave_directing>)
 add_library(modeweave::modeweave ALIAS modeweave)
 
 # Each folder is compiled as one file, since the standard headers take longer than most sources.
+# For the same reason, the small folders in each of these patterns are compiled together.
+set(small_folders "core|dense|engine|objective/.*" "solve|models/.*/(moves|solvers)" "backends/cuda.*"
+    "backends/cpu/.*|backends/fpga.*|backends/distributed" "models/(complete|ranker)"
+    "models/(complex|coupled|npls|parafac2|train)" "models/(tubal|tucker)")
 foreach(source IN LISTS sources directing)
   cmake_path(GET source PARENT_PATH folder)
   cmake_path(RELATIVE_PATH folder)
-  string(MAKE_C_IDENTIFIER ${folder} group)
+  foreach(pattern IN LISTS small_folders)
+    if(folder MATCHES "^(${pattern})$")
+      set(folder "${pattern}")
+      break()
+    endif()
+  endforeach()
+  string(MAKE_C_IDENTIFIER "${folder}" group)
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
 endforeach()
 set_target_properties(modeweave modeweave_directing PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)

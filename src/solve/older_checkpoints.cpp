@@ -30,7 +30,7 @@ struct SavedMomentum {
 // Reads an older file's parts into today's names.
 class OlderFile {
  public:
-  enum class Method { als, hals, poisson, newton, completion, hooi, blocks };
+  enum class StoredMethod { als, hals, poisson, newton, completion, hooi, blocks };
 
   OlderFile(ByteCursor& file, std::uint32_t version) : file_(file) {
     const std::vector<double> dimensions = list("fit/shape");
@@ -48,7 +48,7 @@ class OlderFile {
       for (const char* name : {"fit/dtype", "fit/seed"}) list(name);
       for (std::size_t mode = 0; mode < shape.size(); ++mode)
         ranks.push_back(count(std::abs(at(second, mode))));
-      method = second.size() == shape.size() ? Method::hooi : Method::blocks;
+      method = second.size() == shape.size() ? StoredMethod::hooi : StoredMethod::blocks;
     }
     iterations = list("run/history").size();
   }
@@ -82,7 +82,7 @@ class OlderFile {
   }
 
   State state;
-  Method method = Method::als;
+  StoredMethod method = StoredMethod::als;
   std::vector<std::size_t> shape, ranks, free_modes;
   std::uint64_t float_bytes = 8;
   std::size_t iterations = 0;
@@ -116,19 +116,20 @@ class OlderFile {
     has_constraints = kind.size() > 3;
     const bool is_plain =
         kind[1] == 0 && at(penalty, 0) <= 0 && at(penalty, 1) == 0 && !has_constraints;
-    method = loss == 0 && !has_gaps   ? (is_plain ? Method::als : Method::hals)
-             : loss == 0 || loss == 2 ? Method::completion
-             : loss == 1 && !has_gaps ? Method::poisson
-                                      : Method::newton;
+    method = loss == 0 && !has_gaps   ? (is_plain ? StoredMethod::als : StoredMethod::hals)
+             : loss == 0 || loss == 2 ? StoredMethod::completion
+             : loss == 1 && !has_gaps ? StoredMethod::poisson
+                                      : StoredMethod::newton;
     // Bernoulli took Poisson's steps or Newton's, and the file does not say which.
-    if (loss == 3 && !has_gaps) method = Method::als;
-    if (version == 1 && method != Method::als && method != Method::hals) state.erase("fit/dtype");
+    if (loss == 3 && !has_gaps) method = StoredMethod::als;
+    if (version == 1 && method != StoredMethod::als && method != StoredMethod::hals)
+      state.erase("fit/dtype");
   }
 
   ByteCursor& file_;
 };
 
-using Method = OlderFile::Method;
+using StoredMethod = OlderFile::StoredMethod;
 
 // Level by level, it has padded rows of the means, the variances, the priors' means and the priors'
 // variances. The last row begins with the noise.
@@ -163,15 +164,15 @@ void read_completion_2(OlderFile& old, ByteCursor& file) {
 State from_version_1(ByteCursor& file, double scale, const Bitif* cells, const Team& team) {
   OlderFile old(file, 1);
   const std::size_t rank = old.ranks.at(0);
-  std::vector<double> weights = old.method == Method::als
+  std::vector<double> weights = old.method == StoredMethod::als
                                     ? file.next<double>(rank)
                                     : std::vector(std::min(rank, kMaxRank), 1.0);
   PoissonSearch search{-HUGE_VAL, 0, 0, 0};
-  if (old.method == Method::poisson) {
+  if (old.method == StoredMethod::poisson) {
     old.skip(4);
     old.set_search((search = file.next<PoissonSearch>()).ended_at);
   }
-  if (old.method == Method::completion) {
+  if (old.method == StoredMethod::completion) {
     if (team.size() > 1) refuse("it is of an older release, and must be resumed in one process");
     // Another fit's file is refused by its settings, which are compared next.
     if (cells == nullptr || !std::ranges::equal(cells->shape, old.shape)) return old.state;
@@ -180,13 +181,14 @@ State from_version_1(ByteCursor& file, double scale, const Bitif* cells, const T
     read_completion_1(old, file, *cells);
     if (ended.last_iteration == 0 && file.remaining() != 0) read_completion_1(old, file, *cells);
   }
-  for (std::size_t mode = 0; old.method != Method::completion && mode < old.shape.size(); ++mode) {
+  for (std::size_t mode = 0; old.method != StoredMethod::completion && mode < old.shape.size();
+       ++mode) {
     Array& factor = old.state[concat("model/factor ", mode)] = old.factor(mode, old.float_bytes);
-    if (old.method == Method::als) {
+    if (old.method == StoredMethod::als) {
       for (std::size_t r = 0; const double norm : file.next<double>(rank))
         weights[r++] /= norm > 0 ? norm : HUGE_VAL;
     }
-    old.skip(old.method == Method::poisson ? rank : rank * rank);
+    old.skip(old.method == StoredMethod::poisson ? rank : rank * rank);
     if (search.ended_at != 0 || !std::isfinite(search.best)) continue;
     Array best = old.factor(mode, 8);
     if (search.previous < search.best) factor = std::move(best);
@@ -200,43 +202,43 @@ State from_version_1(ByteCursor& file, double scale, const Bitif* cells, const T
 State from_version_2(ByteCursor& file) {
   constexpr std::uint64_t kLayout = 3;
   OlderFile old(file, 2);
-  old.list(old.method == Method::blocks ? "model/core" : "model/weights");
+  old.list(old.method == StoredMethod::blocks ? "model/core" : "model/weights");
   old.factors_with_sizes();
   if (file.next<std::uint64_t>() != kLayout) return old.state;
   // The best of any earlier starts is found again, by making them again.
   const std::uint64_t start = file.next<Stage>().start;
   old.put("run/start", numbers(start));
   old.put("next start", numbers(start == 0));
-  if (old.method == Method::hooi) {
+  if (old.method == StoredMethod::hooi) {
     old.skip(1);
     old.take("model/core",
              std::reduce(old.ranks.begin(), old.ranks.end(), std::size_t{1}, std::multiplies{}));
   }
-  if (old.method == Method::als || old.method == Method::hooi) return old.state;
-  const bool has_previous = old.method != Method::blocks && file.next<std::uint64_t>() != 0;
+  if (old.method == StoredMethod::als || old.method == StoredMethod::hooi) return old.state;
+  const bool has_previous = old.method != StoredMethod::blocks && file.next<std::uint64_t>() != 0;
   file.next<SavedMomentum>();
   if (has_previous) {
     old.skip(1);
     for (const std::size_t mode : old.free_modes) old.factor(mode, file.next<std::uint64_t>());
   }
-  if (old.method == Method::blocks) {
+  if (old.method == StoredMethod::blocks) {
     old.take("model/squared error", 1);
     for (std::size_t mode = 0; mode < old.ranks.size(); ++mode)
       old.take(concat("model/priors ", mode), 2 * old.ranks[mode]);
-  } else if (old.method == Method::hals && old.has_constraints) {
+  } else if (old.method == StoredMethod::hals && old.has_constraints) {
     old.skip(1);
     old.take("model/fit", 1);
-  } else if (old.method == Method::newton) {
+  } else if (old.method == StoredMethod::newton) {
     old.take("model/deviance", 1);
     old.take("model/damping", 1);
     old.take("model/priors", 2 * old.shape.size() * old.ranks[0]);
-  } else if (old.method == Method::poisson) {
+  } else if (old.method == StoredMethod::poisson) {
     old.skip(6);
     const auto search = file.next<PoissonSearch>();
     old.set_search(search.ended_at);
     old.skip(old.shape.size() * old.ranks[0]);
     old.factors_with_sizes(search.previous < search.best);
-  } else if (old.method == Method::completion) {
+  } else if (old.method == StoredMethod::completion) {
     old.skip(4);
     const auto search = file.next<CompletionSearch>();
     old.set_search(search.last_iteration, search.reason);

@@ -3,7 +3,7 @@
 import modeweave as mw
 import numpy as np
 import pytest
-from helpers import full, flights, random_dense, random_factors, skewed_counts, sparse
+from helpers import flights, full, random_dense, random_factors, skewed_counts, sparse
 from scipy.optimize import least_squares, minimize
 from scipy.special import huber
 
