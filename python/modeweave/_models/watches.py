@@ -24,7 +24,7 @@ Watches = dict[int, _core.Watch]
 
 
 class HourlyEvents(NamedTuple):
-    """The last column of `coords` is a place in `hours`, which count from 1970 by the wall clock."""
+    """The last column of `coords` is a place in `hours`, which are since 1970, by the clock."""
 
     coords: Array
     events: Array
@@ -52,12 +52,14 @@ def past_of(x: Tensor) -> Past | None:
     if x._labelling is None or meaning is None:
         return None
     if (copy := meaning.hourly) is not None:
-        return lambda: HourlyEvents(*copy.tensor.to_coo(0), copy.hours)
+        return lambda: HourlyEvents._make([*copy.tensor.to_coo(0), copy.hours])
     if (place := meaning.hour_mode) is None or not isinstance(x, SparseTensor):
         return None
-    mode, tensors = x._labelling.modes[place], [x._tensor]
+    mode = x._labelling.modes[place]
     if isinstance(x, Shard):
         tensors = list(map(_core.from_bytes, x.comm.allgather(_core.to_bytes(x._tensor, ""))))
+    else:
+        tensors = [x.to("cpu")._tensor]  # A model must not hold on to a card's memory.
     return lambda: _by_own_hours([tensor.to_coo(0) for tensor in tensors], place, mode)
 
 

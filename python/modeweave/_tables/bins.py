@@ -76,7 +76,7 @@ class Bins:
         if self.name == "month":
             return np.asarray(times.astype("datetime64[M]").view(np.int64) % 12 + 1)
         if self.name == "weekday":
-            return (_spans(times, 1000 * DAY) + 3) % 7  # 1970 began on a Thursday.
+            return np.asarray((_spans(times, 1000 * DAY) + 3) % 7)  # 1970 began on a Thursday.
         return _spans(times, 1000 * HOUR) % 24
 
     def labelled(self, numbers: Array) -> Array:

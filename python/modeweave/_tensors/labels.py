@@ -310,7 +310,7 @@ def decode(text: bytes, shape: Sequence[int]) -> Labelling | None:
             raise ValueError("they do not match the shape")
         means = stored.get("row_means") and _decode_row_means(shape, **stored["row_means"])
         meaning = stored.get("meaning") and decode_meaning(stored["meaning"], shape)
-        place = meaning and meaning.hour_mode
+        place = meaning.hour_mode if meaning else None
         if place is not None and modes[place].labels.dtype.kind != "M":
             raise ValueError("its mode of hours holds no times")
         return Labelling(
