@@ -17,7 +17,7 @@ LabelCodes::Head LabelCodes::head_of(std::string_view label, const char* readabl
     std::memcpy(&bytes, label.data(), sizeof bytes);
     bytes &= (__uint128_t{1} << 8 * kept) - 1;
   } else {
-    std::copy_n(label.data(), kept, reinterpret_cast<char*>(&bytes));
+    std::copy_n(label.begin(), kept, reinterpret_cast<char*>(&bytes));
   }
   const std::uint64_t length = std::min(label.size(), kHeadBytes + 1);
   const std::uint64_t tag = length << 48 | std::uint64_t{static_cast<unsigned char>(kind)} << 56;

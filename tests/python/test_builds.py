@@ -92,12 +92,11 @@ def test_an_optional_part_that_is_old_or_broken_is_left_out_with_a_note(tmp_path
         "calls that the driver uses",
     ):
         assert cause in result.stderr
-    compiled = (tmp_path / "build/compile_commands.json").read_text()
-    assert (
-        "cuda_absent" in compiled
-        and "backends_fpga_cxx" not in compiled
-        and "backends_cuda_cxx" not in compiled
-    )
+    compiled = "".join(path.read_text() for path in (tmp_path / "build").rglob("unity_*.cxx"))
+    for device in ("cuda", "fpga"):
+        folders = set(re.findall(rf"backends/({device}.*)/\w+\.cpp", compiled))
+        assert folders <= {f"{device}/absent"}
+    assert "backends/cuda/absent/" in compiled
     run("cmake", "--build", tmp_path / "build")
     (tmp_path / "devices.cpp").write_text(DEVICES)
     libraries = [tmp_path / "build/src/libmodeweave.a", "-fopenmp", "-lopenblas"]
