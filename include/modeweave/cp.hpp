@@ -57,6 +57,8 @@ struct CpOptions {
   std::optional<double> smoothness = {};
   /// Unset: components for a dense array or a mostly known tensor, and otherwise prediction.
   std::optional<Goal> goal = {};
+  /// With gaps and a given penalty, a fit of components takes short steps at first.
+  bool anneals = true;
 };
 
 /// Fits a CP model, one mode at a time. It computes in T, which is float or double. x has order 2

@@ -95,6 +95,8 @@ std::size_t recurring_rank(const RankData& data, const std::vector<std::size_t>&
   options.goal = Goal::components;
   // A learnt penalty splits a component into twins, which then agree.
   if (learns_penalty(options)) options.reg = 0;
+  // Annealed starts slide into the same minimum, so even their spare components would agree.
+  options.anneals = false;
   CpOptions of_half = options;
   options.starts = options.starts.value_or(4);
   of_half.starts = of_half.starts.value_or(2);

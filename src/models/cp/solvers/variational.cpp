@@ -322,7 +322,8 @@ class Variational final : public StoredCellSolver<T> {
   std::vector<double> sizes_ = std::vector<double>(shape_.size() * rank_, 1);
   double noise_ = kFirstNoise * mean_square_;  // A variance.
   double error_ = mean_square_;                // A mean square.
-  bool anneals_ = fit_.converges && !has_prior_ && this->extrapolates_ && is_on("annealing");
+  bool anneals_ = fit_.options.anneals && fit_.converges && !has_prior_ && this->extrapolates_ &&
+                  is_on("annealing");
   Annealing annealing_;
   std::vector<double> curvatures_ = sizes_;  // Of an average row's numbers.
   double least_held_out_ = 0;
