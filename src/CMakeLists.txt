@@ -21,7 +21,7 @@ add_library(modeweave::modeweave ALIAS modeweave)
 # Each folder is compiled as one file, since the standard headers take longer than most sources.
 # For the same reason, the small folders in each of these patterns are compiled together.
 set(small_folders "core|dense|engine|objective/.*" "solve|models/.*/(moves|solvers)" "backends/cuda.*"
-    "backends/cpu/.*|backends/fpga.*|backends/distributed"
+    "backends/cpu/.*|backends/fpga.*|backends/distributed" "models/(complete|ranker)"
     "models/(complex|coupled|npls|parafac2|train)" "models/(tubal|tucker)")
 foreach(source IN LISTS sources directing)
   cmake_path(GET source PARENT_PATH folder)

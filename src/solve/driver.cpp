@@ -206,10 +206,9 @@ class Driver {
     if (iterations_left() <= polish_length()) return StopReason::max_iters;
     if (fits.size() < 2 || !is_on("abandon_attempts")) return std::nullopt;
     if (holds_out()) {
-      // A fit that can afford more starts can afford to wait, too.
       const double hope = kCatchUpSteps * std::max(run_.stall.last_gain(), 0.0);
-      const bool gives_up = search_.starts <= search_.splits.size() &&
-                            run_.last.score() - hope > (1 - kWorthwhile) * run_.score_to_beat;
+      const bool gives_up =
+          search_.is_impatient && run_.last.score() - hope > (1 - kWorthwhile) * run_.score_to_beat;
       return gives_up ? std::optional(StopReason::validation) : std::nullopt;
     }
     const double hope = kCatchUpSteps * std::abs(fits.back() - fits[fits.size() - 2]);

@@ -58,6 +58,8 @@ struct Search {
   std::size_t race_length = 0;
   // The winner spends its spare iterations on reaching the tolerance times this.
   double tightening = 1;
+  // Whether an escape ends as soon as its held-out loss is not on course for a worthwhile gain.
+  bool is_impatient = false;
 };
 
 // What the caller's options say of a run.

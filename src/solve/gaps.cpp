@@ -129,6 +129,7 @@ Trace Gaps::predict(const Factory& make, const std::function<Evaluator()>& evalu
     return verdict;
   };
   // A large fit can afford escapes only once, and the divided values gain more by them.
+  search.is_impatient = search.starts == ways;
   bool may_escape = true;
   for (Move& escape : search.escapes) {
     escape.apply = [&, apply = escape.apply](Solver& solver, const Situation& now) {
